@@ -1,0 +1,12 @@
+use crate::error::{Exit, Result};
+use crate::terminal;
+
+/// Print the plugin's version
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kubectl lease version")]
+pub struct Args {}
+
+pub fn run(_args: &Args) -> Result<Exit> {
+    terminal::print(|out| writeln!(out, "kubectl-lease v{}", env!("CARGO_PKG_VERSION")))?;
+    Ok(Exit::Done)
+}
