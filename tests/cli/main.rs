@@ -1,0 +1,6 @@
+//! The commands, run as a user runs them, against the lab.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+
+mod harness;

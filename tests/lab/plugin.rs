@@ -1,0 +1,67 @@
+//! Runs the plugin and kubectl in an environment that knows of no cluster but the lab.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Lab;
+use super::processes::{Output, Process, Workspace};
+
+pub fn binary() -> PathBuf {
+    match option_env!("CARGO_BIN_EXE_kubectl-lease") {
+        Some(path) => path.into(),
+        // Cargo does not tell an example; it lies one folder below the binary.
+        None => std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("kubectl-lease"),
+    }
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+impl Workspace {
+    /// `program` with no kubeconfig at all. `line` is split as a shell would.
+    pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(shlex::split(line).unwrap()).current_dir(&self.folder);
+        command.env_clear().env("HOME", &self.folder).env("PATH", "/usr/bin:/bin").env("TZ", "UTC");
+        command
+    }
+
+    /// Runs the plugin with no cluster.
+    #[track_caller]
+    pub fn run(&self, line: &str, input: impl AsRef<[u8]>) -> Output {
+        self.spawn_with_input(&mut self.command(binary(), line), input.as_ref()).finish()
+    }
+}
+
+impl Lab {
+    pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
+        let path =
+            format!("{}:{}:/usr/bin:/bin", binary().parent().unwrap().display(), self.programs.display());
+        let mut command = self.workspace.command(program, line);
+        command.env("KUBECONFIG", &self.kubeconfig).env("PATH", path);
+        command
+    }
+
+    pub fn plugin_command(&self, line: &str) -> Command {
+        self.command(binary(), line)
+    }
+
+    pub fn kubectl_command(&self, line: &str) -> Command {
+        self.command(self.programs.join("kubectl"), line)
+    }
+
+    pub fn spawn(&self, line: &str) -> Process {
+        self.workspace.spawn(&mut self.plugin_command(line))
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Output {
+        self.spawn(line).finish()
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> Output {
+        self.workspace.spawn(&mut self.kubectl_command(line)).finish()
+    }
+}

@@ -1,0 +1,147 @@
+//! Finds or installs the pinned etcd and Kubernetes programs.
+
+use std::env::consts::{ARCH, OS};
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use etcetera::BaseStrategy;
+use sha2::{Digest, Sha256};
+
+pub const CURRENT: &str = "1.34.3";
+pub const OLDEST: &str = "1.25.3";
+pub const ETCD: &str = "3.4.16";
+pub const KUBERNETES_PROGRAMS: [&str; 3] = ["kube-apiserver", "kube-scheduler", "kubectl"];
+
+/// The version of the control plane under test.
+pub fn version() -> String {
+    std::env::var("LEASE_LAB_VERSION").unwrap_or_else(|_| CURRENT.to_owned())
+}
+
+/// The folder that holds the programs of `version`.
+pub fn folder(version: &str) -> PathBuf {
+    let sources = Sources {
+        given: std::env::var_os("LEASE_LAB_BIN").map(PathBuf::from),
+        cache: etcetera::choose_base_strategy().unwrap().cache_dir().join("kubectl-lease-lab"),
+        conda: &["micromamba", "mamba", "conda"],
+        kubernetes_releases: "https://dl.k8s.io/release".into(),
+        etcd_releases: "https://github.com/etcd-io/etcd/releases/download".into(),
+    };
+    sources.provide(version).unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub struct Sources {
+    pub given: Option<PathBuf>,
+    pub cache: PathBuf,
+    pub conda: &'static [&'static str],
+    pub kubernetes_releases: String,
+    pub etcd_releases: String,
+}
+
+impl Sources {
+    pub fn provide(&self, version: &str) -> Result<PathBuf, String> {
+        if let Some(given) = &self.given {
+            let folder = if version == CURRENT { given.clone() } else { given.join(version) };
+            return match missing(&folder) {
+                None => Ok(folder),
+                Some(name) => Err(format!("LEASE_LAB_BIN is set, but {} has no {name}", folder.display())),
+            };
+        }
+        fs::create_dir_all(&self.cache).map_err(|error| format!("{}: {error}", self.cache.display()))?;
+        let lock = File::create(self.cache.join(format!("{version}.lock"))).unwrap();
+        lock.lock().unwrap();
+        let prefix = self.cache.join(version);
+        if !prefix.join("complete").exists() {
+            self.install(version, &prefix)?;
+            fs::write(prefix.join("complete"), "").unwrap();
+        }
+        Ok(prefix.join("bin"))
+    }
+
+    fn install(&self, version: &str, prefix: &Path) -> Result<(), String> {
+        eprintln!("installing Kubernetes {version} and etcd {ETCD} into {}", prefix.display());
+        let mut failures = String::new();
+        for conda in self.conda.iter().map(Some).chain([None]) {
+            let _ = fs::remove_dir_all(prefix);
+            let installed = match conda {
+                Some(conda) => from_conda_forge(conda, version, prefix),
+                None => self.download(version, &prefix.join("bin")),
+            };
+            match installed {
+                Ok(()) => return Ok(()),
+                Err(failure) => failures += &format!("  {failure}\n"),
+            }
+        }
+        Err(format!(
+            "cannot get the lab's programs:\n{failures}Install micromamba, or put etcd, {} in a folder and \
+             name it in LEASE_LAB_BIN (docs/development.md).",
+            KUBERNETES_PROGRAMS.join(", ")
+        ))
+    }
+
+    fn download(&self, version: &str, bin: &Path) -> Result<(), String> {
+        fs::create_dir_all(bin).unwrap();
+        let (os, arch) = platform();
+        for name in KUBERNETES_PROGRAMS {
+            let url = format!("{}/v{version}/bin/{os}/{arch}/{name}", self.kubernetes_releases);
+            fs::write(bin.join(name), verified(&url, &format!("{url}.sha256"))?).unwrap();
+            fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        let release = format!("{}/v{ETCD}", self.etcd_releases);
+        let url = format!("{release}/etcd-v{ETCD}-{os}-{arch}.tar.gz");
+        let archive = verified(&url, &format!("{release}/SHA256SUMS"))?;
+        for entry in tar::Archive::new(flate2::read::GzDecoder::new(&archive[..])).entries().unwrap() {
+            let mut entry = entry.unwrap();
+            if entry.path().unwrap().ends_with("etcd") {
+                entry.unpack(bin.join("etcd")).unwrap();
+            }
+        }
+        missing(bin).map_or(Ok(()), |name| Err(format!("the releases hold no {name}")))
+    }
+}
+
+/// This machine, in Go's words.
+pub fn platform() -> (&'static str, &'static str) {
+    (if OS == "macos" { "darwin" } else { OS }, if ARCH == "aarch64" { "arm64" } else { "amd64" })
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn missing(folder: &Path) -> Option<&'static str> {
+    KUBERNETES_PROGRAMS.into_iter().chain(["etcd"]).find(|name| !folder.join(name).is_file())
+}
+
+fn from_conda_forge(conda: &str, version: &str, prefix: &Path) -> Result<(), String> {
+    let mut command = Command::new(conda);
+    command.args([
+        "create",
+        "--quiet",
+        "--yes",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+    ]);
+    command.arg(prefix).arg(format!("etcd={ETCD}"));
+    command.args(["server", "client"].map(|part| format!("kubernetes-{part}={version}")));
+    output(&mut command).map(drop)
+}
+
+fn verified(url: &str, checksums_url: &str) -> Result<Vec<u8>, String> {
+    let fetch = |url| output(Command::new("curl").args(["-fsSL", "--connect-timeout", "20", url]));
+    let (checksums, bytes) = (fetch(checksums_url)?, fetch(url)?);
+    let listed = String::from_utf8_lossy(&checksums).contains(&sha256(&bytes));
+    listed.then_some(bytes).ok_or(format!("{url} does not match its published checksum"))
+}
+
+fn output(command: &mut Command) -> Result<Vec<u8>, String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    match command.output() {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(output) => Err(format!("{program}: {}", String::from_utf8_lossy(&output.stderr).trim())),
+        Err(error) => Err(format!("{program}: {error}")),
+    }
+}
