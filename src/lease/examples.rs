@@ -1,0 +1,62 @@
+//! Plain data for the rules' tests.
+
+use std::sync::LazyLock;
+
+use super::holder::{Holder, HolderStatus};
+use super::pod::Pod;
+use super::record::{Key, Lease, Spec};
+use super::time::{DAY, Time};
+use super::verdict::{Judged, Moment};
+
+pub const UUID: &str = "0b0e7a52-6c1d-4f6e-9a35-3d2f8c41e7b9";
+pub const POD: &str = "web-7d9f8b6c5d-x2x9z";
+pub static NOW: LazyLock<Time> = LazyLock::new(|| "2026-06-01T12:00:00Z".parse().unwrap());
+
+pub fn ago(seconds: i64) -> Time {
+    NOW.plus(-seconds)
+}
+
+/// `apps/lock`, with an honest stamp. A `term` of 0 is none.
+pub fn lease(holder: &str, term: i32, renewed_ago: i64) -> Lease {
+    Lease {
+        key: Key::new("apps", "lock"),
+        uid: "uid".into(),
+        version: "1".into(),
+        created: Some(ago(400 * DAY)),
+        stamp: Some(ago(renewed_ago)),
+        spec: Spec {
+            holder_identity: Some(holder.into()),
+            lease_duration_seconds: Some(term).filter(|term| *term > 0),
+            acquire_time: Some(ago(renewed_ago + DAY)),
+            renew_time: Some(ago(renewed_ago)),
+            ..Spec::default()
+        },
+        ..Lease::default()
+    }
+}
+
+pub fn named(key: &str, lease: Lease) -> Lease {
+    let (namespace, name) = key.split_once('/').unwrap();
+    Lease { key: Key::new(namespace, name), ..lease }
+}
+
+pub fn pod(key: &str, node: &str) -> Pod {
+    let (namespace, name) = key.split_once('/').unwrap();
+    Pod { key: Key::new(namespace, name), node: Some(node.into()), ..Pod::default() }
+}
+
+pub fn judged(lease: Lease) -> Judged {
+    Judged::new(lease, Moment::at(*NOW))
+}
+
+/// With a holder that has a Pod and a Node if `status` implies them.
+pub fn looked_up(lease: Lease, status: HolderStatus) -> Judged {
+    use HolderStatus::*;
+    let has_pod = matches!(status, Running | NotReady | Terminating);
+    let holder = Holder {
+        pod: has_pod.then(|| pod(&format!("apps/{POD}"), "worker-1")),
+        node: (has_pod || matches!(status, NodeReady | NodeNotReady)).then(|| "worker-1".into()),
+        ..Holder::new(status)
+    };
+    Judged { holder: Some(holder.into()), ..judged(lease) }
+}

@@ -1,0 +1,191 @@
+//! What a holder's identity says about where the holder runs.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+
+use super::verdict::Judged;
+
+/// The characters of the random part of a generated name.
+const GENERATED_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
+pub const LONGEST_HOST_NAME: usize = 63;
+const LONGEST_SHOWN: usize = 100;
+
+/// How a writer forms its identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A host name, perhaps with a suffix: a Pod's, or with host networking its Node's.
+    Host,
+    /// The same, but on a managed cluster the host is outside it, however Pod-like its name.
+    ControlPlane,
+    /// A control plane host, named in the label `kubernetes.io/hostname`.
+    HostLabel,
+    Kubelet,
+    Node,
+    /// `<node>-<10 letters>`
+    NodeAndLetters,
+    Opaque,
+}
+
+/// The name to look for, and what it may be the name of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clue<'a> {
+    pub name: &'a str,
+    pub form: Form,
+    pub apps: &'static [&'static str],
+    /// The Lease's namespace.
+    pub namespace: &'a str,
+}
+
+impl<'a> Clue<'a> {
+    /// `None` when nobody holds the Lease, or the identity names nothing that can be looked up.
+    pub fn of(judged: &'a Judged) -> Option<Self> {
+        Self::in_identity(judged, judged.lease.real_holder()?)
+    }
+
+    /// For any identity that the writer of this Lease might use.
+    pub fn in_identity(judged: &'a Judged, identity: &'a str) -> Option<Self> {
+        let (form, apps) = judged.verdict.writer.map_or((Form::Host, &[][..]), |writer| (writer.identity, writer.apps));
+        let name = match form {
+            Form::Opaque => return None,
+            Form::HostLabel => judged.lease.labels.get("kubernetes.io/hostname")?,
+            Form::Kubelet => &judged.lease.key.name,
+            Form::NodeAndLetters => without_ten_letters(identity),
+            Form::Host | Form::ControlPlane | Form::Node => host(identity),
+        };
+        is_host_name(name).then_some(Self { name, form, apps, namespace: &judged.lease.key.namespace })
+    }
+
+    pub fn may_be_pod(&self) -> bool {
+        matches!(self.form, Form::Host | Form::ControlPlane)
+    }
+
+    /// Whether having no such Pod proves that the holder is gone.
+    pub fn must_be_pod(&self) -> bool {
+        self.form == Form::Host && is_generated(self.name)
+    }
+
+    /// Whether a Pod of this name in another namespace can be believed. Every tenant has a `postgres-0`,
+    /// but generated names are unique, and outsiders keep their Leases in two namespaces only.
+    pub fn may_be_elsewhere(&self) -> bool {
+        self.form == Form::Host && (is_generated(self.name) || matches!(self.namespace, "kube-system" | "default"))
+    }
+
+    /// The names of the static Pods that the writer would have on this host.
+    pub fn static_pods(&self) -> impl Iterator<Item = String> {
+        self.apps.iter().map(|app| format!("{app}-{}", self.name))
+    }
+}
+
+/// The identity without the `_<uuid>` that makes each start of a process unique.
+pub fn short(identity: &str) -> &str {
+    match identity.rsplit_once('_') {
+        Some((name, suffix)) if !name.is_empty() && is_uuid(suffix) => name,
+        _ => identity,
+    }
+}
+
+/// Any text is a valid identity, and a huge one must not push all else off the screen.
+pub fn abridged(identity: &str) -> Cow<'_, str> {
+    match identity.char_indices().nth(LONGEST_SHOWN) {
+        Some((end, _)) => format!("{}...", &identity[..end]).into(),
+        None => identity.into(),
+    }
+}
+
+fn host(identity: &str) -> &str {
+    let name = match identity.rsplit_once('_') {
+        Some((name, address)) if address.parse::<IpAddr>().is_ok() => name,
+        _ => short(identity),
+    };
+    name.strip_suffix("-external-cert-manager-controller").unwrap_or(name)
+}
+
+fn without_ten_letters(identity: &str) -> &str {
+    match identity.rsplit_once('-') {
+        Some((node, letters)) if letters.len() == 10 && letters.bytes().all(|b| b.is_ascii_alphanumeric()) => node,
+        _ => host(identity),
+    }
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.len() == 36
+        && text.bytes().enumerate().all(|(index, byte)| match index {
+            8 | 13 | 18 | 23 => byte == b'-',
+            _ => byte.is_ascii_hexdigit(),
+        })
+}
+
+fn is_host_name(name: &str) -> bool {
+    // CSI provisioners use `<epoch ms>-<n>-<driver>`.
+    let begins_with_time = name.split_once('-').is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());
+    name.len() <= 253
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.')
+        && !is_uuid(name)
+        && !begins_with_time
+}
+
+fn is_random(text: &str) -> bool {
+    text.chars().all(|c| GENERATED_ALPHABET.contains(c))
+}
+
+/// Whether the API server made up this name. It cuts a long prefix, and the dash before the suffix with it.
+pub fn is_generated(name: &str) -> bool {
+    let Some((prefix, suffix)) = name.split_at_checked(name.len().saturating_sub(5)) else { return false };
+    prefix.len() > 1 && is_random(suffix) && (prefix.ends_with('-') || name.len() == LONGEST_HOST_NAME)
+}
+
+/// A generated name without its random parts: `web` for `web-7d9f8b6c5d-x2x9z`.
+pub fn stem(name: &str) -> Option<&str> {
+    let prefix = is_generated(name).then(|| name[..name.len() - 5].trim_end_matches('-'))?;
+    Some(match prefix.rsplit_once('-') {
+        Some((stem, hash)) if (6..=10).contains(&hash.len()) && is_random(hash) => stem,
+        _ => prefix,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::examples::{POD, UUID, judged, lease, named};
+    use super::*;
+
+    #[test]
+    fn the_host_name_is_found_in_every_form() {
+        for (key, identity, expected) in [
+            ("apps/lock", format!("{POD}_{UUID}"), Some(POD)),
+            ("apps/lock", POD.into(), Some(POD)),
+            ("apps/lock", format!("{POD}_10.1.2.3"), Some(POD)),
+            ("apps/lock", format!("{POD}_fd00::1"), Some(POD)),
+            ("kube-system/cert-manager-controller", format!("{POD}-external-cert-manager-controller"), Some(POD)),
+            ("kube-system/cilium-operator-resource-lock", "k8s-1-sJIQbbPYPS".into(), Some("k8s-1")),
+            ("apps/lock", "1700000000000-8081-driver-x2x9z".into(), None),
+            ("apps/lock", UUID.into(), None),
+            ("apps/lock", "web_other".into(), None),
+            ("apps/lock", "../secrets".into(), None),
+            ("apps/lock", "..".into(), None),
+            ("apps/lock", "a,spec.nodeName=b".into(), None),
+            ("infra/lock-tfstate-prod", POD.into(), None),
+        ] {
+            let judged = judged(named(key, lease(&identity, 15, 0)));
+            assert_eq!(Clue::of(&judged).map(|clue| clue.name), expected, "{identity}");
+        }
+    }
+
+    #[test]
+    fn only_generated_names_have_a_stem() {
+        let cut = format!("{}x2x9z", "a".repeat(58));
+        for (name, expected) in [
+            (POD, Some("web")),
+            ("cilium-x2x9z", Some("cilium")),
+            ("cilium-operator-x2x9z", Some("cilium-operator")),
+            (&cut, Some(&cut[..58])),
+            ("postgres-0", None),
+            ("ip-10-0-1-23.ec2.internal", None),
+            ("control-plane", None),
+            ("x2x9z", None),
+            ("üüü", None),
+        ] {
+            assert_eq!(stem(name), expected, "{name}");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A Lease as the rules see it, whichever way it was read.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::time::Time;
+
+/// No candidate has an identity that begins with this, so none takes a fence for its own.
+pub const FENCE_PREFIX: &str = "kubectl-lease-fence_";
+pub const API_VERSION: &str = "coordination.k8s.io/v1";
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lease {
+    pub key: Key,
+    pub uid: String,
+    pub version: String,
+    pub created: Option<Time>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub owners: Vec<Owner>,
+    pub spec: Spec,
+    /// When the API server last recorded a write by the manager of `renewTime`, on its own clock.
+    pub stamp: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    pub holder_identity: Option<String>,
+    pub lease_duration_seconds: Option<i32>,
+    pub acquire_time: Option<Time>,
+    pub renew_time: Option<Time>,
+    pub lease_transitions: Option<i32>,
+    pub strategy: Option<String>,
+    pub preferred_holder: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+impl Lease {
+    pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        let Object { metadata, spec } = serde_json::from_str(json)?;
+        let owning = metadata.managed_fields.iter().filter(|entry| {
+            entry.fields_v1.is_some_and(|fields| owns_renew_time(fields.get().as_bytes()))
+        });
+        Ok(Self {
+            stamp: owning.filter_map(|entry| entry.time).max(),
+            key: Key { namespace: metadata.namespace, name: metadata.name },
+            uid: metadata.uid,
+            version: metadata.resource_version,
+            created: metadata.creation_timestamp,
+            labels: metadata.labels,
+            annotations: metadata.annotations,
+            owners: metadata.owner_references,
+            spec,
+        })
+    }
+
+    /// Clients write both `""` and `null` for nobody.
+    pub fn holder(&self) -> Option<&str> {
+        self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    }
+
+    pub fn is_fence(&self) -> bool {
+        self.holder().is_some_and(|holder| holder.starts_with(FENCE_PREFIX))
+    }
+
+    /// The holder, unless that is a fence.
+    pub fn real_holder(&self) -> Option<&str> {
+        self.holder().filter(|_| !self.is_fence())
+    }
+}
+
+/// Whether the JSON of a `managedFields` entry names `renewTime`. It is searched, never parsed.
+pub fn owns_renew_time(fields: &[u8]) -> bool {
+    memchr::memmem::find(fields, br#""f:renewTime""#).is_some()
+}
+
+/// Go writes an empty list or map as `null`.
+pub fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(field: D) -> Result<T, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
+}
+
+#[derive(Deserialize)]
+struct Object<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata<'a> {
+    name: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    uid: String,
+    #[serde(default)]
+    resource_version: String,
+    creation_timestamp: Option<Time>,
+    #[serde(default, deserialize_with = "or_default")]
+    labels: Labels,
+    #[serde(default, deserialize_with = "or_default")]
+    annotations: Labels,
+    #[serde(default, deserialize_with = "or_default")]
+    owner_references: Vec<Owner>,
+    #[serde(borrow, default, deserialize_with = "or_default")]
+    managed_fields: Vec<ManagedFields<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ManagedFields<'a> {
+    time: Option<Time>,
+    #[serde(borrow)]
+    fields_v1: Option<&'a RawValue>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stamp_is_the_time_of_the_manager_of_renew_time() {
+        let json = r#"{"metadata": {"name": "a", "labels": null, "managedFields": [
+            {"time": "2026-01-01T00:00:09Z", "fieldsV1": {"f:metadata": {"f:labels": {}}}},
+            {"time": "2026-01-01T00:00:05Z", "fieldsV1": {"f:spec": {"f:renewTime": {}}}},
+            {}]}}"#;
+        assert_eq!(Lease::from_json(json).unwrap().stamp, "2026-01-01T00:00:05Z".parse().ok());
+    }
+}

@@ -1,0 +1,124 @@
+//! Follows a set of Leases over time, and turns what is seen into events.
+
+mod tracked;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+pub use self::tracked::Tracked;
+use self::tracked::Arrival;
+use super::advice;
+use super::events::{Event, EventKind};
+use super::record::Key;
+use super::time::age;
+use super::verdict::{Judged, State};
+
+/// A reading of the local monotonic clock, or a span of it.
+pub type Seconds = f64;
+
+const OUTAGES_KEPT: usize = 64;
+
+pub struct Tracker {
+    leases: BTreeMap<Key, Tracked>,
+    /// How many renewals are remembered for each Lease.
+    history: usize,
+    listed: bool,
+    /// The last one has no end while the connection is lost.
+    outages: VecDeque<Range<Seconds>>,
+}
+
+impl Tracker {
+    pub fn new(history: usize) -> Self {
+        Self { leases: BTreeMap::new(), history, listed: false, outages: VecDeque::new() }
+    }
+
+    pub fn leases(&self) -> impl Iterator<Item = &Tracked> {
+        self.leases.values()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.outages.back().is_none_or(|outage| outage.end.is_finite())
+    }
+
+    pub fn was_blind(&self, at: Seconds) -> bool {
+        self.outages.iter().any(|outage| outage.contains(&at))
+    }
+
+    /// A Lease as it should be shown now.
+    pub fn view(&self, tracked: &Tracked, at: Seconds) -> Judged {
+        let mut judged = tracked.at(at);
+        if !self.is_connected() {
+            judged.verdict.state = State::Unknown;
+        }
+        judged
+    }
+
+    /// Takes a complete, consistent list that was asked for at `began`.
+    pub fn list(&mut self, leases: Vec<Judged>, began: Seconds, at: Seconds) -> Vec<Event> {
+        let mut events = Vec::new();
+        if let Some(outage) = self.outages.back_mut().filter(|outage| outage.end.is_infinite()) {
+            outage.end = at;
+            events.push(Event::connection(EventKind::Reconnected, format!("after {}", age((at - outage.start) as i64))));
+        }
+        let mut old = std::mem::take(&mut self.leases);
+        for judged in leases {
+            let key = judged.lease.key.clone();
+            self.leases.extend(old.remove_entry(&key));
+            self.take(judged, Arrival::Listed, began, &mut events);
+            events.extend(self.leases.get_mut(&key).and_then(|tracked| tracked.lapse(began, at)));
+        }
+        events.extend(old.into_values().map(|tracked| tracked.deleted(at)));
+        self.listed = true;
+        events
+    }
+
+    /// Takes a Lease that the watch delivered as added or changed.
+    pub fn change(&mut self, judged: Judged, at: Seconds) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.take(judged, Arrival::Watched, at, &mut events);
+        events
+    }
+
+    pub fn delete(&mut self, key: &Key, at: Seconds) -> Option<Event> {
+        self.leases.remove(key).map(|tracked| tracked.deleted(at))
+    }
+
+    /// `None` if the connection was already known to be lost.
+    pub fn disconnect(&mut self, cause: String, at: Seconds) -> Option<Event> {
+        if !self.is_connected() {
+            return None;
+        }
+        if self.outages.len() == OUTAGES_KEPT {
+            self.outages.pop_front();
+        }
+        self.outages.push_back(at..Seconds::INFINITY);
+        Some(Event::connection(EventKind::Disconnected, cause))
+    }
+
+    /// The Leases that have been silent past their term. Silence proves nothing until [`Tracker::confirm`].
+    pub fn due(&self, at: Seconds) -> Vec<&Key> {
+        self.leases.iter().filter(|(_, tracked)| tracked.is_due(at)).map(|(key, _)| key).collect()
+    }
+
+    /// Takes a consistent read that was asked for at `began`, and calls Stale what was due then and is unchanged.
+    pub fn confirm(&mut self, read: &[Judged], began: Seconds, at: Seconds) -> Vec<Event> {
+        let lapse = |Judged { lease, .. }: &Judged| {
+            let tracked = self.leases.get_mut(&lease.key).filter(|tracked| tracked.version() == lease.version)?;
+            tracked.lapse(began, at)
+        };
+        read.iter().filter_map(lapse).collect()
+    }
+
+    fn take(&mut self, judged: Judged, arrival: Arrival, at: Seconds, events: &mut Vec<Event>) {
+        let key = &judged.lease.key;
+        if let Some(tracked) = self.leases.get_mut(key).filter(|tracked| tracked.uid() == judged.lease.uid) {
+            return events.extend(tracked.update(judged, arrival, at, self.history));
+        }
+        events.extend(self.delete(key, at));
+        let kind = if self.listed { EventKind::Created } else { EventKind::Listed };
+        events.push(Event::about(kind, judged.clone(), advice::summary(&judged)));
+        self.leases.insert(key.clone(), Tracked::new(judged, at));
+    }
+}

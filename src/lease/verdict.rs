@@ -1,0 +1,257 @@
+//! The verdict: a pure function of one Lease and a time.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+
+use super::catalogue::{self, Term, Writer};
+use super::holder::{Holder, HolderStatus};
+use super::record::Lease;
+use super::time::Time;
+
+/// How long past its term a Lease is still Held. It covers the rounding of the server's times.
+pub const GRACE: i64 = 2;
+/// A smaller disagreement between two clocks is rounding and latency, not skew.
+pub const SKEW_TOLERANCE: i64 = 5;
+
+/// In the order of how much each deserves attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Display, EnumString, IntoStaticStr, VariantNames)]
+#[strum(ascii_case_insensitive)]
+pub enum State {
+    Stale,
+    Fenced,
+    Locked,
+    Unknown,
+    Held,
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr, VariantNames)]
+#[strum(ascii_case_insensitive)]
+pub enum Type {
+    Election,
+    Heartbeat,
+    Lock,
+}
+
+/// When a Lease was read, on the API server's clock.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moment {
+    /// No later than the start of the read, so that a slow reply does not age what it carries.
+    pub now: Time,
+    /// The reply's `Date`. No honest renewal in the reply is later.
+    pub replied: Time,
+    /// Seconds by which `now` may be too late, in a dump that took a while to collect.
+    pub slack: i64,
+}
+
+impl Moment {
+    pub fn at(now: Time) -> Self {
+        Self { now, replied: now, slack: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict {
+    pub state: State,
+    pub kind: Type,
+    pub writer: Option<&'static Writer>,
+    /// In seconds.
+    pub term: Option<i64>,
+    pub observed: Time,
+    /// Only with a holder and a term; elsewhere timestamps mean nothing.
+    pub renewal: Option<Renewal>,
+    /// Seconds by which the holder's clock is ahead of the server's.
+    pub skew: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Renewal {
+    pub time: Time,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    RenewTime,
+    AcquireTime,
+    Creation,
+    Stamp,
+    /// The Lease's time lies in the future and no stamp can correct it, so it counts as just renewed.
+    Future,
+}
+
+impl Verdict {
+    pub fn of(lease: &Lease, moment: Moment) -> Self {
+        let writer = catalogue::recognise(lease);
+        let written = lease.spec.lease_duration_seconds.map(i64::from).filter(|seconds| *seconds > 0);
+        let term = match writer.map_or(Term::Written, |writer| writer.term) {
+            Term::Written => written,
+            Term::Twice => written.map(|seconds| 2 * seconds),
+            Term::Fixed(seconds) => Some(seconds),
+            Term::Endless => None,
+        };
+        let kind = writer.and_then(|writer| writer.kind);
+        let kind = kind.unwrap_or(if term.is_some() { Type::Election } else { Type::Lock });
+        let expires = lease.holder().is_some() && term.is_some();
+        let renewal = if expires { last_renewal(lease, moment) } else { None };
+        let skew = trusted_stamp(lease).zip(lease.spec.renew_time).map(|(stamp, own)| own.seconds_since(stamp));
+        let skew = skew.filter(|skew| expires && skew.abs() > SKEW_TOLERANCE);
+        let mut verdict = Self { state: State::Held, kind, writer, term, observed: moment.now, renewal, skew };
+        verdict.state = match verdict.lateness() {
+            _ if lease.holder().is_none() => State::Free,
+            Some(late) if late > GRACE + moment.slack => State::Stale,
+            _ if kind == Type::Lock => State::Locked,
+            _ if lease.is_fence() => State::Fenced,
+            _ => State::Held,
+        };
+        verdict
+    }
+
+    /// Seconds since the last renewal; never negative.
+    pub fn age(&self) -> Option<i64> {
+        self.renewal.map(|renewal| self.observed.seconds_since(renewal.time).max(0))
+    }
+
+    /// Seconds since the term of a Stale Lease lapsed.
+    pub fn overdue(&self) -> Option<i64> {
+        self.lateness().filter(|_| self.state == State::Stale)
+    }
+
+    /// Seconds until the term lapses.
+    pub fn remaining(&self) -> i64 {
+        self.lateness().map_or(0, |late| (-late).max(0))
+    }
+
+    pub fn system(&self) -> Option<&'static str> {
+        self.writer.map(|writer| writer.name)
+    }
+
+    fn lateness(&self) -> Option<i64> {
+        Some(self.age()? - self.term?)
+    }
+}
+
+/// The stamp that a Lease gets when it is created says nothing of its holder: it may be a restored backup.
+pub fn trusted_stamp(lease: &Lease) -> Option<Time> {
+    lease.stamp.filter(|stamp| lease.created.is_none_or(|created| *stamp > created))
+}
+
+fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
+    let written = [
+        (lease.spec.renew_time, Source::RenewTime),
+        (lease.spec.acquire_time, Source::AcquireTime),
+        (lease.created, Source::Creation),
+    ];
+    let (time, source) = written.into_iter().find_map(|(time, source)| Some((time?, source)))?;
+    let in_future = time.seconds_since(moment.replied) > SKEW_TOLERANCE;
+    Some(match trusted_stamp(lease) {
+        Some(stamp) if in_future || time < stamp => Renewal { time: stamp, source: Source::Stamp },
+        None if in_future => Renewal { time: moment.now, source: Source::Future },
+        _ => Renewal { time: time.whole_seconds(), source },
+    })
+}
+
+/// A Lease with its verdict and, if it was looked up, its holder.
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub lease: Lease,
+    pub verdict: Verdict,
+    pub holder: Option<Box<Holder>>,
+    /// The whole object as JSON, for the outputs and backups that need every field.
+    pub object: Option<Box<str>>,
+}
+
+impl Judged {
+    pub fn new(lease: Lease, moment: Moment) -> Self {
+        Self { verdict: Verdict::of(&lease, moment), lease, holder: None, object: None }
+    }
+
+    pub fn from_json(json: &str, moment: Moment) -> serde_json::Result<Self> {
+        Ok(Self { object: Some(json.into()), ..Self::new(Lease::from_json(json)?, moment) })
+    }
+
+    /// `Null` unless the Lease was read whole.
+    pub fn value(&self) -> serde_json::Value {
+        self.object.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    pub fn holder_status(&self) -> Option<HolderStatus> {
+        self.holder.as_ref().map(|holder| holder.status)
+    }
+
+    /// Stale, or silent for so long that its term may be hiding a dead holder.
+    pub fn is_suspect(&self) -> bool {
+        self.verdict.state == State::Stale || self.verdict.age().is_some_and(|age| age > 120)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::examples::{NOW, ago, lease};
+    use super::super::time::{DAY, HOUR};
+    use super::*;
+
+    fn verdict(renewed: Option<i64>, stamped: Option<i64>, created: i64) -> Verdict {
+        let mut lease = lease("pod", 15, 0);
+        (lease.spec.renew_time, lease.spec.acquire_time) = (renewed.map(ago), None);
+        (lease.stamp, lease.created) = (stamped.map(ago), Some(ago(created)));
+        Verdict::of(&lease, Moment::at(*NOW))
+    }
+
+    #[test]
+    fn the_last_renewal_is_corrected_by_the_servers_stamp() {
+        use State::{Held, Stale};
+        // Seconds ago: renewTime, stamp, creation. Then the state, the age and the skew.
+        for (renewed, stamped, created, expected) in [
+            (Some(17), Some(17), DAY, (Held, 17, None)),
+            (Some(18), Some(18), DAY, (Stale, 18, None)),
+            (Some(3 * HOUR), Some(1), DAY, (Held, 1, Some(1 - 3 * HOUR))),
+            (Some(-HOUR), Some(60), DAY, (Stale, 60, Some(HOUR + 60))),
+            (Some(-5), Some(0), DAY, (Held, 0, None)),
+            (Some(-HOUR), None, DAY, (Held, 0, None)),
+            (Some(-HOUR), Some(DAY), DAY, (Held, 0, None)),
+            (Some(DAY), Some(0), 0, (Stale, DAY, None)),
+            (Some(1), Some(DAY), DAY, (Held, 1, None)),
+            (None, None, 60, (Stale, 60, None)),
+        ] {
+            let verdict = verdict(renewed, stamped, created);
+            assert_eq!((verdict.state, verdict.age().unwrap(), verdict.skew), expected, "{renewed:?} {stamped:?}");
+        }
+    }
+
+    #[test]
+    fn holder_and_term_decide_the_state_and_type() {
+        for (holder, term, renewed, expected) in [
+            ("", 15, DAY, (State::Free, Type::Election, None)),
+            ("", 0, DAY, (State::Free, Type::Lock, None)),
+            ("job", 0, DAY, (State::Locked, Type::Lock, None)),
+            ("kubectl-lease-fence_1", 15, 3, (State::Fenced, Type::Election, Some(3))),
+            ("kubectl-lease-fence_1", 15, 30, (State::Stale, Type::Election, Some(30))),
+        ] {
+            let verdict = Verdict::of(&lease(holder, term, renewed), Moment::at(*NOW));
+            assert_eq!((verdict.state, verdict.kind, verdict.age()), expected, "{holder:?}");
+        }
+    }
+
+    #[test]
+    fn a_renewing_holder_is_never_stale_whatever_its_clock_and_however_slow_the_reply() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let term = random.i64(1..300);
+            let millis = |count: i64| Time::from_unix(count.div_euclid(1000), count.rem_euclid(1000) as i32 * 1_000_000);
+            let asked = 1_800_000_000_000 + random.i64(0..1000);
+            let took = random.i64(0..60_000);
+            let dated = asked + random.i64(0..=took);
+            let renewed = random.i64(asked - term * 1000..=dated);
+            let skew = random.i64(-10_000..10_000) * random.choice([0, 1, 100_000]).unwrap();
+            let mut lease = lease("pod", term as i32, 0);
+            lease.created = Some(millis(0));
+            lease.spec.renew_time = Some(millis(renewed + skew));
+            lease.stamp = Some(millis(renewed).whole_seconds());
+            let replied = millis(dated).whole_seconds();
+            let verdict = Verdict::of(&lease, Moment { now: replied.plus(-took / 1000), replied, slack: 0 });
+            assert_eq!(verdict.state, State::Held, "{lease:?} {verdict:?}");
+        }
+    }
+}
