@@ -4,3 +4,4 @@
 mod lab;
 
 mod harness;
+mod krew;
