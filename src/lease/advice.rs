@@ -13,7 +13,9 @@ use super::verdict::{Judged, Source, State, Type};
 pub fn note(judged: &Judged) -> Option<String> {
     let Judged { lease, verdict, .. } = judged;
     let about_state = match verdict.state {
-        _ if verdict.writer.is_some_and(|writer| writer.is_marker()) => Some("a marker; never renewed".to_owned()),
+        _ if verdict.writer.is_some_and(|writer| writer.is_marker()) => {
+            Some("a marker; never renewed".to_owned())
+        }
         State::Locked => lock_note(judged),
         State::Fenced => Some("forced release in progress".to_owned()),
         State::Stale if lease.is_fence() => Some("abandoned fence".to_owned()),
@@ -51,7 +53,9 @@ fn holder_note(judged: &Judged) -> Option<String> {
         HolderStatus::NotFound if is_kubelet(judged) => "Node not found".to_owned(),
         HolderStatus::NotFound if holder.is_certainly_gone() => "holder Pod not found".to_owned(),
         HolderStatus::NotFound => "holder Pod not found where you may look".to_owned(),
-        HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::Unknown | HolderStatus::Forbidden => return None,
+        HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::Unknown | HolderStatus::Forbidden => {
+            return None;
+        }
     })
 }
 
@@ -82,9 +86,14 @@ pub fn sentence(judged: &Judged) -> String {
             format!("is locked by {holder}{detail}, and never expires by itself")
         }
         (State::Fenced, _) => {
-            format!("is fenced by a forced release; if that has stopped, the fence lapses in {}", age(verdict.remaining()))
+            format!(
+                "is fenced by a forced release; if that has stopped, the fence lapses in {}",
+                age(verdict.remaining())
+            )
         }
-        (State::Stale, Some(ago)) if lease.is_fence() => format!("is stale: a forced release left its fence {ago} ago"),
+        (State::Stale, Some(ago)) if lease.is_fence() => {
+            format!("is stale: a forced release left its fence {ago} ago")
+        }
         (State::Stale, Some(ago)) => {
             let term = age(verdict.term.unwrap_or_default());
             format!("is stale: {holder} last renewed it {ago} ago, and its term is {term}")
@@ -122,18 +131,36 @@ pub fn next_steps(judged: &Judged) -> Vec<Hint> {
     }
     match verdict.state {
         State::Free if verdict.kind == Type::Lock => vec!["nothing: the lock can be taken".into()],
-        State::Free => vec!["nothing, unless it should have a leader: then no candidate is running, so start one".into()],
-        State::Fenced | State::Unknown => vec![Hint::plugin("wait, and see who takes it", ["watch", &key.name, "-n", &key.namespace])],
+        State::Free => {
+            vec!["nothing, unless it should have a leader: then no candidate is running, so start one".into()]
+        }
+        State::Fenced | State::Unknown => {
+            vec![Hint::plugin("wait, and see who takes it", ["watch", &key.name, "-n", &key.namespace])]
+        }
         State::Locked => vec![unlock(judged, "make sure that its job has ended, then free it", &[])],
         State::Stale if lease.is_fence() => vec![release("finish the release", key, &[])],
         State::Stale => about_silent_holder(judged),
         State::Held if judged.is_suspect() && judged.holder_status() == Some(HolderStatus::NotFound) => {
-            let text = format!("its holder is gone, but candidates wait out its term, {} more", age(verdict.remaining()));
-            vec![text.into(), release("to free it sooner, fence it for a few of its renewal periods", key, &["--force", "--fence-for=30s"])]
+            let text = format!(
+                "its holder is gone, but candidates wait out its term, {} more",
+                age(verdict.remaining())
+            );
+            vec![
+                text.into(),
+                release(
+                    "to free it sooner, fence it for a few of its renewal periods",
+                    key,
+                    &["--force", "--fence-for=30s"],
+                ),
+            ]
         }
         State::Held => {
             let hung = restart(judged, "a hung process can go on renewing; if it does no work, restart it");
-            vec!["nothing, if it is doing its work".into(), hung, release("to move the Lease, fence the holder out", key, &["--force"])]
+            vec![
+                "nothing, if it is doing its work".into(),
+                hung,
+                release("to move the Lease, fence the holder out", key, &["--force"]),
+            ]
         }
     }
 }
@@ -143,7 +170,11 @@ pub fn unlock(judged: &Judged, text: &str, more: &[&str]) -> Hint {
     let guard = format!("--holder={}", judged.lease.holder().unwrap_or_default());
     let by_deleting = judged.verdict.writer.is_some_and(|writer| writer.freed == Freed::ByDeleting);
     let flags = [Some(guard.as_str()), by_deleting.then_some("--delete")];
-    release(text, &judged.lease.key, &flags.into_iter().flatten().chain(more.iter().copied()).collect::<Vec<_>>())
+    release(
+        text,
+        &judged.lease.key,
+        &flags.into_iter().flatten().chain(more.iter().copied()).collect::<Vec<_>>(),
+    )
 }
 
 fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
@@ -152,24 +183,41 @@ fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
     match judged.holder_status().unwrap_or(HolderStatus::Unknown) {
         HolderStatus::NotFound => vec![release("its holder is gone, so release it", key, &[])],
         HolderStatus::Running => {
-            vec![restart(judged, "its Pod runs but has stopped campaigning; a release will not help, so restart it")]
+            vec![restart(
+                judged,
+                "its Pod runs but has stopped campaigning; a release will not help, so restart it",
+            )]
         }
         HolderStatus::NodeReady => {
-            vec![restart(judged, "its Node is Ready but it has stopped campaigning; a release will not help, so restart it")]
+            vec![restart(
+                judged,
+                "its Node is Ready but it has stopped campaigning; a release will not help, so restart it",
+            )]
         }
         HolderStatus::NotReady | HolderStatus::Terminating => {
-            let logs = holder.and_then(|holder| holder.pod.as_ref()).map(|pod| logs("see why its Pod is down", pod));
-            [release("its Pod is down; release it so that a candidate need not wait", key, &[])].into_iter().chain(logs).collect()
+            let logs =
+                holder.and_then(|holder| holder.pod.as_ref()).map(|pod| logs("see why its Pod is down", pod));
+            [release("its Pod is down; release it so that a candidate need not wait", key, &[])]
+                .into_iter()
+                .chain(logs)
+                .collect()
         }
         HolderStatus::NodeNotReady => {
             let node = holder.and_then(|holder| holder.node.as_deref()).unwrap_or_default();
             vec![
-                Hint::kubectl("its Node is lost; check that it is down, not just cut off", ["describe", "node", node]),
+                Hint::kubectl(
+                    "its Node is lost; check that it is down, not just cut off",
+                    ["describe", "node", node],
+                ),
                 release("then release it", key, &[]),
             ]
         }
         HolderStatus::Unknown | HolderStatus::Forbidden => {
-            vec![release("if a candidate is waiting, release it; that first makes sure the holder has stopped", key, &[])]
+            vec![release(
+                "if a candidate is waiting, release it; that first makes sure the holder has stopped",
+                key,
+                &[],
+            )]
         }
     }
 }
@@ -178,12 +226,21 @@ pub fn about_heartbeat(judged: &Judged) -> Hint {
     let Judged { lease, verdict, .. } = judged;
     let node = judged.holder.as_ref().and_then(|holder| holder.node.as_deref());
     match node.or(is_kubelet(judged).then_some(&lease.key.name)) {
-        _ if verdict.writer.is_some_and(|writer| writer.is_marker()) => "nothing: it is a marker, and old is normal".into(),
+        _ if verdict.writer.is_some_and(|writer| writer.is_marker()) => {
+            "nothing: it is a marker, and old is normal".into()
+        }
         _ if judged.holder_status() == Some(HolderStatus::NotFound) => {
             Hint::plugin("its writer is gone; delete such leftovers", ["prune", "-n", &lease.key.namespace])
         }
-        Some(node) => Hint::kubectl("it is a heartbeat, and nobody waits for it; look at the Node", ["describe", "node", node]),
-        None => format!("it is a heartbeat, and nobody waits for it; look at {}", verdict.system().unwrap_or("its writer")).into(),
+        Some(node) => Hint::kubectl(
+            "it is a heartbeat, and nobody waits for it; look at the Node",
+            ["describe", "node", node],
+        ),
+        None => format!(
+            "it is a heartbeat, and nobody waits for it; look at {}",
+            verdict.system().unwrap_or("its writer")
+        )
+        .into(),
     }
 }
 
@@ -191,8 +248,12 @@ pub fn about_heartbeat(judged: &Judged) -> Hint {
 pub fn restart(judged: &Judged, text: &str) -> Hint {
     let holder = judged.holder.as_deref();
     match (holder.and_then(|holder| holder.pod.as_ref()), holder.and_then(|holder| holder.node.as_ref())) {
-        (Some(pod), _) if !pod.is_static() => Hint::kubectl(text, ["delete", "pod", &pod.key.name, "-n", &pod.key.namespace]),
-        (Some(_), Some(node)) => format!("{text}: it is a static Pod, so stop its container on Node {node}").into(),
+        (Some(pod), _) if !pod.is_static() => {
+            Hint::kubectl(text, ["delete", "pod", &pod.key.name, "-n", &pod.key.namespace])
+        }
+        (Some(_), Some(node)) => {
+            format!("{text}: it is a static Pod, so stop its container on Node {node}").into()
+        }
         (_, Some(node)) => format!("{text} on Node {node}").into(),
         (_, None) => text.into(),
     }
@@ -201,7 +262,10 @@ pub fn restart(judged: &Judged, text: &str) -> Hint {
 pub fn logs(text: &str, pod: &Pod) -> Hint {
     let words = ["logs", &pod.key.name, "-n", &pod.key.namespace];
     let restarted = pod.last_exit.as_ref().filter(|_| pod.restarts > 0);
-    Hint::kubectl(text, words.into_iter().chain(restarted.into_iter().flat_map(|exit| ["-c", &exit.container, "--previous"])))
+    Hint::kubectl(
+        text,
+        words.into_iter().chain(restarted.into_iter().flat_map(|exit| ["-c", &exit.container, "--previous"])),
+    )
 }
 
 #[cfg(test)]
@@ -225,10 +289,15 @@ mod tests {
             (heartbeat(), NodeNotReady, vec!["describe node worker-1"]),
             (heartbeat(), NotFound, vec!["prune -n kube-node-lease"]),
             (lease("job 7", 0, 0), Unknown, vec!["release lock -n apps --holder=job 7"]),
-            (named("db/psmdb-a-backup-lock", lease("b", 0, 0)), Unknown, vec!["release psmdb-a-backup-lock -n db --holder=b --delete"]),
+            (
+                named("db/psmdb-a-backup-lock", lease("b", 0, 0)),
+                Unknown,
+                vec!["release psmdb-a-backup-lock -n db --holder=b --delete"],
+            ),
         ] {
             let steps = next_steps(&looked_up(lease, status));
-            let given: Vec<_> = steps.iter().filter_map(|hint| Some(hint.command.as_ref()?.words.join(" "))).collect();
+            let given: Vec<_> =
+                steps.iter().filter_map(|hint| Some(hint.command.as_ref()?.words.join(" "))).collect();
             assert_eq!(given, commands, "{status}");
         }
     }

@@ -52,7 +52,9 @@ fn silence(Judged { lease, verdict, .. }: &Judged) -> Option<i64> {
 /// `text` is the whole identity, or the Pod or host name in it; never a prefix.
 pub fn is_held_by(judged: &Judged, text: &str) -> bool {
     judged.lease.holder().is_some_and(|identity| {
-        text == identity || text == identity::short(identity) || Clue::of(judged).is_some_and(|clue| clue.name == text)
+        text == identity
+            || text == identity::short(identity)
+            || Clue::of(judged).is_some_and(|clue| clue.name == text)
     })
 }
 
@@ -65,7 +67,9 @@ mod tests {
     fn a_holder_matches_by_whole_names_only() {
         let identity = format!("node-10_{UUID}");
         let held = judged(lease(&identity, 15, 0));
-        for (text, matches) in [(&*identity, true), ("node-10", true), ("node-1", false), (UUID, false), ("", false)] {
+        for (text, matches) in
+            [(&*identity, true), ("node-10", true), ("node-1", false), (UUID, false), ("", false)]
+        {
             assert_eq!(is_held_by(&held, text), matches, "{text}");
         }
     }

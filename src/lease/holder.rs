@@ -9,7 +9,19 @@ use super::pod::Pod;
 use super::record::Key;
 use super::verdict::Judged;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[strum(ascii_case_insensitive)]
 pub enum HolderStatus {
     Running,
@@ -57,7 +69,9 @@ impl Holder {
                 None => Self::on_node(node, inventory),
             },
             ([], None) => Self::missing(&clue, inventory),
-            (several, _) => Self::because(HolderStatus::Unknown, format!("{} Pods have that name", several.len())),
+            (several, _) => {
+                Self::because(HolderStatus::Unknown, format!("{} Pods have that name", several.len()))
+            }
         })
     }
 
@@ -85,14 +99,18 @@ impl Holder {
             _ if clue.may_be_pod() && inventory.forbidden_namespaces.contains(clue.namespace) => {
                 Self::because(Forbidden, format!("you may not read Pods in {}", clue.namespace))
             }
-            _ if !clue.may_be_pod() && inventory.nodes_forbidden => Self::because(Forbidden, "you may not list Nodes"),
+            _ if !clue.may_be_pod() && inventory.nodes_forbidden => {
+                Self::because(Forbidden, "you may not list Nodes")
+            }
             Some(gap) => Self::because(Unknown, gap),
             None if clue.must_be_pod() && inventory.other_namespaces_forbidden => {
                 Self::because(NotFound, format!("only namespace {} could be searched", clue.namespace))
             }
             None if clue.must_be_pod() && partly => Self::because(NotFound, "Nodes could not be searched"),
             None if clue.must_be_pod() || clue.form == Form::Kubelet => Self::new(NotFound),
-            None if partly => Self::because(Unknown, "no such Pod here, and you may not search the whole cluster"),
+            None if partly => {
+                Self::because(Unknown, "no such Pod here, and you may not search the whole cluster")
+            }
             None if matches!(clue.form, Form::ControlPlane | Form::HostLabel) => {
                 Self::because(Unknown, "its host is no Node, as on a managed control plane")
             }
@@ -110,7 +128,8 @@ pub fn pods_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Vec<&'a Pod> {
     if !clue.may_be_pod() {
         return Vec::new();
     }
-    let (near, far) = inventory.pods_called(clue.name).partition::<Vec<_>, _>(|pod| pod.key.namespace == clue.namespace);
+    let (near, far) =
+        inventory.pods_called(clue.name).partition::<Vec<_>, _>(|pod| pod.key.namespace == clue.namespace);
     if near.is_empty() && clue.may_be_elsewhere() { far } else { near }
 }
 
@@ -148,7 +167,9 @@ pub fn siblings<'a>(judged: &Judged, inventory: &'a Inventory) -> Vec<&'a Pod> {
         _ => identity::stem(clue.name).is_some_and(|stem| identity::stem(&pod.key.name) == Some(stem)),
     };
     let namespace = own.map_or(clue.namespace, |own| &own.key.namespace);
-    let others = inventory.pods().filter(|pod| pod.key.namespace == namespace && own.is_none_or(|own| own.key != pod.key));
+    let others = inventory
+        .pods()
+        .filter(|pod| pod.key.namespace == namespace && own.is_none_or(|own| own.key != pod.key));
     let mut siblings: Vec<_> = others.filter(|pod| related(pod)).collect();
     siblings.sort_by_key(|pod| &pod.key);
     siblings
@@ -162,7 +183,9 @@ mod tests {
 
     fn cluster() -> Inventory {
         let mut inventory = Inventory::default();
-        for (name, ready) in [("cp-1", true), ("w-1.example.com", true), ("w-2", false), ("twin.a", true), ("twin.b", true)] {
+        for (name, ready) in
+            [("cp-1", true), ("w-1.example.com", true), ("w-2", false), ("twin.a", true), ("twin.b", true)]
+        {
             inventory.add_node(name, ready);
         }
         let on_host = |key, node| Pod { host_network: true, ..pod(key, node) };
@@ -214,14 +237,23 @@ mod tests {
             ("kube-system/kube-scheduler", "cp-1", Running, Some("kube-scheduler-cp-1")),
             ("kube-system/kube-scheduler", "w-1", Running, Some("kube-scheduler-w-1.example.com")),
             ("kube-system/kube-scheduler", "kube-scheduler-7d9f8b6c5d-x2x9z", Unknown, None),
-            ("default/cilium-operator-resource-lock", "cp-1-sJIQbbPYPS", Running, Some("cilium-operator-7d9f8b6c5d-bbbbb")),
+            (
+                "default/cilium-operator-resource-lock",
+                "cp-1-sJIQbbPYPS",
+                Running,
+                Some("cilium-operator-7d9f8b6c5d-bbbbb"),
+            ),
             ("kube-system/cilium-l2announce-a-b", "cp-1", Running, Some("cilium-ccccc")),
             ("kube-system/plndr-cp-lock", "gone-x2x9z", Unknown, None),
             ("kube-node-lease/cp-1", "cp-1", NodeReady, None),
             ("kube-node-lease/gone", "gone", NotFound, None),
         ] {
             let holder = find(key, identity, &inventory);
-            assert_eq!((holder.status, holder.pod.as_ref().map(|pod| &*pod.key.name)), (status, pod), "{key} {identity}");
+            assert_eq!(
+                (holder.status, holder.pod.as_ref().map(|pod| &*pod.key.name)),
+                (status, pod),
+                "{key} {identity}"
+            );
         }
     }
 

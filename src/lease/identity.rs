@@ -44,7 +44,8 @@ impl<'a> Clue<'a> {
 
     /// For any identity that the writer of this Lease might use.
     pub fn in_identity(judged: &'a Judged, identity: &'a str) -> Option<Self> {
-        let (form, apps) = judged.verdict.writer.map_or((Form::Host, &[][..]), |writer| (writer.identity, writer.apps));
+        let (form, apps) =
+            judged.verdict.writer.map_or((Form::Host, &[][..]), |writer| (writer.identity, writer.apps));
         let name = match form {
             Form::Opaque => return None,
             Form::HostLabel => judged.lease.labels.get("kubernetes.io/hostname")?,
@@ -67,7 +68,8 @@ impl<'a> Clue<'a> {
     /// Whether a Pod of this name in another namespace can be believed. Every tenant has a `postgres-0`,
     /// but generated names are unique, and outsiders keep their Leases in two namespaces only.
     pub fn may_be_elsewhere(&self) -> bool {
-        self.form == Form::Host && (is_generated(self.name) || matches!(self.namespace, "kube-system" | "default"))
+        self.form == Form::Host
+            && (is_generated(self.name) || matches!(self.namespace, "kube-system" | "default"))
     }
 
     /// The names of the static Pods that the writer would have on this host.
@@ -102,7 +104,11 @@ fn host(identity: &str) -> &str {
 
 fn without_ten_letters(identity: &str) -> &str {
     match identity.rsplit_once('-') {
-        Some((node, letters)) if letters.len() == 10 && letters.bytes().all(|b| b.is_ascii_alphanumeric()) => node,
+        Some((node, letters))
+            if letters.len() == 10 && letters.bytes().all(|b| b.is_ascii_alphanumeric()) =>
+        {
+            node
+        }
         _ => host(identity),
     }
 }
@@ -117,7 +123,8 @@ fn is_uuid(text: &str) -> bool {
 
 fn is_host_name(name: &str) -> bool {
     // CSI provisioners use `<epoch ms>-<n>-<driver>`.
-    let begins_with_time = name.split_once('-').is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());
+    let begins_with_time =
+        name.split_once('-').is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());
     name.len() <= 253
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.')
@@ -156,7 +163,11 @@ mod tests {
             ("apps/lock", POD.into(), Some(POD)),
             ("apps/lock", format!("{POD}_10.1.2.3"), Some(POD)),
             ("apps/lock", format!("{POD}_fd00::1"), Some(POD)),
-            ("kube-system/cert-manager-controller", format!("{POD}-external-cert-manager-controller"), Some(POD)),
+            (
+                "kube-system/cert-manager-controller",
+                format!("{POD}-external-cert-manager-controller"),
+                Some(POD),
+            ),
             ("kube-system/cilium-operator-resource-lock", "k8s-1-sJIQbbPYPS".into(), Some("k8s-1")),
             ("apps/lock", "1700000000000-8081-driver-x2x9z".into(), None),
             ("apps/lock", UUID.into(), None),

@@ -33,14 +33,19 @@ pub struct Claims {
 /// Why a Stale Lease must stay, if it must. It follows the Lease's name.
 pub fn reason_to_keep(judged: &Judged, claims: &Claims) -> Option<String> {
     let Judged { lease, verdict, holder, .. } = judged;
-    if verdict.writer.is_some_and(|writer| writer.is_marker() || matches!(writer.freed, Freed::Protected(_))) {
+    if verdict.writer.is_some_and(|writer| writer.is_marker() || matches!(writer.freed, Freed::Protected(_)))
+    {
         return Some(format!("belongs to {}", verdict.system()?));
     }
     match holder.as_deref() {
         Some(holder) if holder.is_certainly_gone() => {}
         Some(holder) => {
             let reason = holder.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            let status = if holder.status == HolderStatus::NotFound { "not found".into() } else { holder.status.to_string() };
+            let status = if holder.status == HolderStatus::NotFound {
+                "not found".into()
+            } else {
+                holder.status.to_string()
+            };
             return Some(format!("may still have its holder ({status}{reason})"));
         }
         None => return Some("has no holder that can be looked up".to_owned()),

@@ -34,7 +34,8 @@ impl Name {
     }
 
     pub fn matches(&self, key: &Key, default: Option<&str>) -> bool {
-        self.namespace_or(default).is_none_or(|namespace| namespace == key.namespace) && self.glob.matches(&key.name)
+        self.namespace_or(default).is_none_or(|namespace| namespace == key.namespace)
+            && self.glob.matches(&key.name)
     }
 
     /// What the user may have meant, best first: the same name elsewhere, then similar ones.
@@ -43,7 +44,8 @@ impl Name {
             score if key.name.contains(&self.name) => score.max(0.7),
             score => score,
         };
-        let mut scored: Vec<_> = keys.into_iter().map(|key| (similarity(key), key)).filter(|it| it.0 >= 0.7).collect();
+        let mut scored: Vec<_> =
+            keys.into_iter().map(|key| (similarity(key), key)).filter(|it| it.0 >= 0.7).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         scored.into_iter().take(3).map(|(_, key)| key).collect()
     }
@@ -106,7 +108,8 @@ mod tests {
 
     #[test]
     fn near_names_come_best_first() {
-        let keys = [("a", "kube-scheduler-extra"), ("a", "etcd"), ("a", "kube-schedular"), ("b", "kube-scheduler")];
+        let keys =
+            [("a", "kube-scheduler-extra"), ("a", "etcd"), ("a", "kube-schedular"), ("b", "kube-scheduler")];
         let keys = keys.map(|(namespace, name)| Key::new(namespace, name));
         assert_eq!("kube-scheduler".parse::<Name>().unwrap().near(&keys), [&keys[3], &keys[2], &keys[0]]);
     }

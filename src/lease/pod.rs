@@ -66,7 +66,8 @@ impl Pod {
 impl ContainerExit {
     pub fn describe(&self, now: Time) -> String {
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let when = self.finished_at.map(|time| format!(", {} ago", super::time::age(now.seconds_since(time))));
+        let when =
+            self.finished_at.map(|time| format!(", {} ago", super::time::age(now.seconds_since(time))));
         format!("{} exited with code {}{reason}{}", self.container, self.exit_code, when.unwrap_or_default())
     }
 }
@@ -79,10 +80,16 @@ impl From<Object> for Pod {
             Some(ContainerExit { container: container.name.clone(), ..exit.clone() })
         });
         let stopped = containers.iter().find_map(|Container { state, .. }| {
-            state.waiting.as_ref().map(|waiting| &waiting.reason).or(state.terminated.as_ref().map(|exit| &exit.reason))?.clone()
+            state
+                .waiting
+                .as_ref()
+                .map(|waiting| &waiting.reason)
+                .or(state.terminated.as_ref().map(|exit| &exit.reason))?
+                .clone()
         });
         let finished = matches!(status.phase.as_str(), "Failed" | "Succeeded");
-        let ready = !finished && status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True");
+        let ready =
+            !finished && status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True");
         let phase = if matches!(status.phase.as_str(), "" | "Running") { "not ready" } else { &status.phase };
         Self {
             workload: workload(&metadata),

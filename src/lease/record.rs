@@ -70,9 +70,10 @@ pub struct Owner {
 impl Lease {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         let Object { metadata, spec } = serde_json::from_str(json)?;
-        let owning = metadata.managed_fields.iter().filter(|entry| {
-            entry.fields_v1.is_some_and(|fields| owns_renew_time(fields.get().as_bytes()))
-        });
+        let owning = metadata
+            .managed_fields
+            .iter()
+            .filter(|entry| entry.fields_v1.is_some_and(|fields| owns_renew_time(fields.get().as_bytes())));
         Ok(Self {
             stamp: owning.filter_map(|entry| entry.time).max(),
             key: Key { namespace: metadata.namespace, name: metadata.name },

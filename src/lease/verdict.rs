@@ -14,8 +14,21 @@ pub const GRACE: i64 = 2;
 pub const SKEW_TOLERANCE: i64 = 5;
 
 /// In the order of how much each deserves attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[derive(Display, EnumString, IntoStaticStr, VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[strum(ascii_case_insensitive)]
 pub enum State {
     Stale,
@@ -95,9 +108,11 @@ impl Verdict {
         let kind = kind.unwrap_or(if term.is_some() { Type::Election } else { Type::Lock });
         let expires = lease.holder().is_some() && term.is_some();
         let renewal = if expires { last_renewal(lease, moment) } else { None };
-        let skew = trusted_stamp(lease).zip(lease.spec.renew_time).map(|(stamp, own)| own.seconds_since(stamp));
+        let skew =
+            trusted_stamp(lease).zip(lease.spec.renew_time).map(|(stamp, own)| own.seconds_since(stamp));
         let skew = skew.filter(|skew| expires && skew.abs() > SKEW_TOLERANCE);
-        let mut verdict = Self { state: State::Held, kind, writer, term, observed: moment.now, renewal, skew };
+        let mut verdict =
+            Self { state: State::Held, kind, writer, term, observed: moment.now, renewal, skew };
         verdict.state = match verdict.lateness() {
             _ if lease.holder().is_none() => State::Free,
             Some(late) if late > GRACE + moment.slack => State::Stale,
@@ -216,7 +231,11 @@ mod tests {
             (None, None, 60, (Stale, 60, None)),
         ] {
             let verdict = verdict(renewed, stamped, created);
-            assert_eq!((verdict.state, verdict.age().unwrap(), verdict.skew), expected, "{renewed:?} {stamped:?}");
+            assert_eq!(
+                (verdict.state, verdict.age().unwrap(), verdict.skew),
+                expected,
+                "{renewed:?} {stamped:?}"
+            );
         }
     }
 
@@ -239,7 +258,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let term = random.i64(1..300);
-            let millis = |count: i64| Time::from_unix(count.div_euclid(1000), count.rem_euclid(1000) as i32 * 1_000_000);
+            let millis = |count: i64| {
+                Time::from_unix(count.div_euclid(1000), count.rem_euclid(1000) as i32 * 1_000_000)
+            };
             let asked = 1_800_000_000_000 + random.i64(0..1000);
             let took = random.i64(0..60_000);
             let dated = asked + random.i64(0..=took);

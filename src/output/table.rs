@@ -69,7 +69,7 @@ impl Table {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.render().lines().try_for_each(|line| {
+        self.render().split('\n').take(self.rows).try_for_each(|line| {
             out.write_all(line.trim_end_matches(' ').as_bytes())?;
             out.write_all(b"\n")
         })

@@ -83,7 +83,8 @@ impl Sign {
             Self::Namespace(glob) => glob.matches(&lease.key.namespace),
             Self::Label(key, glob) => lease.labels.get(*key).is_some_and(|value| glob.matches(value)),
             Self::Owner(group, kind) => lease.owners.iter().any(|owner| {
-                owner.kind == *kind && owner.api_version.rsplit_once('/').map_or("", |(group, _)| group) == *group
+                owner.kind == *kind
+                    && owner.api_version.rsplit_once('/').map_or("", |(group, _)| group) == *group
             }),
             Self::HolderIsName => lease.holder() == Some(&lease.key.name),
             Self::ScaffoldedName => lease.key.name.split_once('.').is_some_and(|(hash, _)| {
@@ -112,5 +113,8 @@ impl TerraformLock {
 
 /// When a Lock was taken, if it says. Its creation is no answer: Locks are reused.
 pub fn locked_since(lease: &Lease) -> Option<Time> {
-    TerraformLock::of(lease).and_then(|lock| lock.created).or(lease.spec.acquire_time).or(lease.spec.renew_time)
+    TerraformLock::of(lease)
+        .and_then(|lock| lock.created)
+        .or(lease.spec.acquire_time)
+        .or(lease.spec.renew_time)
 }

@@ -1,8 +1,8 @@
 use super::super::examples::{judged, lease, named};
 use super::super::record::Owner;
 use super::super::time::DAY;
-use super::super::verdict::Type::{Election, Heartbeat, Lock};
 use super::super::verdict::State;
+use super::super::verdict::Type::{Election, Heartbeat, Lock};
 use super::*;
 
 /// A Lease with a written duration of 30 s. `extra` is `label=value`, `apiVersion Kind` of an owner, or a holder.
@@ -130,7 +130,9 @@ fn the_docs_list_every_row() {
     let page = std::fs::read_to_string(path).unwrap();
     let (introduction, _) = page.split_once("| System |").unwrap();
     let rows: String = WRITERS.iter().map(documented).collect();
-    let expected = format!("{introduction}| System | Recognised by | Type | Holder | Notes |\n|---|---|---|---|---|\n{rows}");
+    let expected = format!(
+        "{introduction}| System | Recognised by | Type | Holder | Notes |\n|---|---|---|---|---|\n{rows}"
+    );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(path, expected).unwrap();
     }

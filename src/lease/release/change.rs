@@ -55,13 +55,17 @@ impl Record {
         if let Some(Value::String(holder)) = previous.get_mut("holderIdentity") {
             holder.truncate(holder.floor_char_boundary(LONGEST_RECORDED_HOLDER));
         }
-        let dropped = dropped_annotation(judged).and_then(|name| judged.lease.annotations.get_key_value(name));
+        let dropped =
+            dropped_annotation(judged).and_then(|name| judged.lease.annotations.get_key_value(name));
         Self {
             time: now.with_micros(),
             user: user.to_owned(),
             reason: reason.map(str::to_owned),
             previous,
-            dropped_annotations: dropped.into_iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
+            dropped_annotations: dropped
+                .into_iter()
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
         }
     }
 
@@ -87,7 +91,8 @@ impl Change<'_> {
     pub fn on_lease(self, original: &Judged, latest: &Lease, record: &Record, now: Time) -> Write {
         let (now, record) = (now.with_micros(), json!(record).to_string());
         let merge = |annotations: Value, spec: Value| {
-            let metadata = json!({"uid": latest.uid, "resourceVersion": latest.version, "annotations": annotations});
+            let metadata =
+                json!({"uid": latest.uid, "resourceVersion": latest.version, "annotations": annotations});
             Write::Merge(json!({"metadata": metadata, "spec": spec}))
         };
         match self {
@@ -104,9 +109,15 @@ impl Change<'_> {
                     add("/spec/renewTime", json!(now)),
                 ];
                 if latest.annotations.is_empty() {
-                    patch.extend([test("/metadata/annotations", Value::Null), add("/metadata/annotations", json!({}))]);
+                    patch.extend([
+                        test("/metadata/annotations", Value::Null),
+                        add("/metadata/annotations", json!({})),
+                    ]);
                 }
-                patch.push(add(&format!("/metadata/annotations/{}", RECORD_ANNOTATION.replace('/', "~1")), json!(record)));
+                patch.push(add(
+                    &format!("/metadata/annotations/{}", RECORD_ANNOTATION.replace('/', "~1")),
+                    json!(record),
+                ));
                 Write::JsonPatch(patch.into())
             }
             Self::RenewFence => merge(json!({}), json!({"renewTime": now})),
@@ -133,7 +144,9 @@ impl Change<'_> {
                 };
                 merge(annotations, spec)
             }
-            Self::Delete => Write::Delete(json!({"preconditions": {"uid": latest.uid, "resourceVersion": latest.version}})),
+            Self::Delete => Write::Delete(
+                json!({"preconditions": {"uid": latest.uid, "resourceVersion": latest.version}}),
+            ),
         }
     }
 
@@ -151,7 +164,9 @@ impl Change<'_> {
         let mut record = twin.record.clone();
         record.extend(fields.as_object().cloned().unwrap_or_default());
         let annotations = json!({TWIN_ANNOTATION: Value::from(record).to_string()});
-        Write::Merge(json!({"metadata": {"uid": twin.uid, "resourceVersion": twin.version, "annotations": annotations}}))
+        Write::Merge(
+            json!({"metadata": {"uid": twin.uid, "resourceVersion": twin.version, "annotations": annotations}}),
+        )
     }
 }
 
@@ -192,7 +207,9 @@ impl Twin {
 
     /// False for a record that a migration to Leases left behind.
     pub fn mirrors(&self, lease: &Lease) -> bool {
-        lease.holder().is_some_and(|holder| holder == self.holder() || self.holder().starts_with(FENCE_PREFIX))
+        lease
+            .holder()
+            .is_some_and(|holder| holder == self.holder() || self.holder().starts_with(FENCE_PREFIX))
     }
 }
 

@@ -66,9 +66,14 @@ pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
         return refuse(format!("is held by {}, not by {expected}", identity::abridged(actual)), Vec::new());
     }
     match freed {
-        Freed::Protected(remedy) => return refuse(format!("belongs to {system} and is protected"), vec![remedy.into()]),
+        Freed::Protected(remedy) => {
+            return refuse(format!("belongs to {system} and is protected"), vec![remedy.into()]);
+        }
         _ if verdict.kind == Type::Heartbeat => {
-            return refuse(format!("is a {system} heartbeat, not a lock"), vec![advice::about_heartbeat(judged)]);
+            return refuse(
+                format!("is a {system} heartbeat, not a lock"),
+                vec![advice::about_heartbeat(judged)],
+            );
         }
         Freed::ByDeleting if !wishes.delete => {
             let hint = advice::unlock(judged, "to delete it", &[]);
@@ -85,7 +90,10 @@ pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
         State::Locked => Plan::Act(Method::AtOnce),
         _ if wishes.no_fence => Plan::Act(Method::Unfenced),
         State::Stale => Plan::Act(proof(judged).map_or(Method::AtOnce, Method::Prove)),
-        State::Held if judged.holder_status() == Some(HolderStatus::NotFound) && verdict.remaining() <= LONG_SILENCE => {
+        State::Held
+            if judged.holder_status() == Some(HolderStatus::NotFound)
+                && verdict.remaining() <= LONG_SILENCE =>
+        {
             Plan::Act(Method::AwaitLapse(seconds(verdict.remaining() + GRACE)))
         }
         State::Held => displace(judged, wishes),
@@ -103,7 +111,10 @@ pub fn displace(judged: &Judged, wishes: &Wishes) -> Plan {
     let fence = if too_long {
         choose_a_length(judged)
     } else {
-        let text = format!("clearing a live holder can leave two leaders. To fence it out first ({})", fence_range(term));
+        let text = format!(
+            "clearing a live holder can leave two leaders. To fence it out first ({})",
+            fence_range(term)
+        );
         advice::release(text, &judged.lease.key, &["--force"])
     };
     let restart = advice::restart(judged, "if it is hung, it needs a restart, not a release");
@@ -168,8 +179,10 @@ mod tests {
     #[test]
     fn each_kind_of_lease_has_its_plan() {
         let act = |method| Some(Plan::Act(method));
-        let (live, lock, fence) = (|| lease(POD, 15, 1), || lease("job", 0, 0), || lease("kubectl-lease-fence_1", 15, 1));
-        let owner = Owner { api_version: "postgresql.cnpg.io/v1".into(), kind: "Cluster".into(), ..Owner::default() };
+        let (live, lock, fence) =
+            (|| lease(POD, 15, 1), || lease("job", 0, 0), || lease("kubectl-lease-fence_1", 15, 1));
+        let owner =
+            Owner { api_version: "postgresql.cnpg.io/v1".into(), kind: "Cluster".into(), ..Owner::default() };
         for (lease, status, flags, expected) in [
             (lease("", 15, 1), Unknown, "force", Some(Plan::AlreadyFree)),
             (lease("", 15, 1), Unknown, "delete", act(AtOnce)),
@@ -180,7 +193,12 @@ mod tests {
             (lease(POD, 15, 315), Running, "", act(AtOnce)),
             (lease(POD, 900, 1700), Running, "", act(Prove(seconds(900)))),
             (Lease { stamp: None, ..lease(POD, 15, 9000) }, Running, "", act(Prove(seconds(15)))),
-            (Lease { stamp: Some(ago(0)), created: Some(ago(0)), ..lease(POD, 15, 9000) }, Running, "", act(Prove(seconds(15)))),
+            (
+                Lease { stamp: Some(ago(0)), created: Some(ago(0)), ..lease(POD, 15, 9000) },
+                Running,
+                "",
+                act(Prove(seconds(15))),
+            ),
             (lease(POD, 15, 60), Running, "force no-fence", act(Unfenced)),
             (lock(), Unknown, "", act(AtOnce)),
             (lock(), Unknown, "yes", None),

@@ -20,7 +20,9 @@ pub struct Proof {
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
-    Read { after: Duration },
+    Read {
+        after: Duration,
+    },
     Proven,
     Renewed(Box<Lease>),
     /// Anything else happened to it. `None` if it was deleted.
@@ -45,7 +47,11 @@ impl Proof {
             Observation::Rejected(cause) | Observation::Failed(cause) => {
                 (self.left, self.last_read) = (self.term, None);
                 let since = *self.failing_since.get_or_insert(timing.began);
-                return if timing.ended - since > PATIENCE { Step::Blind(cause) } else { Step::Read { after: pause } };
+                return if timing.ended - since > PATIENCE {
+                    Step::Blind(cause)
+                } else {
+                    Step::Read { after: pause }
+                };
             }
         };
         if (&lease.uid, &lease.version) != (&self.lease.uid, &self.lease.version) {
@@ -94,11 +100,16 @@ mod tests {
 
     #[test]
     fn any_write_ends_it() {
-        let next = |lease: Lease| proof().next(Observation::Read(Lease { version: "2".into(), ..lease }), during(0, 0));
+        let next = |lease: Lease| {
+            proof().next(Observation::Read(Lease { version: "2".into(), ..lease }), during(0, 0))
+        };
         assert!(matches!(next(lease("a", 10, 0)), Step::Renewed(_)));
         assert!(matches!(next(lease("b", 10, 0)), Step::Changed(Some(_))));
         assert!(matches!(next(lease("a", 10, 60)), Step::Changed(Some(_))));
         assert_eq!(proof().next(Observation::Gone, during(0, 0)), Step::Changed(None));
-        assert_eq!(proof().next(Observation::Failed("down".into()), during(0, 61)), Step::Blind("down".into()));
+        assert_eq!(
+            proof().next(Observation::Failed("down".into()), during(0, 61)),
+            Step::Blind("down".into())
+        );
     }
 }

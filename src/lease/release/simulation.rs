@@ -115,7 +115,9 @@ impl Elector {
                 (Phase::ServerReads, world.delay())
             }
             Phase::ServerReads => (Phase::Decide(up.then(|| world.lease.clone())), world.delay()),
-            Phase::Decide(Some(lease)) if self.may_take(&lease, world, now) => (Phase::ServerWrites(lease.version), world.delay()),
+            Phase::Decide(Some(lease)) if self.may_take(&lease, world, now) => {
+                (Phase::ServerWrites(lease.version), world.delay())
+            }
             Phase::Decide(_) => (Phase::Conclude(false), 0),
             Phase::ServerWrites(version) => {
                 let applied = up && version == world.lease.version;
@@ -224,7 +226,8 @@ fn simulate(stage: fn(&mut World) -> Millis, start: impl Fn(&World, Millis) -> O
         let mut standby = Elector::new("standby", world.random.u64(..starts), None);
         let mut plugin: Option<Plugin> = None;
         while standby.leads_until.is_none() {
-            let now = leader.wakes.min(standby.wakes).min(plugin.as_ref().map_or(starts, |plugin| plugin.wakes));
+            let now =
+                leader.wakes.min(standby.wakes).min(plugin.as_ref().map_or(starts, |plugin| plugin.wakes));
             match &mut plugin {
                 _ if now > end => break,
                 _ if now == leader.wakes => leader.step(&mut world, now),
@@ -233,7 +236,15 @@ fn simulate(stage: fn(&mut World) -> Millis, start: impl Fn(&World, Millis) -> O
                 None => {
                     let faulty = !world.old_clients && world.random.bool();
                     let crashes = if faulty { now + world.random.u64(..3 * world.term) } else { NEVER };
-                    let begun = |machine| Plugin { machine, action: Action::Read, wakes: now, began: now, reply: None, crashes, loses_replies: faulty };
+                    let begun = |machine| Plugin {
+                        machine,
+                        action: Action::Read,
+                        wakes: now,
+                        began: now,
+                        reply: None,
+                        crashes,
+                        loses_replies: faulty,
+                    };
                     (plugin, starts) = (start(&world, now).map(begun), NEVER);
                 }
             }
@@ -265,7 +276,9 @@ fn fences(length: fn(Duration) -> Option<Duration>) -> Tally {
 
 fn proofs_after_an_outage(length: fn(Duration) -> Duration) -> Tally {
     let stage = |world: &mut World| {
-        world.outage = world.term..2 * world.term + world.random.u64(..world.term);
+        // Only a holder that acts for longer than its term can both look stale and be alive.
+        (world.deadline, world.longest_delay) = (world.term - 500, world.longest_delay.min(500));
+        world.outage = world.term..2 * world.term + world.random.u64(..world.retry);
         world.outage.end
     };
     simulate(stage, |world, now| {

@@ -1,14 +1,14 @@
 //! Follows a set of Leases over time, and turns what is seen into events.
 
-mod tracked;
 #[cfg(test)]
 mod tests;
+mod tracked;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-pub use self::tracked::Tracked;
 use self::tracked::Arrival;
+pub use self::tracked::Tracked;
 use super::advice;
 use super::events::{Event, EventKind};
 use super::record::Key;
@@ -60,7 +60,10 @@ impl Tracker {
         let mut events = Vec::new();
         if let Some(outage) = self.outages.back_mut().filter(|outage| outage.end.is_infinite()) {
             outage.end = at;
-            events.push(Event::connection(EventKind::Reconnected, format!("after {}", age((at - outage.start) as i64))));
+            events.push(Event::connection(
+                EventKind::Reconnected,
+                format!("after {}", age((at - outage.start) as i64)),
+            ));
         }
         let mut old = std::mem::take(&mut self.leases);
         for judged in leases {
@@ -105,7 +108,8 @@ impl Tracker {
     /// Takes a consistent read that was asked for at `began`, and calls Stale what was due then and is unchanged.
     pub fn confirm(&mut self, read: &[Judged], began: Seconds, at: Seconds) -> Vec<Event> {
         let lapse = |Judged { lease, .. }: &Judged| {
-            let tracked = self.leases.get_mut(&lease.key).filter(|tracked| tracked.version() == lease.version)?;
+            let tracked =
+                self.leases.get_mut(&lease.key).filter(|tracked| tracked.version() == lease.version)?;
             tracked.lapse(began, at)
         };
         read.iter().filter_map(lapse).collect()

@@ -31,7 +31,10 @@ fn each_write_gives_the_event_that_it_means() {
         ("b", 31, Acquired, Some("a"), "by b from a, after 20s with nobody renewing it"),
     ] {
         let [event] = &tracker.change(written(holder, at), at as f64)[..] else { panic!("not one event") };
-        assert_eq!((event.kind, event.previous_holder.as_deref(), &*event.message), (kind, previous, message));
+        assert_eq!(
+            (event.kind, event.previous_holder.as_deref(), &*event.message),
+            (kind, previous, message)
+        );
     }
 }
 
@@ -66,16 +69,29 @@ fn a_renewal_that_was_seen_counts_whatever_time_it_carries() {
 
 #[test]
 fn a_new_list_reports_what_happened_in_the_dark() {
-    let called = |name: &str, judged: Judged| Judged { lease: named(&format!("apps/{name}"), judged.lease), ..judged };
+    let called =
+        |name: &str, judged: Judged| Judged { lease: named(&format!("apps/{name}"), judged.lease), ..judged };
     let mut tracker = Tracker::new(0);
-    tracker.list(["dead", "gone", "live", "moved", "reborn"].map(|name| called(name, written("a", 0))).into(), 0.0, 0.0);
+    tracker.list(
+        ["dead", "gone", "live", "moved", "reborn"].map(|name| called(name, written("a", 0))).into(),
+        0.0,
+        0.0,
+    );
     assert_eq!(kinds(tracker.disconnect("lost".into(), 1.0)), [Disconnected]);
     assert_eq!(kinds(tracker.disconnect("lost".into(), 2.0)), []);
     assert!(tracker.leases().all(|tracked| tracker.view(tracked, 50.0).verdict.state == State::Unknown));
     let mut reborn = called("reborn", written("a", 60));
     reborn.lease.uid = "other".into();
-    let list = vec![called("dead", written("a", 0)), called("live", written("a", 60)), called("moved", written("b", 60)), reborn];
-    assert_eq!(kinds(tracker.list(list, 60.0, 60.0)), [Reconnected, Stale, Renewed, Acquired, Deleted, Created, Deleted]);
+    let list = vec![
+        called("dead", written("a", 0)),
+        called("live", written("a", 60)),
+        called("moved", written("b", 60)),
+        reborn,
+    ];
+    assert_eq!(
+        kinds(tracker.list(list, 60.0, 60.0)),
+        [Reconnected, Stale, Renewed, Acquired, Deleted, Created, Deleted]
+    );
     assert!(tracker.was_blind(30.0) && !tracker.was_blind(61.0));
 }
 

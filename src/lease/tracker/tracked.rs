@@ -54,7 +54,8 @@ impl Tracked {
     }
 
     pub fn usual_gap(&self) -> Option<Seconds> {
-        let mut recent: Vec<Seconds> = self.gaps.iter().rev().take(GAPS_IN_USUAL).map(|(_, gap)| *gap).collect();
+        let mut recent: Vec<Seconds> =
+            self.gaps.iter().rev().take(GAPS_IN_USUAL).map(|(_, gap)| *gap).collect();
         recent.sort_by(Seconds::total_cmp);
         recent.get(recent.len() / 2).copied().filter(|_| recent.len() > 1)
     }
@@ -105,10 +106,17 @@ impl Tracked {
         Event::about(EventKind::Deleted, self.at(at), message.unwrap_or_default())
     }
 
-    pub(super) fn update(&mut self, mut new: Judged, arrival: Arrival, at: Seconds, history: usize) -> Option<Event> {
+    pub(super) fn update(
+        &mut self,
+        mut new: Judged,
+        arrival: Arrival,
+        at: Seconds,
+        history: usize,
+    ) -> Option<Event> {
         let old = &self.judged;
         let same_holder = new.lease.holder() == old.lease.holder();
-        let same_times = (new.lease.spec.renew_time, new.lease.stamp) == (old.lease.spec.renew_time, old.lease.stamp);
+        let same_times =
+            (new.lease.spec.renew_time, new.lease.stamp) == (old.lease.spec.renew_time, old.lease.stamp);
         if same_holder && same_times && new.verdict.term == old.verdict.term {
             self.judged.lease = new.lease;
             return None;
@@ -145,7 +153,11 @@ impl Tracked {
             self.last_holder = Some(holder.to_owned());
             self.held_until = self.judged.verdict.renewal.map(|_| renewed);
         }
-        event.map(|(kind, message)| Event { before, previous_holder, ..Event::about(kind, self.at(at), message) })
+        event.map(|(kind, message)| Event {
+            before,
+            previous_holder,
+            ..Event::about(kind, self.at(at), message)
+        })
     }
 
     fn renewal(&self, resumed: bool, gap: Seconds, usual: Option<Seconds>) -> Option<(EventKind, String)> {
@@ -165,12 +177,17 @@ impl Tracked {
             return (EventKind::Released, previous.map(|it| format!("was held by {it}")).unwrap_or_default());
         };
         if self.judged.lease.is_fence() {
-            return (EventKind::Fenced, format!("a forced release is displacing {}", previous.as_deref().unwrap_or("its holder")));
+            return (
+                EventKind::Fenced,
+                format!("a forced release is displacing {}", previous.as_deref().unwrap_or("its holder")),
+            );
         }
         let from = previous.map(|previous| format!(" from {previous}")).unwrap_or_default();
         let vacancy = match (arrival, self.held_until) {
             (Arrival::Listed, _) => ", while the watch was disconnected".to_owned(),
-            (Arrival::Watched, Some(until)) => format!(", after {} with nobody renewing it", age((self.seen - until) as i64)),
+            (Arrival::Watched, Some(until)) => {
+                format!(", after {} with nobody renewing it", age((self.seen - until) as i64))
+            }
             (Arrival::Watched, None) => String::new(),
         };
         (EventKind::Acquired, format!("by {}{from}{vacancy}", shown(holder)))

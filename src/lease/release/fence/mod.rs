@@ -51,7 +51,9 @@ pub enum End {
     Abandoned(String),
     Deleted,
     HolderKeepsReturning,
-    HolderIgnored { restored: bool },
+    HolderIgnored {
+        restored: bool,
+    },
 }
 
 pub struct Fence {
@@ -81,7 +83,13 @@ pub struct Fence {
 
 impl Fence {
     /// The first action is a read. Without a `length`, the fence first times the holder's renewals.
-    pub fn new(identity: String, original: Lease, term: Duration, length: Option<Duration>, now: Duration) -> Self {
+    pub fn new(
+        identity: String,
+        original: Lease,
+        term: Duration,
+        length: Option<Duration>,
+        now: Duration,
+    ) -> Self {
         Self {
             identity,
             latest: original.clone(),
@@ -129,7 +137,9 @@ impl Fence {
         let step = match observation {
             Observation::Deleted => Step::Stop(End::Finished),
             Observation::Written(_) if self.action == Action::Finish => Step::Stop(End::Finished),
-            Observation::Written(_) if self.action == Action::Restore => Step::Stop(End::HolderIgnored { restored: true }),
+            Observation::Written(_) if self.action == Action::Restore => {
+                Step::Stop(End::HolderIgnored { restored: true })
+            }
             Observation::Read(lease) | Observation::Written(lease) if lease.uid == self.original.uid => {
                 self.latest = lease;
                 self.consider(timing.ended)
@@ -183,7 +193,10 @@ impl Fence {
         }
         if self.length.is_none() {
             let Some(length) = self.measure(now) else {
-                return Step::Do { action: Action::Read, after: (self.term / 40).max(Duration::from_millis(200)) };
+                return Step::Do {
+                    action: Action::Read,
+                    after: (self.term / 40).max(Duration::from_millis(200)),
+                };
             };
             if length > LONGEST_DEFAULT_FENCE {
                 return Step::Stop(End::TooLong);
@@ -222,7 +235,10 @@ impl Fence {
         // Across a gap longer than the term, candidates with old clients saw no fence at all.
         let previous = self.renewed.replace(sent);
         let is_new = previous != Some(sent);
-        if is_new && self.countdown_from.is_some() && previous.is_some_and(|previous| now - previous > self.term) {
+        if is_new
+            && self.countdown_from.is_some()
+            && previous.is_some_and(|previous| now - previous > self.term)
+        {
             (self.countdown_from, self.restarts) = (None, self.restarts + 1);
             self.trouble = "the API server is too slow to keep it renewed".to_owned();
         }

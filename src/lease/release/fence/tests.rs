@@ -11,7 +11,13 @@ struct Run(Fence);
 
 impl Run {
     fn new(term: i64, length: Option<i64>) -> Self {
-        Self(Fence::new(FENCE.into(), lease("old", term as i32, 0), seconds(term), length.map(seconds), seconds(0)))
+        Self(Fence::new(
+            FENCE.into(),
+            lease("old", term as i32, 0),
+            seconds(term),
+            length.map(seconds),
+            seconds(0),
+        ))
     }
 
     /// With a term of 10 s, fenced at 0 for 12 s.
@@ -23,7 +29,10 @@ impl Run {
     }
 
     fn see(&mut self, at: i64, observation: Observation) -> Result<Action, End> {
-        match self.0.next(observation, Timing { began: seconds(at), ended: seconds(at), server_time: NOW.plus(at) }) {
+        match self
+            .0
+            .next(observation, Timing { began: seconds(at), ended: seconds(at), server_time: NOW.plus(at) })
+        {
             Step::Do { action, .. } => Ok(action),
             Step::Stop(end) => Err(end),
         }
@@ -46,9 +55,13 @@ impl Run {
 
 #[test]
 fn it_lasts_the_term_plus_the_renewal_interval_or_two_terms() {
-    for (term, second_read, renewed_at, expected) in
-        [(15, 2, 2, Ok(17)), (15, 4, 0, Ok(30)), (15, 2, -99, Ok(30)), (400, 2, 2, Ok(402)), (400, 30, 0, Err(End::TooLong))]
-    {
+    for (term, second_read, renewed_at, expected) in [
+        (15, 2, 2, Ok(17)),
+        (15, 4, 0, Ok(30)),
+        (15, 2, -99, Ok(30)),
+        (400, 2, 2, Ok(402)),
+        (400, 30, 0, Err(End::TooLong)),
+    ] {
         let mut run = Run::new(term, None);
         assert_eq!(run.read(0, "old", 0), Ok(Read));
         assert_eq!(run.read(second_read, "old", renewed_at).map(|_| run.0.length().as_secs()), expected);
@@ -84,7 +97,10 @@ fn it_ends_when_it_is_emptied_taken_or_deleted() {
     assert_eq!(Run::fenced().overtaken(2, "", 2), Err(End::Yielded));
     assert_eq!(Run::fenced().overtaken(2, "new", 2), Err(End::Yielded));
     assert_eq!(Run::fenced().see(2, Gone), Err(End::Deleted));
-    assert_eq!(Run::fenced().see(2, Observation::Read(Lease { uid: "other".into(), ..lease("old", 10, 0) })), Err(End::Deleted));
+    assert_eq!(
+        Run::fenced().see(2, Observation::Read(Lease { uid: "other".into(), ..lease("old", 10, 0) })),
+        Err(End::Deleted)
+    );
 }
 
 #[test]
@@ -113,7 +129,13 @@ fn a_read_tells_what_became_of_the_first_write() {
 #[test]
 fn a_lost_server_or_a_standing_denial_leaves_the_fence() {
     let mut run = Run::fenced();
-    assert_eq!([1, 10, 23].map(|at| run.see(at, Failed("down".into()))), [Ok(Read), Ok(Read), Err(End::Abandoned("down".into()))]);
+    assert_eq!(
+        [1, 10, 23].map(|at| run.see(at, Failed("down".into()))),
+        [Ok(Read), Ok(Read), Err(End::Abandoned("down".into()))]
+    );
     let mut run = Run::fenced();
-    assert_eq!([1, 13, 23].map(|at| run.overtaken(at, FENCE, 0)), [Ok(Renew), Ok(Renew), Err(End::Abandoned("conflict".into()))]);
+    assert_eq!(
+        [1, 13, 23].map(|at| run.overtaken(at, FENCE, 0)),
+        [Ok(Renew), Ok(Renew), Err(End::Abandoned("conflict".into()))]
+    );
 }
