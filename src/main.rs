@@ -3,6 +3,7 @@
 mod commands;
 mod error;
 mod lease;
+mod logs;
 mod output;
 mod terminal;
 

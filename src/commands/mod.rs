@@ -1,5 +1,6 @@
 //! The command line: one file a subcommand, with its arguments and its run.
 
+mod timeline;
 mod version;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -17,6 +18,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Timeline(timeline::Args),
     Version(version::Args),
 }
 
@@ -28,6 +30,7 @@ fn definition() -> clap::Command {
 pub async fn run() -> Result<Exit> {
     let cli = Cli::from_arg_matches(&definition().get_matches()).unwrap_or_else(|error| error.exit());
     match cli.command {
+        Command::Timeline(args) => timeline::run(&args),
         Command::Version(args) => version::run(&args),
     }
 }

@@ -5,3 +5,4 @@ mod lab;
 
 mod harness;
 mod krew;
+mod timeline;
