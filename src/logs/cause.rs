@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::event::{Delay, Event, Kind};
 use super::timeline::Entry;
 
-/// Longer than the longest renew deadline in common use, OpenShift's 107 s.
+/// Covers a long renew deadline, such as OpenShift's 107 s.
 const LEAD_UP: SignedDuration = SignedDuration::from_secs(120);
 
 /// Ordered from cause to symptom: a stalled etcd brings timeouts, and those bring throttling and conflicts.
@@ -63,7 +63,9 @@ pub fn likely(entries: &[Entry]) -> Option<Cause> {
     // What failed before this program took the Lease was overcome.
     let took_it = |entry: &Entry| entry.event.kind == Kind::Acquired && entry.source == *source;
     let lead_up = entries[..=last].iter().rev().take_while(|entry| entry.at >= since && !took_it(entry));
-    lead_up.filter_map(evidence).min()
+    // The server logs a slow request when it ends, which may be after its client has given up.
+    let pending = |entry: &&Entry| entry.waiting_since().is_some_and(|since| since <= entries[last].at);
+    lead_up.chain(entries[last..].iter().filter(pending)).filter_map(evidence).min()
 }
 
 fn evidence(entry: &Entry) -> Option<Cause> {
@@ -75,7 +77,7 @@ fn evidence(entry: &Entry) -> Option<Cause> {
             error().map_or(Cause::OtherError, |(_, cause)| cause.clone())
         }
         Kind::RenewFailed if message.contains("context canceled") => Cause::ShutDown,
-        // Before 0.18, client-go left a hanging request behind without logging it.
+        // Old client-go left a hanging request behind without logging it.
         Kind::RenewFailed if message.contains("tryAcquireOrRenew") => Cause::Timeout,
         Kind::RenewFailed => Cause::NoRequestFailed,
         Kind::Lost => Cause::Unexplained,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::mem;
 
-use super::event::{Event, LeaseName};
+use super::event::{Event, Kind, LeaseName};
 use super::lines;
 use super::record::{self, Record};
 use super::trace::{self, Step};
@@ -21,6 +21,7 @@ pub struct Log {
     /// Events whose Lease the log never names.
     pub unplaced: Vec<Event>,
     last_about: Option<LeaseName>,
+    last_election: Option<LeaseName>,
     by_name: BTreeMap<String, LeaseName>,
 }
 
@@ -37,6 +38,11 @@ pub fn read(name: &str, input: impl Read, progress: impl FnMut(u64)) -> io::Resu
     Ok(logs.into_iter().map(named).collect())
 }
 
+/// Nobody loses an election for these, though k3s logs their failures among its electors' lines.
+fn is_heartbeat(LeaseName { namespace, name }: &LeaseName) -> bool {
+    namespace == "kube-node-lease" || (namespace == "kube-system" && name.starts_with("apiserver-"))
+}
+
 impl Log {
     fn add(&mut self, record: &Record) {
         // k3s logs its API server and its electors together, so a trace must not change `last_about`.
@@ -49,9 +55,12 @@ impl Log {
     }
 
     fn place(&mut self, subject: Subject, event: Option<Event>) {
+        let ends_a_term =
+            |event: &Event| matches!(event.kind, Kind::RenewFailed | Kind::ReleaseFailed | Kind::Lost);
         let lease = match subject {
             Subject::Lease(lease) => Some(lease),
             Subject::Name(name) => self.by_name.get(&name).cloned(),
+            Subject::Unnamed if event.as_ref().is_some_and(ends_a_term) => self.last_election.clone(),
             Subject::Unnamed => self.last_about.clone(),
         };
         let Some(lease) = lease else { return self.unplaced.extend(event) };
@@ -60,6 +69,9 @@ impl Log {
         self.events.extend(earlier.into_iter().chain(event).map(|event| (lease.clone(), event)));
         if self.last_about.as_ref() != Some(&lease) {
             self.by_name.insert(lease.name.clone(), lease.clone());
+            if !is_heartbeat(&lease) {
+                self.last_election = Some(lease.clone());
+            }
             self.last_about = Some(lease);
         }
     }

@@ -76,9 +76,12 @@ pub fn last_start(text: &[u8]) -> Option<usize> {
     starts(text).last()
 }
 
-/// A header just after a quote is a part of the message that quotes it.
+/// A header that opens a quoted value is a part of the record that quotes it.
 fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
-    START.find_iter(text).map(|found| found.start()).filter(|&at| !text[..at].ends_with(b"\""))
+    START
+        .find_iter(text)
+        .map(|found| found.start())
+        .filter(|&at| !matches!(text[..at], [.., b'=' | b':', b'"']))
 }
 
 fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn FnMut(Record)) {
@@ -157,20 +160,21 @@ fn message_and_fields(whole: &str, header: usize, phrase: usize) -> (String, Vec
             return (message.clone(), fields);
         }
     }
-    // Structured klog. Its header may have been cut off, or be of a form that is not known here.
-    let quoted = if body.starts_with('"') {
-        Some(body)
-    } else {
-        whole[..phrase].ends_with('"').then(|| &whole[phrase - 1..])
+    let structured = |text| {
+        let (message, rest) = unquote(text);
+        (message, pairs(rest))
     };
-    if let Some(quoted) = quoted {
-        let (message, rest) = unquote(quoted);
-        return (message, pairs(rest));
-    }
-    // zap's console form: the message, then its fields as JSON.
-    match body.find("{\"").and_then(|at| Some((at, json_object(&body[at..])?.0))) {
-        Some((at, object)) => (body[..at].trim_end().to_owned(), fields_of(object)),
-        None => (body.to_owned(), Vec::new()),
+    if body.starts_with('"') {
+        structured(body)
+    } else if let Some((at, object)) = body.find("{\"").and_then(|at| Some((at, json_object(&body[at..])?.0)))
+    {
+        // zap's console form: the message, then its fields as JSON.
+        (body[..at].trim_end().to_owned(), fields_of(object))
+    } else if whole[..phrase].ends_with(" \"") {
+        // Structured klog whose header was cut short.
+        structured(&whole[phrase - 1..])
+    } else {
+        (body.to_owned(), Vec::new())
     }
 }
 

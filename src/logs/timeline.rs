@@ -81,6 +81,14 @@ impl History {
     }
 }
 
+impl Entry {
+    /// For a slow request. One that timed out is taken to have waited a second: timeouts are rarely shorter.
+    pub fn waiting_since(&self) -> Option<DateTime> {
+        let took = self.event.trace.as_ref().map_or(MOMENT, |trace| trace.took);
+        (self.event.kind == Kind::SlowRequest).then(|| self.at.saturating_sub(took))
+    }
+}
+
 /// A time in whole seconds must not jump ahead of the finer one just before it in the same log.
 fn place(time: &Time, previous: DateTime) -> DateTime {
     let same_second = (SignedDuration::ZERO..MOMENT).contains(&previous.duration_since(time.at));
@@ -97,7 +105,7 @@ fn settle_years(logs: &mut [Log]) {
         let mut limit = end.saturating_add(DAY * 183);
         for time in log.events.iter_mut().rev().filter_map(|(_, event)| event.time.as_mut()) {
             time.settle_before(limit);
-            limit = time.at.saturating_add(DAY * 60);
+            limit = time.at.saturating_add(DAY * 31);
         }
     }
 }
@@ -161,15 +169,11 @@ struct Request<'a> {
     lease: &'a LeaseName,
     end: &'a Time,
     took: Option<SignedDuration>,
+    waiting_since: DateTime,
     stalled_with_others: &'a mut bool,
 }
 
 impl Request<'_> {
-    /// Nobody sets a timeout under a second, so a request that timed out was waiting at least that long.
-    fn waiting_since(&self) -> DateTime {
-        self.end.at.saturating_sub(self.took.unwrap_or(MOMENT))
-    }
-
     fn start(&self) -> Time {
         self.took.map_or_else(|| self.end.clone(), |took| self.end.earlier_by(took))
     }
@@ -178,18 +182,19 @@ impl Request<'_> {
 fn find_stalls(leases: &mut [History]) -> Vec<Stall> {
     let mut requests = Vec::new();
     for History { lease, entries, .. } in leases {
-        for Entry { event, stalled_with_others, .. } in entries {
-            if let (Kind::SlowRequest, Some(end)) = (event.kind, &event.time) {
-                let took = event.trace.as_ref().map(|trace| trace.took);
-                requests.push(Request { lease, end, took, stalled_with_others });
+        for entry in entries {
+            if let (Some(waiting_since), Some(end)) = (entry.waiting_since(), &entry.event.time) {
+                let took = entry.event.trace.as_ref().map(|trace| trace.took);
+                let stalled_with_others = &mut entry.stalled_with_others;
+                requests.push(Request { lease, end, took, waiting_since, stalled_with_others });
             }
         }
     }
-    requests.sort_by_cached_key(Request::waiting_since);
+    requests.sort_by_key(|request| request.waiting_since);
     let mut until = DateTime::MIN;
     let groups = requests.chunk_by_mut(|previous, next| {
         until = until.max(previous.end.at);
-        next.waiting_since() <= until
+        next.waiting_since <= until
     });
     groups.filter(|group| group.len() > 1).filter_map(stall).collect()
 }

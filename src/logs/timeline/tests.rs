@@ -31,12 +31,17 @@ fn trace(id: usize, lease: &str, end: i64, took: i64) -> String {
 fn a_line_with_no_lease_belongs_to_the_one_its_log_was_last_about() {
     let (a, b, lost) =
         ("successfully acquired lease ns/a\n", "failed to renew lease ns/b\n", "leader election lost\n");
+    let heartbeat = "Put https://h/namespaces/kube-node-lease/leases/n: EOF";
     let conflict = "Failed to update lock: leases.coordination.k8s.io \"a\": modified\n";
     for (files, expected) in [
         (vec![format!("{a}{b}{lost}")], "a:Acquired b:RenewFailed b:Lost"),
         (vec![format!("{a}{b}{conflict}")], "a:Acquired a:RequestFailed b:RenewFailed"),
         (vec![format!("[pod/x/c] {a}[pod/y/c] {b}[pod/x/c] {lost}")], "a:Acquired a:Lost b:RenewFailed"),
         (vec![format!("{a}{}{lost}", trace(1, "b", 900, 600))], "a:Acquired a:Lost b:SlowRequest"),
+        (
+            vec![format!("{a}Failed to update lease: {heartbeat}\n{lost}")],
+            "n:RequestFailed a:Acquired a:Lost",
+        ),
         (vec![format!("{lost}{a}")], "a:Lost a:Acquired"),
         (vec![a.to_owned(), lost.to_owned()], "a:Acquired"),
     ] {
@@ -69,13 +74,21 @@ fn a_timeout_and_its_trace_are_one_slow_request() {
 }
 
 #[test]
+fn a_request_that_outlasts_the_loss_still_explains_it() {
+    let lost = klog("0301 10:00:10.0", "failed to renew lease ns/a");
+    let cause = |end, took| merged(&[&lost, &trace(1, "a", end, took)]).leases.remove(0).cause;
+    assert_eq!(cause(12_000, 9000), Some(Cause::Slow));
+    assert_eq!(cause(12_000, 1000), Some(Cause::NoRequestFailed));
+}
+
+#[test]
 fn times_without_a_year_keep_their_order() {
     let acquired = |time| klog(time, "successfully acquired lease ns/a");
     let failed = |time| klog(time, "failed to renew lease ns/a");
     let dated = "2026-01-01T00:00:05Z INFO failed to renew lease ns/a";
     for files in [
         [acquired("1231 23:59:59.0") + &failed("0101 00:00:01.0"), String::new()],
-        [acquired("0110 10:00:00.0") + &failed("1120 10:00:00.0"), String::new()],
+        [acquired("0110 10:00:00.0") + &failed("0920 10:00:00.0"), String::new()],
         [failed("0101 00:00:01.0"), acquired("1231 23:59:59.0")],
         [dated.to_owned(), acquired("1231 23:59:59.0")],
         [dated.to_owned(), acquired("0101 00:00:01.0")],
