@@ -1,8 +1,9 @@
 //! Finds the few lines worth parsing in a stream of any size, a block at a time.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
-use memchr::{memchr2, memrchr2};
+use memchr::{memchr2, memmem, memrchr2};
 
 use super::{record, wording};
 
@@ -41,12 +42,14 @@ fn whole_records(block: &[u8]) -> usize {
     }
 }
 
-fn search(mut text: &[u8], found: &mut impl FnMut(&str)) {
+fn search(block: &[u8], found: &mut impl FnMut(&str)) {
+    let block = with_plain_spaces(block);
+    let mut text = &block[..];
     while let Some(at) = wording::find(text) {
         let start = memrchr2(b'\n', b'\r', &text[..at]).map_or(0, |line_break| line_break + 1);
         let end = memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length);
         let line = String::from_utf8_lossy(&text[start..end]);
-        if line.contains(['\x1b', '\0', '\u{a0}', '\u{feff}', '\u{fffd}']) {
+        if line.contains(['\x1b', '\0', '\u{feff}', '\u{fffd}']) {
             found(&without_strays(&line));
         } else {
             found(&line);
@@ -55,9 +58,17 @@ fn search(mut text: &[u8], found: &mut impl FnMut(&str)) {
     }
 }
 
-/// Colours come from a terminal, NULs from a truncated file, no-break spaces from a web page.
+/// Text copied from a web page has no-break spaces, which would hide a phrase from the search.
+fn with_plain_spaces(block: &[u8]) -> Cow<'_, [u8]> {
+    match memmem::find(block, "\u{a0}".as_bytes()) {
+        Some(_) => String::from_utf8_lossy(block).replace('\u{a0}', " ").into_bytes().into(),
+        None => block.into(),
+    }
+}
+
+/// Colours come from a terminal, and NULs from a file that was truncated while it was written.
 fn without_strays(line: &str) -> String {
-    console::strip_ansi_codes(line).replace(['\0', '\u{feff}', '\u{fffd}'], "").replace('\u{a0}', " ")
+    console::strip_ansi_codes(line).replace(['\0', '\u{feff}', '\u{fffd}'], "")
 }
 
 #[cfg(test)]

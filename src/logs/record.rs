@@ -81,7 +81,7 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
     START
         .find_iter(text)
         .map(|found| found.start())
-        .filter(|&at| !matches!(text[..at], [.., b'=' | b':', b'"']))
+        .filter(|&at| !matches!(text[..at], [b'"'] | [.., b'=' | b':', b'"']))
 }
 
 fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn FnMut(Record)) {

@@ -90,6 +90,7 @@ fn a_log_reads_the_same_however_it_was_saved() {
             ("UTF-16", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
             ("BOM and CRLF", windows.into_bytes()),
             ("one line", log.replace('\n', " ").into_bytes()),
+            ("no-break spaces", log.replace(' ', "\u{a0}").into_bytes()),
             ("stray bytes", strays.collect()),
         ] {
             assert_eq!(report(bytes), expected, "{form}");
