@@ -1,10 +1,16 @@
 //! `kubectl lease`: arguments in, exit code out.
 
+mod cluster;
 mod commands;
+mod diagnosis;
 mod error;
 mod lease;
+mod live;
 mod logs;
 mod output;
+mod release;
+mod saved;
+mod selection;
 mod terminal;
 
 use std::process::ExitCode;
@@ -16,6 +22,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<Exit> {
+    terminal::interrupt::listen().context("cannot start")?;
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
     let result = runtime.block_on(commands::run());

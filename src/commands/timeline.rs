@@ -8,8 +8,8 @@ use crate::logs::event::{Delay, Event, Kind};
 use crate::logs::input;
 use crate::logs::log::{self, Log};
 use crate::logs::timeline::{Entry, History, Stall, Timeline};
-use crate::output::json;
 use crate::output::table::{Colour, Table};
+use crate::output::{JsonOnly, json};
 use crate::terminal::progress::Progress;
 use crate::terminal::{self, escape};
 
@@ -29,12 +29,7 @@ pub struct Args {
 
     /// Output format
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Json,
+    output: Option<JsonOnly>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -52,7 +47,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     terminal::print(|out| match args.output {
-        Some(Format::Json) => json::write_pretty(out, &Report::of(&timeline)),
+        Some(JsonOnly::Json) => json::write_pretty(out, &Report::of(&timeline)),
         None => write_text(out, &timeline),
     })?;
     Ok(Exit::Done)

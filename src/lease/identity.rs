@@ -121,7 +121,7 @@ fn is_uuid(text: &str) -> bool {
         })
 }
 
-fn is_host_name(name: &str) -> bool {
+pub fn is_host_name(name: &str) -> bool {
     // CSI provisioners use `<epoch ms>-<n>-<driver>`.
     let begins_with_time =
         name.split_once('-').is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());

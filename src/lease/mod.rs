@@ -15,6 +15,7 @@ pub mod name;
 pub mod pod;
 pub mod record;
 pub mod release;
+pub mod status;
 pub mod time;
 pub mod tracker;
 pub mod verdict;

@@ -30,12 +30,15 @@ pub fn compact(value: &impl Serialize) -> io::Result<String> {
 /// Go escapes `<`, `>` and `&`, and serde_json leaves DEL, C1 and bidirectional characters as they are.
 /// None of them can stand outside a string, so the finished text is safe to rewrite.
 fn escaped(json: String) -> String {
-    let needs_escape = |c: char| matches!(c, '<' | '>' | '&') || (c > '~' && is_unsafe(c));
-    if !json.contains(needs_escape) {
-        return json;
+    with_escapes(json, |c| matches!(c, '<' | '>' | '&') || (c > '~' && is_unsafe(c)))
+}
+
+pub(super) fn with_escapes(plain: String, needs_escape: impl Fn(char) -> bool) -> String {
+    if !plain.contains(&needs_escape) {
+        return plain;
     }
-    let mut text = String::with_capacity(json.len() + 16);
-    for c in json.chars() {
+    let mut text = String::with_capacity(plain.len() + 16);
+    for c in plain.chars() {
         if needs_escape(c) {
             let _ = write!(text, "\\u{:04x}", u32::from(c));
         } else {

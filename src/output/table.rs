@@ -75,6 +75,10 @@ impl Table {
         })
     }
 
+    pub fn lines(&self) -> Vec<String> {
+        self.render().split('\n').take(self.rows).map(|line| line.trim_end_matches(' ').to_owned()).collect()
+    }
+
     fn render(&self) -> String {
         let columns = self.widths.len();
         let cell = |index: usize| {

@@ -1,7 +1,9 @@
 //! The user's terminal. Data goes to stdout through [`print`]; all else goes to stderr, escaped.
 
 mod escape;
+pub mod interrupt;
 pub mod progress;
+pub mod prompt;
 pub mod suggest;
 
 use std::io::{self, BufWriter, IsTerminal, Write};

@@ -6,6 +6,7 @@
 pub mod api;
 pub mod certificates;
 pub mod elector;
+pub mod incidents;
 pub mod namespace;
 pub mod objects;
 pub mod plugin;

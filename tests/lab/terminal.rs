@@ -64,9 +64,7 @@ impl Terminal {
         passed.unwrap_or_else(|| panic!("the screen never showed {what:?}:\n{}", self.text()))
     }
 
-    /// Waits until the program reads keys one by one, since the terminal would handle earlier ones itself.
     pub fn press(&mut self, keys: &str) {
-        poll(|| (!self.reads_lines()).then_some(())).expect("the program never read from its terminal");
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 

@@ -38,6 +38,14 @@ impl Tracker {
         self.leases.values()
     }
 
+    pub fn get(&self, key: &Key) -> Option<&Tracked> {
+        self.leases.get(key)
+    }
+
+    pub fn was_lost_after(&self, at: Seconds) -> bool {
+        self.outages.back().is_some_and(|outage| outage.start > at)
+    }
+
     pub fn is_connected(&self) -> bool {
         self.outages.back().is_none_or(|outage| outage.end.is_finite())
     }

@@ -27,7 +27,6 @@ pub struct Tracked {
     last_holder: Option<String>,
     /// When `last_holder` was last known to hold the Lease.
     held_until: Option<Seconds>,
-    /// For each renewal that was seen to arrive: when, and how long after the one before.
     gaps: VecDeque<(Seconds, Seconds)>,
 }
 
@@ -51,6 +50,15 @@ impl Tracked {
             None => judged.verdict.observed.plus((at - self.seen) as i64),
         };
         judged
+    }
+
+    pub fn renewed(&self) -> Seconds {
+        self.renewed
+    }
+
+    /// For each renewal that was seen to arrive: when, and how long after the one before.
+    pub fn gaps(&self) -> impl Iterator<Item = (Seconds, Seconds)> {
+        self.gaps.iter().copied()
     }
 
     pub fn usual_gap(&self) -> Option<Seconds> {
@@ -137,14 +145,15 @@ impl Tracked {
         let (gap, usual) = (renewed - self.renewed, self.usual_gap());
         let before = (!same_holder || old.verdict.state != new.verdict.state).then(|| self.at(at));
         (self.judged, self.seen, self.renewed) = (new, at, renewed);
+        let watched = arrival == Arrival::Watched && !same_times;
+        if watched {
+            self.gaps.drain(..self.gaps.len().saturating_sub(history.max(GAPS_IN_USUAL) - 1));
+            self.gaps.push_back((at, gap));
+        }
         let previous_holder = self.last_holder.clone().filter(|_| !same_holder);
         let event = if same_holder {
             let resumed = before.as_ref().is_some_and(|before| before.verdict.state == State::Stale);
-            let watched = arrival == Arrival::Watched && !same_times;
-            if watched {
-                self.gaps.drain(..self.gaps.len().saturating_sub(history.max(GAPS_IN_USUAL) - 1));
-                self.gaps.push_back((at, gap));
-            }
+
             self.renewal(resumed, gap, usual.filter(|_| watched))
         } else {
             Some(self.handover(arrival))

@@ -1,0 +1,146 @@
+//! Which server to reach and as whom, from the kubeconfig and the flags.
+
+use base64::Engine;
+use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
+
+use super::flags::Flags;
+use crate::error::{Context, Error, Result};
+use crate::lease::hint::Hint;
+
+pub struct Target {
+    pub context: Option<String>,
+    pub namespace: String,
+    /// The kubeconfig's name for the user.
+    pub user_name: Option<String>,
+    pub cluster: Cluster,
+    pub user: AuthInfo,
+}
+
+impl Target {
+    pub fn choose(config: Kubeconfig, flags: &Flags) -> Result<Self> {
+        let context_name = flags.context.clone().or(config.current_context);
+        let context = match &context_name {
+            None => KubeContext::default(),
+            Some(name) => {
+                let named = config.contexts.into_iter().find(|named| named.name == *name);
+                named.ok_or_else(|| missing("context", name))?.context.unwrap_or_default()
+            }
+        };
+        let cluster_name = flags.cluster.as_ref().unwrap_or(&context.cluster);
+        let cluster = match config.clusters.into_iter().find(|named| named.name == *cluster_name) {
+            // Carrying on could fall back to the cluster that this Pod runs in.
+            None if flags.cluster.is_some() || (!cluster_name.is_empty() && flags.server.is_none()) => {
+                return Err(missing("cluster", cluster_name));
+            }
+            named => named.and_then(|named| named.cluster),
+        };
+        let user_name = flags.user.clone().or(context.user);
+        let user = config.auth_infos.into_iter().find(|named| Some(&named.name) == user_name.as_ref());
+        if let (None, Some(name)) = (&user, &flags.user) {
+            return Err(missing("user", name));
+        }
+        let mut target = Self {
+            context: context_name,
+            namespace: "default".to_owned(),
+            user_name,
+            user: user.and_then(|named| named.auth_info).unwrap_or_default(),
+            cluster: cluster.clone().unwrap_or_default(),
+        };
+        if cluster.is_none() && flags.server.is_none() {
+            target.use_service_account()?;
+        }
+        target.namespace = flags.namespace.clone().or(context.namespace).unwrap_or(target.namespace);
+        target.apply(flags);
+        Ok(target)
+    }
+
+    fn use_service_account(&mut self) -> Result<()> {
+        if std::env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty()) {
+            let hint = "set KUBECONFIG, pass --kubeconfig or --context, or read a saved file with -f";
+            return Err(Error::failed(
+                "no cluster is configured: there is no kubeconfig with a current context",
+            )
+            .hint(hint));
+        }
+        let config =
+            kube::Config::incluster_env().context("no kubeconfig, and this Pod has no service account")?;
+        self.cluster.server = Some(config.cluster_url.to_string());
+        self.cluster.certificate_authority = config.root_cert_file.map(|path| path.display().to_string());
+        self.user = config.auth_info;
+        let from_pod = std::env::var("POD_NAMESPACE").ok().filter(|name| !name.is_empty());
+        self.namespace = from_pod.unwrap_or_else(|| config.default_namespace.trim().to_owned());
+        Ok(())
+    }
+
+    fn apply(&mut self, flags: &Flags) {
+        let Self { cluster, user, .. } = self;
+        if flags.server.is_some() {
+            (cluster.server, cluster.tls_server_name) = (flags.server.clone(), None);
+        }
+        if flags.certificate_authority.is_some() || flags.insecure_skip_tls_verify == Some(true) {
+            cluster.certificate_authority = flags.certificate_authority.clone();
+            (cluster.certificate_authority_data, cluster.insecure_skip_tls_verify) =
+                (None, flags.insecure_skip_tls_verify);
+        }
+        if flags.client_certificate.is_some() {
+            (user.client_certificate, user.client_certificate_data) =
+                (flags.client_certificate.clone(), None);
+        }
+        if flags.client_key.is_some() {
+            (user.client_key, user.client_key_data) = (flags.client_key.clone(), None);
+        }
+        if let Some(token) = &flags.token {
+            (user.token, user.token_file) = (Some(token.as_str().into()), None);
+        }
+        cluster.tls_server_name = flags.tls_server_name.clone().or(cluster.tls_server_name.take());
+        cluster.disable_compression = flags.disable_compression.or(cluster.disable_compression);
+        user.impersonate = flags.as_user.clone().or(user.impersonate.take());
+        user.impersonate_uid = flags.as_uid.clone().or(user.impersonate_uid.take());
+        if !flags.as_group.is_empty() {
+            user.impersonate_groups = Some(flags.as_group.clone());
+        }
+    }
+
+    /// A server with no scheme is HTTPS only if something about TLS was configured.
+    pub fn url(&self) -> Result<http::Uri> {
+        let server = self
+            .cluster
+            .server
+            .as_deref()
+            .ok_or_else(|| Error::failed("the kubeconfig's cluster has no server"))?;
+        let tls = [&self.cluster.certificate_authority, &self.cluster.certificate_authority_data];
+        let tls = tls
+            .into_iter()
+            .chain([&self.user.client_certificate, &self.user.client_certificate_data])
+            .any(Option::is_some);
+        let scheme = match server.contains("://") {
+            true => "",
+            false if tls || self.cluster.insecure_skip_tls_verify == Some(true) => "https://",
+            false => "http://",
+        };
+        let url = super::without_password(&format!("{scheme}{server}"));
+        url.parse().context(format_args!("the server {url} is not a URL"))
+    }
+}
+
+fn missing(what: &str, name: &str) -> Error {
+    let list = Hint::kubectl(format!("to list the {what}s"), ["config".to_owned(), format!("get-{what}s")]);
+    Error::failed(format!("the kubeconfig has no {what} named {name:?}")).hint(list)
+}
+
+/// What a kubeconfig gives either inline, in base64, or as a file.
+pub fn embedded(what: &str, data: Option<&str>, file: Option<&String>) -> Result<Option<Vec<u8>>> {
+    match (data, file) {
+        (Some(data), _) => {
+            let decoded =
+                base64::engine::general_purpose::STANDARD.decode(data.split_whitespace().collect::<String>());
+            decoded
+                .map(Some)
+                .map_err(|_| Error::failed(format!("the kubeconfig's {what}-data is not base64")))
+        }
+        (None, Some(file)) => {
+            std::fs::read(file).map(Some).context(format_args!("cannot read the {what} {file}"))
+        }
+        (None, None) => Ok(None),
+    }
+}

@@ -1,0 +1,291 @@
+//! Gathers `doctor`'s evidence. It only reads, and never a whole list of Pods or ConfigMaps.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+
+use super::holders::Search;
+use super::leases::{Detail, Scope};
+use super::observer::Observer;
+use super::path::Path;
+use super::related::{items, text};
+use super::request::{Call, JSON, METADATA_ONLY, Reply};
+use super::{Cluster, Failure, Patience};
+use crate::diagnosis::evidence::{Evidence, LegacyLock, Observed, Probe, Webhook};
+use crate::diagnosis::{Check, Skipped};
+use crate::lease::events::EventKind;
+use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::identity::{self, Clue};
+use crate::lease::inventory::Inventory;
+use crate::lease::record::Key;
+use crate::lease::time::{HOUR, Time};
+use crate::lease::tracker::Tracked;
+use crate::lease::verdict::Type;
+
+/// How long any one part of the evidence is waited for.
+const TIME_LIMIT: Duration = Duration::from_secs(8);
+const MOST_LOOKED_UP: usize = 300;
+const MOST_NAMESPACES_SEARCHED: usize = 20;
+const GAPS_KEPT: usize = 64;
+const HOLDER_CHECKS: [Check; 3] = [Check::NotCampaigning, Check::DeadHolder, Check::Flapping];
+
+async fn in_time<T>(read: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    timeout(TIME_LIMIT, read).await.unwrap_or(Err(Failure::TimedOut(TIME_LIMIT)))
+}
+
+impl Evidence {
+    pub fn skip(&mut self, checks: &[Check], reason: &str) {
+        self.skipped.extend(checks.iter().map(|check| Skipped { check: *check, reason: reason.to_owned() }));
+    }
+
+    fn or_skip<T: Default>(&mut self, read: Result<T, Failure>, check: Check, what: &str) -> T {
+        read.inspect_err(|failure| self.skip(&[check], &format!("cannot read {what}: {}", failure.briefly())))
+            .unwrap_or_default()
+    }
+}
+
+impl Cluster {
+    /// Fails if the server cannot be reached or the user may not list Leases there. A sick server is evidence.
+    pub async fn evidence(&self, namespace: Option<&str>, observe: Duration) -> Result<Evidence, Failure> {
+        // A login must not be timed as a slow read.
+        self.connection.session().await.map_err(Failure::Setup)?;
+        let scope = Scope::default().in_namespace(namespace);
+        let (one_lease, version) = (scope.path().with("limit", "1"), Path::fixed("/version"));
+        let end = Instant::now() + observe;
+        let (observed, reads, versions) =
+            tokio::try_join!(self.observe(&scope, end), self.probe(&one_lease, end), async {
+                Ok(self.probe(&version, end).await.unwrap_or_default())
+            },)?;
+        let mut evidence = Evidence { reads, versions, ..observed };
+        if evidence.versions.iter().chain(&evidence.reads).any(|probe| probe.failure.is_none()) {
+            evidence.local_skew = Time::from(jiff::Timestamp::now()).seconds_since(self.clock.now());
+        }
+        if evidence.reads.iter().all(|probe| probe.failure.is_some()) && evidence.leases.is_empty() {
+            evidence.skip(&[Check::Webhook, Check::LegacyLock], "the API server is not answering");
+            return Ok(evidence);
+        }
+        let ((), elections, webhooks, legacy) = tokio::join!(
+            self.add_holders(&mut evidence),
+            in_time(self.elections(namespace)),
+            in_time(self.webhooks()),
+            in_time(self.legacy_locks(namespace)),
+        );
+        evidence.elections = evidence.or_skip(elections, Check::Flapping, "Events");
+        evidence.webhooks = evidence.or_skip(webhooks, Check::Webhook, "webhook configurations");
+        evidence.legacy_locks = evidence.or_skip(legacy, Check::LegacyLock, "ConfigMaps and their Pods");
+        Ok(evidence)
+    }
+
+    async fn observe(&self, scope: &Scope, end: Instant) -> Result<Evidence, Failure> {
+        let mut evidence = Evidence::default();
+        let started =
+            timeout_at(end.max(Instant::now() + TIME_LIMIT), Observer::start(self, scope.clone(), GAPS_KEPT))
+                .await;
+        let mut observer = match started.unwrap_or(Err(Failure::TimedOut(TIME_LIMIT))) {
+            Ok((observer, _)) => observer,
+            Err(failure) if failure.is_forbidden() => {
+                evidence.leases = self
+                    .list(scope, Detail::Record, Patience::Full)
+                    .await?
+                    .leases
+                    .into_iter()
+                    .map(Observed::from)
+                    .collect();
+                evidence.skip(&[Check::MassStall, Check::Flapping], "cannot watch Leases: forbidden");
+                return Ok(evidence);
+            }
+            Err(failure) if failure.is_transient() => {
+                use Check::*;
+                let all = [MassStall, NotCampaigning, DeadHolder, Flapping, StuckLock, Heartbeat, ClockSkew];
+                evidence.skip(&all, &format!("no list of Leases was completed: {failure}"));
+                evidence.unlisted = Some(failure.to_string());
+                return Ok(evidence);
+            }
+            Err(failure) => return Err(failure),
+        };
+        let (began, mut handovers) = (observer.now(), HashMap::<Key, usize>::new());
+        while let Ok(events) = timeout_at(end, observer.next()).await {
+            let acquired = events
+                .into_iter()
+                .filter(|event| event.kind == EventKind::Acquired)
+                .filter_map(|event| event.subject);
+            acquired.for_each(|judged| *handovers.entry(judged.lease.key).or_default() += 1);
+            if Instant::now() >= end {
+                break;
+            }
+        }
+        let (now, server_now) = (observer.now(), self.clock.now());
+        let observed = |tracked: &Tracked| {
+            let judged = observer.tracker.view(tracked, now);
+            let usual = tracked.usual_gap();
+            let delays =
+                tracked.gaps().filter(|(_, gap)| usual.is_some_and(|usual| Tracked::is_delay(*gap, usual)));
+            Observed {
+                longest_gap: tracked.gaps().map(|(_, gap)| gap).reduce(f64::max),
+                delays: delays.map(|(at, _)| server_now.plus((at - now) as i64)).collect(),
+                handovers: handovers.get(&judged.lease.key).copied().unwrap_or(0),
+                judged,
+            }
+        };
+        Ok(Evidence {
+            leases: observer.tracker.leases().map(observed).collect(),
+            watched_for: now - began,
+            ..evidence
+        })
+    }
+
+    /// Times a read every second until `end`, and three at least unless they are very slow.
+    async fn probe(&self, path: &Path, end: Instant) -> Result<Vec<Probe>, Failure> {
+        let limit = self.timeout.map_or(TIME_LIMIT, |timeout| timeout.min(TIME_LIMIT));
+        let (mut probes, first) = (Vec::new(), Instant::now());
+        while Instant::now() < end || (probes.len() < 3 && first.elapsed() < TIME_LIMIT / 2) {
+            let start = Instant::now();
+            let failure = match self
+                .exchange(&Call::get(path, JSON), Patience::OneTryFor(limit), Reply::json::<IgnoredAny>)
+                .await
+            {
+                // A server that goes away while it is watched is a finding too.
+                Err(failure) if !failure.is_transient() && probes.is_empty() => return Err(failure),
+                read => read.err().map(|failure| failure.to_string()),
+            };
+            probes.push(Probe { took: start.elapsed().as_secs_f64(), failure });
+            sleep_until(end.min(start + Duration::from_secs(1))).await;
+        }
+        Ok(probes)
+    }
+
+    async fn add_holders(&self, evidence: &mut Evidence) {
+        let leases = evidence
+            .leases
+            .iter_mut()
+            .map(|observed| &mut observed.judged)
+            .filter(|judged| judged.lease.holder().is_some());
+        let (heartbeats, mut elections): (Vec<_>, Vec<_>) =
+            leases.partition(|judged| judged.verdict.kind == Type::Heartbeat);
+        elections.sort_by_key(|judged| (!judged.is_suspect(), judged.verdict.age()));
+        let left_out = elections.drain(elections.len().min(MOST_LOOKED_UP)..).count();
+        let inventory = self
+            .look_up(
+                elections.into_iter().chain(heartbeats.into_iter().filter(|it| it.is_suspect())),
+                Search::OneByOne,
+            )
+            .await;
+        let gaps = [
+            inventory.gap,
+            (left_out > 0).then(|| format!("{left_out} holders were not looked up; -n narrows the search")),
+            (!inventory.forbidden_namespaces.is_empty()).then(|| "cannot read Pods: forbidden".to_owned()),
+        ];
+        gaps.iter().flatten().for_each(|reason| evidence.skip(&HOLDER_CHECKS, reason));
+        if inventory.nodes_forbidden {
+            evidence.skip(&[Check::Heartbeat, Check::DeadHolder], "cannot list Nodes: forbidden");
+        }
+        evidence.candidates =
+            timeout(TIME_LIMIT, self.successors(&evidence.leases)).await.unwrap_or_default();
+    }
+
+    /// The Pods that are named like dead holders, found by their names alone.
+    async fn successors(&self, leases: &[Observed]) -> Inventory {
+        let dead = leases
+            .iter()
+            .filter(|it| it.judged.is_suspect() && it.judged.holder_status() != Some(HolderStatus::Running));
+        let stems: BTreeSet<(&str, &str)> = dead
+            .filter_map(|it| Clue::of(&it.judged).filter(Clue::may_be_pod))
+            .filter_map(|clue| Some((clue.namespace, identity::stem(clue.name)?)))
+            .collect();
+        let namespaces: BTreeSet<&str> = stems.iter().map(|(namespace, _)| *namespace).collect();
+        let lists = namespaces.into_iter().take(MOST_NAMESPACES_SEARCHED).map(async |namespace| {
+            let mut keys = Vec::new();
+            let keep = |pod: Value| {
+                let name = text(&pod["metadata"]["name"]);
+                keys.extend(
+                    identity::stem(name)
+                        .filter(|stem| stems.contains(&(namespace, stem)))
+                        .map(|_| Key::new(namespace, name)),
+                );
+            };
+            // Without them, a dead holder is still found; only its urgency is not.
+            let _ = self.each(&Path::to("v1", "pods", Some(namespace)), METADATA_ONLY, keep).await;
+            keys
+        });
+        self.pods(join_all(lists).await.into_iter().flatten().take(MOST_LOOKED_UP)).await
+    }
+
+    async fn elections(&self, namespace: Option<&str>) -> Result<HashMap<Key, i64>, Failure> {
+        let mut counts = HashMap::new();
+        for event in self.events(namespace, "reason", "LeaderElection").await? {
+            if event.message.ends_with("became leader") && self.clock.now().seconds_since(event.time) < HOUR {
+                // Repeats are folded into one Event, whose count may span days.
+                let span = event.time.seconds_since(event.first).max(HOUR);
+                *counts.entry(event.lease).or_default() += (event.count * HOUR / span).max(1);
+            }
+        }
+        Ok(counts)
+    }
+
+    async fn webhooks(&self) -> Result<Vec<Webhook>, Failure> {
+        let mut webhooks = Vec::new();
+        for kind in ["validatingwebhookconfiguration", "mutatingwebhookconfiguration"] {
+            let keep = |configuration: Value| {
+                let covering = items(&configuration["webhooks"])
+                    .filter(|webhook| items(&webhook["rules"]).any(covers_lease_updates));
+                webhooks.extend(covering.map(|webhook| Webhook {
+                    name: text(&webhook["name"]).to_owned(),
+                    configuration: format!("{kind}/{}", text(&configuration["metadata"]["name"])),
+                    fails_closed: webhook["failurePolicy"] != "Ignore",
+                }));
+            };
+            self.each(&Path::to("admissionregistration.k8s.io/v1", &format!("{kind}s"), None), JSON, keep)
+                .await?;
+        }
+        Ok(webhooks)
+    }
+
+    /// Empty ConfigMaps whose one owner is a Pod that is not running well.
+    async fn legacy_locks(&self, namespace: Option<&str>) -> Result<Vec<LegacyLock>, Failure> {
+        let mut owned: Vec<(Key, Key, String)> = Vec::new();
+        let keep = |object: Value| {
+            let metadata = &object["metadata"];
+            if let [owner] = items(&metadata["ownerReferences"]).collect::<Vec<_>>()[..]
+                && owner["kind"] == "Pod"
+            {
+                let key = |name: &Value| Key::new(text(&metadata["namespace"]), text(name));
+                owned.push((key(&metadata["name"]), key(&owner["name"]), text(&owner["uid"]).to_owned()));
+            }
+        };
+        self.each(&Path::to("v1", "configmaps", namespace), METADATA_ONLY, keep).await?;
+        owned.sort_by_key(|(key, ..)| !key.name.ends_with("lock"));
+        owned.truncate(MOST_LOOKED_UP);
+        let inventory = self.pods(owned.iter().map(|(_, pod, _)| pod.clone())).await;
+        if !inventory.forbidden_namespaces.is_empty() || inventory.gap.is_some() {
+            return Err(Failure::Broken(inventory.gap.unwrap_or_else(|| "forbidden".to_owned())));
+        }
+        let mut locks = Vec::new();
+        for (key, pod, uid) in owned {
+            let owner = inventory.pod(&pod).filter(|found| found.uid == uid);
+            let holder =
+                owner.map_or(Holder::new(HolderStatus::NotFound), |found| Holder::in_pod(found, &inventory));
+            if holder.status != HolderStatus::Running {
+                let object: Option<Value> =
+                    self.find(&Path::to("v1", "configmaps", Some(&key.namespace)).named(&key.name)).await?;
+                if object.is_some_and(|object| object["data"].is_null() && object["binaryData"].is_null()) {
+                    locks.push(LegacyLock { key, pod: pod.name, holder });
+                }
+            }
+        }
+        Ok(locks)
+    }
+}
+
+fn covers_lease_updates(rule: &Value) -> bool {
+    let lists = |field: &str, wanted: &str| {
+        items(&rule[field]).any(|item| [wanted, "*", "*/*"].contains(&text(item)))
+    };
+    lists("apiGroups", "coordination.k8s.io")
+        && lists("resources", "leases")
+        && lists("operations", "UPDATE")
+        && rule["scope"] != "Cluster"
+}

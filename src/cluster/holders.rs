@@ -1,0 +1,277 @@
+//! Looks up the Pods and Nodes that may be holders, in a number of requests that does not grow with the Leases.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::path::{Path, field_is};
+use super::related::text;
+use super::request::{JSON, METADATA_ONLY};
+use super::{Cluster, Failure};
+use crate::lease::holder::{Holder, has_pods_on_node, pods_named};
+use crate::lease::identity::{Clue, Form, LONGEST_HOST_NAME, is_generated};
+use crate::lease::inventory::Inventory;
+use crate::lease::pod::Pod;
+use crate::lease::record::Key;
+use crate::lease::verdict::Judged;
+
+/// Look-ups add to an answer; they must never keep the user from it.
+const TIME_LIMIT: Duration = Duration::from_millis(4500);
+/// Up to this many are asked for one by one; more are found in a list.
+const FEW: usize = 12;
+/// Up to this many namespaces are listed one by one; more are found in a list of the whole cluster.
+const FEW_NAMESPACES: usize = 4;
+/// A Node's row is a hundredth of its object.
+const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    Holders,
+    /// Also every other Pod of their namespaces.
+    WithNeighbours,
+    /// Never a whole list of Pods, at the price of one request for each holder.
+    OneByOne,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Query {
+    /// `None` is all of them.
+    namespace: Option<String>,
+    wanted: Wanted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Wanted {
+    All,
+    Named(String),
+    OnNode(String),
+}
+
+struct Lookup<'a> {
+    cluster: &'a Cluster,
+    search: Search,
+    inventory: RefCell<Inventory>,
+    /// The namespaces of which every Pod is known; `None` is the whole cluster.
+    listed: RefCell<HashSet<Option<String>>>,
+}
+
+impl Cluster {
+    /// Sets [`Judged::holder`] on each of `leases`. It cannot fail: what was not found out is `Unknown`.
+    pub async fn look_up<'a>(
+        &self,
+        leases: impl IntoIterator<Item = &'a mut Judged>,
+        search: Search,
+    ) -> Inventory {
+        let mut leases: Vec<&mut Judged> = leases.into_iter().collect();
+        let clues: Vec<Clue> = leases.iter().filter_map(|judged| Clue::of(judged)).collect();
+        let lookup = Lookup::new(self, search);
+        let finished = clues.is_empty() || tokio::time::timeout(TIME_LIMIT, lookup.run(&clues)).await.is_ok();
+        let mut inventory = lookup.inventory.into_inner();
+        if !finished {
+            inventory.gap = Some("the look-up timed out".to_owned());
+        }
+        for judged in &mut leases {
+            judged.holder = Holder::find(judged, &inventory).map(Box::new);
+        }
+        inventory
+    }
+
+    /// The Pods with these names, and their Nodes.
+    pub async fn pods(&self, keys: impl Iterator<Item = Key>) -> Inventory {
+        let lookup = Lookup::new(self, Search::OneByOne);
+        lookup.pods(keys.map(Query::from)).await;
+        let nodes: BTreeSet<String> =
+            lookup.inventory.borrow().pods().filter_map(|pod| pod.node.clone()).collect();
+        lookup.nodes(Some(nodes)).await;
+        lookup.inventory.into_inner()
+    }
+}
+
+impl Query {
+    fn new(namespace: Option<&str>, wanted: Wanted) -> Self {
+        Self { namespace: namespace.map(str::to_owned), wanted }
+    }
+}
+
+impl From<Key> for Query {
+    fn from(key: Key) -> Self {
+        Self { namespace: Some(key.namespace), wanted: Wanted::Named(key.name) }
+    }
+}
+
+impl<'a> Lookup<'a> {
+    fn new(cluster: &'a Cluster, search: Search) -> Self {
+        Self { cluster, search, inventory: RefCell::default(), listed: RefCell::default() }
+    }
+
+    /// Each step asks only about the holders that the earlier ones did not find.
+    async fn run(&self, clues: &[Clue<'_>]) {
+        let near = |clue: &Clue, wanted| Query::new(Some(clue.namespace), wanted);
+        let has_pods = |clue: &&Clue| clue.may_be_pod() || !clue.apps.is_empty();
+        if self.search == Search::WithNeighbours {
+            self.pods(clues.iter().filter(has_pods).map(|clue| near(clue, Wanted::All))).await;
+        }
+        self.pods(clues.iter().flat_map(|clue| {
+            let static_pod =
+                clue.static_pods().find(|_| matches!(clue.form, Form::ControlPlane | Form::HostLabel));
+            let name = static_pod.or_else(|| clue.may_be_pod().then(|| clue.name.to_owned()));
+            name.map(|name| near(clue, Wanted::Named(name)))
+        }))
+        .await;
+
+        let unplaced = self.unplaced(clues.iter());
+        let all_nodes = unplaced.iter().any(|clue| clue.form != Form::Kubelet);
+        if all_nodes {
+            self.nodes(None).await;
+        }
+        let node_of = |clue: &Clue| self.inventory.borrow().node_called(clue.name).map(str::to_owned);
+        let on_nodes = unplaced.iter().filter(|clue| has_pods_on_node(clue));
+        self.pods(on_nodes.filter_map(|clue| Some(near(clue, Wanted::OnNode(node_of(clue)?))))).await;
+
+        // Only a list finds a Pod whose host name is not its name.
+        let may_be_renamed = |clue: &&&Clue| {
+            (!is_generated(clue.name) && self.search != Search::OneByOne)
+                || clue.name.len() >= LONGEST_HOST_NAME - 2
+        };
+        let nowhere: Vec<&Clue> =
+            unplaced.iter().copied().filter(|clue| clue.may_be_pod() && node_of(clue).is_none()).collect();
+        self.pods(
+            nowhere
+                .iter()
+                .filter(|clue| clue.form == Form::ControlPlane)
+                .map(|clue| near(clue, Wanted::Named(clue.name.to_owned()))),
+        )
+        .await;
+        self.pods(
+            nowhere
+                .iter()
+                .filter(|clue| clue.form == Form::Host)
+                .filter(may_be_renamed)
+                .map(|clue| near(clue, Wanted::All)),
+        )
+        .await;
+        let elsewhere = self.unplaced(nowhere.into_iter()).into_iter().filter(|clue| clue.may_be_elsewhere());
+        self.pods(elsewhere.map(|clue| Query::new(None, Wanted::Named(clue.name.to_owned())))).await;
+
+        let placed: Vec<Pod> = {
+            let inventory = self.inventory.borrow();
+            clues.iter().flat_map(|clue| pods_named(clue, &inventory)).cloned().collect()
+        };
+        if !all_nodes {
+            let kubelets = unplaced.iter().map(|clue| clue.name.to_owned());
+            self.nodes(Some(kubelets.chain(placed.iter().filter_map(|pod| pod.node.clone())).collect()))
+                .await;
+        }
+        if self.search == Search::WithNeighbours {
+            self.pods(placed.iter().map(|pod| Query::new(Some(&pod.key.namespace), Wanted::All))).await;
+        }
+    }
+
+    fn unplaced<'c>(&self, clues: impl Iterator<Item = &'c Clue<'c>>) -> Vec<&'c Clue<'c>> {
+        let inventory = self.inventory.borrow();
+        clues.filter(|clue| pods_named(clue, &inventory).is_empty()).collect()
+    }
+
+    async fn pods(&self, queries: impl Iterator<Item = Query>) {
+        let is_known =
+            |query: &Query| [&None, &query.namespace].iter().any(|it| self.listed.borrow().contains(it));
+        let mut queries: BTreeSet<Query> = queries.filter(|query| !is_known(query)).collect();
+        let lists = queries.iter().filter(|query| query.wanted == Wanted::All).count();
+        if self.search == Search::OneByOne {
+            if queries.len() > FEW && queries.iter().all(|query| query.namespace.is_none()) {
+                queries = self.locate(&queries).await;
+            }
+        } else if queries.len() > FEW || lists > FEW_NAMESPACES {
+            queries = queries.into_iter().map(|query| Query { wanted: Wanted::All, ..query }).collect();
+            // A user who may not list the whole cluster may still list each namespace.
+            if queries.len() > FEW_NAMESPACES && self.ask(&Query::new(None, Wanted::All)).await {
+                return;
+            }
+        }
+        join_all(queries.iter().map(|query| self.ask(query))).await;
+    }
+
+    /// Each search of the whole cluster reads every Pod, so many are made as one, of names alone.
+    async fn locate(&self, queries: &BTreeSet<Query>) -> BTreeSet<Query> {
+        let mut located = BTreeSet::new();
+        let keep = |pod: Value| {
+            let key = Key::new(text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+            if queries.contains(&Query::new(None, Wanted::Named(key.name.clone()))) {
+                located.insert(key.into());
+            }
+        };
+        let listed = self.cluster.each(&Path::to("v1", "pods", None), METADATA_ONLY, keep).await;
+        self.settle(listed, |inventory| inventory.other_namespaces_forbidden = true);
+        located
+    }
+
+    /// False if the user may not ask this.
+    async fn ask(&self, query: &Query) -> bool {
+        let pods = Path::to("v1", "pods", query.namespace.as_deref());
+        let keep = |pod| self.inventory.borrow_mut().add_pod(pod);
+        let selected = |field, value| pods.clone().with("fieldSelector", &field_is(field, value));
+        let result = match (&query.wanted, &query.namespace) {
+            (Wanted::Named(name), Some(_)) => {
+                self.cluster.find(&pods.clone().named(name)).await.map(|pod| pod.into_iter().for_each(keep))
+            }
+            (Wanted::Named(name), None) => {
+                self.cluster.each(&selected("metadata.name", name), JSON, keep).await
+            }
+            (Wanted::OnNode(node), _) => {
+                self.cluster.each(&selected("spec.nodeName", node), JSON, keep).await
+            }
+            (Wanted::All, _) => self.cluster.each(&pods, JSON, keep).await,
+        };
+        if result.is_ok() && query.wanted == Wanted::All {
+            self.listed.borrow_mut().insert(query.namespace.clone());
+        }
+        self.settle(result, |inventory| match &query.namespace {
+            Some(namespace) => drop(inventory.forbidden_namespaces.insert(namespace.clone())),
+            None => inventory.other_namespaces_forbidden = true,
+        })
+    }
+
+    /// `None` is all of them.
+    async fn nodes(&self, names: Option<BTreeSet<String>>) {
+        #[derive(Deserialize)]
+        struct Row {
+            cells: Vec<Value>,
+        }
+        let keep = |Row { cells }| {
+            if let [Value::String(name), Value::String(status), ..] = &cells[..] {
+                self.inventory.borrow_mut().add_node(name, status.split(',').next() == Some("Ready"));
+            }
+        };
+        let selectors = match names {
+            Some(names) if names.len() <= FEW => {
+                names.iter().map(|name| field_is("metadata.name", name)).collect()
+            }
+            _ => vec![String::new()],
+        };
+        join_all(selectors.iter().map(async |selector| {
+            let path =
+                Path::to("v1", "nodes", None).with("includeObject", "None").with("fieldSelector", selector);
+            self.settle(self.cluster.each(&path, TABLE, keep).await, |inventory| {
+                inventory.nodes_forbidden = true
+            })
+        }))
+        .await;
+    }
+
+    fn settle(&self, result: Result<(), Failure>, forbidden: impl FnOnce(&mut Inventory)) -> bool {
+        let mut inventory = self.inventory.borrow_mut();
+        match result {
+            Err(failure) if failure.is_forbidden() => {
+                forbidden(&mut inventory);
+                return false;
+            }
+            Err(failure) => inventory.gap = Some(format!("the look-up failed: {failure}")),
+            Ok(()) => {}
+        }
+        true
+    }
+}

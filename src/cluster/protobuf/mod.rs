@@ -1,0 +1,257 @@
+//! Decodes a protobuf LeaseList as its bytes arrive, which the server writes three times faster than JSON.
+//!
+//! The body is `k8s\0`, then an envelope whose field 2 is the list: its metadata (1) and its items (2).
+
+use bytes::{Buf, Bytes, BytesMut};
+use prost::Message;
+use prost::encoding::decode_varint;
+
+use crate::lease::record::{Key, Labels, Lease, Owner, Spec, owns_renew_time};
+use crate::lease::time::Time;
+
+const MAGIC: &[u8] = b"k8s\0";
+const LENGTH_DELIMITED: u64 = 2;
+
+#[derive(Default)]
+pub struct ListDecoder {
+    buffer: BytesMut,
+    place: Place,
+    version: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Place {
+    #[default]
+    Start,
+    Envelope,
+    List {
+        bytes_left: usize,
+    },
+    End,
+}
+
+impl ListDecoder {
+    pub fn feed(&mut self, chunk: &[u8], mut found: impl FnMut(Lease)) -> Result<(), String> {
+        self.buffer.extend_from_slice(chunk);
+        loop {
+            match self.place {
+                Place::Start if self.buffer.len() >= MAGIC.len() => {
+                    if self.buffer.split_to(MAGIC.len()) != MAGIC {
+                        return Err("no Kubernetes envelope".to_owned());
+                    }
+                    self.place = Place::Envelope;
+                    continue;
+                }
+                Place::List { bytes_left: 0 } => {
+                    self.place = Place::End;
+                    return Ok(());
+                }
+                Place::Start | Place::End => return Ok(()),
+                Place::Envelope | Place::List { .. } => {}
+            }
+            let Some((field, header, length)) = field_header(&self.buffer)? else { return Ok(()) };
+            if (self.place, field) == (Place::Envelope, 2) {
+                self.buffer.advance(header);
+                self.place = Place::List { bytes_left: length };
+                continue;
+            }
+            if self.buffer.len() - header < length {
+                return Ok(());
+            }
+            self.buffer.advance(header);
+            let message = self.buffer.split_to(length).freeze();
+            if let Place::List { bytes_left } = &mut self.place {
+                *bytes_left = bytes_left.checked_sub(header + length).ok_or("an item overruns its list")?;
+                match field {
+                    1 => {
+                        self.version =
+                            ListMeta::decode(message).map_err(|error| error.to_string())?.resource_version
+                    }
+                    2 => found(Item::decode(message).map_err(|error| error.to_string())?.into()),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// The list's resourceVersion, if all of the list has arrived.
+    pub fn finish(self) -> Result<String, String> {
+        (self.place == Place::End).then_some(self.version).ok_or_else(|| "the list has no end".to_owned())
+    }
+}
+
+/// A field's number, the size of its header and its length; `None` until the whole header has arrived.
+fn field_header(buffer: &[u8]) -> Result<Option<(u64, usize, usize)>, String> {
+    const LONGEST_HEADER: usize = 20;
+    let mut rest = buffer;
+    match decode_varint(&mut rest).and_then(|key| Ok((key, decode_varint(&mut rest)?))) {
+        Ok((key, length)) if key & 7 == LENGTH_DELIMITED => {
+            Ok(Some((key >> 3, buffer.len() - rest.len(), length as usize)))
+        }
+        Err(_) if buffer.len() < LONGEST_HEADER => Ok(None),
+        _ => Err("a field that no list has".to_owned()),
+    }
+}
+
+/// The message of an error that was sent as protobuf.
+pub fn status_message(body: &[u8]) -> Option<String> {
+    Some(Envelope::decode(body.strip_prefix(MAGIC)?).ok()?.status?.message)
+}
+
+#[derive(Message)]
+struct Envelope {
+    #[prost(message, tag = "2")]
+    status: Option<Status>,
+}
+
+#[derive(Message)]
+struct Status {
+    #[prost(string, tag = "3")]
+    message: String,
+}
+
+#[derive(Message)]
+struct ListMeta {
+    #[prost(string, tag = "2")]
+    resource_version: String,
+}
+
+#[derive(Message)]
+struct Item {
+    #[prost(message, required, tag = "1")]
+    metadata: ObjectMeta,
+    #[prost(message, required, tag = "2")]
+    spec: LeaseSpec,
+}
+
+#[derive(Message)]
+struct ObjectMeta {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "3")]
+    namespace: String,
+    #[prost(string, tag = "5")]
+    uid: String,
+    #[prost(string, tag = "6")]
+    resource_version: String,
+    #[prost(message, required, tag = "8")]
+    creation_timestamp: Timestamp,
+    #[prost(btree_map = "string, string", tag = "11")]
+    labels: Labels,
+    #[prost(message, repeated, tag = "12")]
+    annotations: Vec<Annotation>,
+    #[prost(message, repeated, tag = "13")]
+    owner_references: Vec<OwnerReference>,
+    #[prost(message, repeated, tag = "17")]
+    managed_fields: Vec<ManagedFields>,
+}
+
+/// Free text is read as bytes: a Go client can store what is not UTF-8, and one such Lease must not fail a list.
+#[derive(Message)]
+struct Annotation {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
+}
+
+#[derive(Message)]
+struct OwnerReference {
+    #[prost(bytes = "bytes", tag = "1")]
+    kind: Bytes,
+    #[prost(bytes = "bytes", tag = "3")]
+    name: Bytes,
+    #[prost(bytes = "bytes", tag = "4")]
+    uid: Bytes,
+    #[prost(bytes = "bytes", tag = "5")]
+    api_version: Bytes,
+}
+
+#[derive(Message)]
+struct ManagedFields {
+    #[prost(message, required, tag = "4")]
+    time: Timestamp,
+    #[prost(message, required, tag = "7")]
+    fields: Fields,
+}
+
+#[derive(Message)]
+struct Fields {
+    #[prost(bytes = "bytes", tag = "1")]
+    json: Bytes,
+}
+
+#[derive(Message)]
+struct LeaseSpec {
+    #[prost(bytes = "bytes", optional, tag = "1")]
+    holder_identity: Option<Bytes>,
+    #[prost(int32, optional, tag = "2")]
+    lease_duration_seconds: Option<i32>,
+    #[prost(message, required, tag = "3")]
+    acquire_time: Timestamp,
+    #[prost(message, required, tag = "4")]
+    renew_time: Timestamp,
+    #[prost(int32, optional, tag = "5")]
+    lease_transitions: Option<i32>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    strategy: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "7")]
+    preferred_holder: Option<Bytes>,
+}
+
+/// Go writes its zero time, which JSON has as `null`, with no fields.
+#[derive(Message)]
+struct Timestamp {
+    #[prost(int64, optional, tag = "1")]
+    seconds: Option<i64>,
+    #[prost(int32, tag = "2")]
+    nanos: i32,
+}
+
+impl Timestamp {
+    fn time(&self) -> Option<Time> {
+        self.seconds.map(|seconds| Time::from_unix(seconds, self.nanos))
+    }
+}
+
+fn text(bytes: &Bytes) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl From<Item> for Lease {
+    fn from(Item { metadata, spec }: Item) -> Self {
+        let owning = metadata.managed_fields.iter().filter(|entry| owns_renew_time(&entry.fields.json));
+        let owner = |owner: &OwnerReference| Owner {
+            api_version: text(&owner.api_version),
+            kind: text(&owner.kind),
+            name: text(&owner.name),
+            uid: text(&owner.uid),
+        };
+        Self {
+            stamp: owning.filter_map(|entry| entry.time.time()).max(),
+            key: Key { namespace: metadata.namespace, name: metadata.name },
+            uid: metadata.uid,
+            version: metadata.resource_version,
+            created: metadata.creation_timestamp.time(),
+            labels: metadata.labels,
+            annotations: metadata
+                .annotations
+                .into_iter()
+                .map(|entry| (entry.key, text(&entry.value)))
+                .collect(),
+            owners: metadata.owner_references.iter().map(owner).collect(),
+            spec: Spec {
+                holder_identity: spec.holder_identity.as_ref().map(text),
+                lease_duration_seconds: spec.lease_duration_seconds,
+                acquire_time: spec.acquire_time.time(),
+                renew_time: spec.renew_time.time(),
+                lease_transitions: spec.lease_transitions,
+                strategy: spec.strategy.as_ref().map(text),
+                preferred_holder: spec.preferred_holder.as_ref().map(text),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

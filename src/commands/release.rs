@@ -1,0 +1,138 @@
+use std::time::Duration;
+
+use crate::cluster::Cluster;
+use crate::cluster::connection::flags::{Flags, duration};
+use crate::cluster::leases::Detail;
+use crate::error::{Error, Exit, Result};
+use crate::lease::advice;
+use crate::lease::filter::Filter;
+use crate::lease::hint::Hint;
+use crate::lease::release::plan::{Plan, Refusal, Wishes, plan};
+use crate::lease::verdict::{Judged, State};
+use crate::release::outcome::Outcome;
+use crate::release::{self, Job, Options, Safeguards};
+use crate::selection::flags::{Names, NoSaved, Selection};
+use crate::selection::{Holders, Request};
+
+/// Free a stuck lock, after confirmation
+///
+/// A Stale Lease is cleared once its holder is known to have stopped. One that is still renewed needs
+/// --force, which fences its holder out first, so that there are never two leaders.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubectl lease release my-operator-lock -n operators
+  kubectl lease release kube-system/kube-scheduler --force --reason 'hung after upgrade'
+  kubectl lease release --stale --holder-status=NotFound -n knative --yes
+  kubectl lease release 'cilium-l2announce-*' -n kube-system --holder worker-2 --force
+  kubectl lease release lock-tfstate-default-prod -n infra --dry-run")]
+pub struct Args {
+    #[command(flatten)]
+    names: Names,
+    /// The same as --state=Stale
+    #[arg(long)]
+    stale: bool,
+    /// Displace a holder that is still renewing, by fencing it out
+    #[arg(long)]
+    force: bool,
+    /// The fence's length [default: the term plus the holder's renewal interval]
+    #[arg(long, value_name = "DURATION", requires = "force", value_parser = fence_length)]
+    fence_for: Option<Duration>,
+    /// Skip the fence and the proof. A live holder then makes two leaders
+    #[arg(long, requires = "force", conflicts_with = "fence_for")]
+    no_fence: bool,
+    /// Delete the Lease in place of clearing it, after saving a backup
+    #[arg(long)]
+    delete: bool,
+    /// Why, for the record on the Lease and its Event
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// How long to wait for a new holder afterwards
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    timeout: Duration,
+    /// Exit with 4 unless another Pod or host takes over
+    #[arg(long)]
+    require_successor: bool,
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    grace_period: Option<String>,
+    #[command(flatten)]
+    safeguards: Safeguards,
+    #[command(flatten)]
+    saved: NoSaved,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
+    check(args)?;
+    let filter =
+        if args.stale { args.selection.filter_within(State::Stale)? } else { args.selection.filter() };
+    let options = Options {
+        safeguards: args.safeguards.clone(),
+        wishes: Wishes {
+            force: args.force,
+            no_fence: args.no_fence,
+            fence_for: args.fence_for,
+            delete: args.delete,
+            unattended: args.safeguards.yes,
+            holder: args.selection.holder.clone(),
+        },
+        reason: args.reason.clone(),
+        selects_renewed: filter.allows_renewed(),
+        successor_wait: Some(args.timeout),
+        require_successor: args.require_successor,
+    };
+    let cluster = Cluster::new(flags)?;
+    let mut request = Request::new(&args.names, &args.selection, Detail::Whole, Holders::All);
+    let exact_names: Vec<_> = args.names.names.iter().filter(|name| !name.is_glob()).collect();
+    // A Lease that was named gets an answer, even if the selection leaves it out.
+    request.filter = if exact_names.is_empty() { filter.clone() } else { Filter::default() };
+    let found = request.in_cluster(&cluster).await?;
+    request.report_none(&found, "matching Leases");
+    let unread = found.problems.iter().map(Error::report).max().unwrap_or(Exit::Done);
+    let job = |judged: Judged| {
+        let exact =
+            exact_names.iter().any(|name| name.matches(&judged.lease.key, found.namespace.as_deref()));
+        // With an exact name, --holder is a guard, which the plan checks.
+        let filter = Filter { holder: filter.holder.clone().filter(|_| !exact), ..filter.clone() };
+        if filter.allows_lease(&judged) && filter.allows_holder(&judged) {
+            return Some(Job { plan: plan(&judged, &options.wishes), judged, exact });
+        }
+        let reason = format!("is not in the selection: it {}", advice::sentence(&judged));
+        exact.then(|| Job { plan: Plan::Refuse(Refusal { reason, hints: Vec::new() }), judged, exact: false })
+    };
+    let jobs = found.leases.into_iter().filter_map(job).collect();
+    let misses = found
+        .misses
+        .into_iter()
+        .map(|(key, error)| Outcome::not_found(&key, error, args.names.ignore_not_found));
+    Ok(release::run(&cluster, jobs, misses.collect(), &options).await.max(unread))
+}
+
+fn check(args: &Args) -> Result<()> {
+    args.saved.check("release")?;
+    args.safeguards.check()?;
+    if args.grace_period.is_some() {
+        let hint = "--force fences a live holder out, and --fence-for sets for how long; --no-fence skips that, at the risk of two leaders";
+        return Err(Error::usage("--grace-period is for Pods; a Lease has none").hint(hint));
+    }
+    if args.safeguards.backup.is_some() && !args.delete {
+        return Err(Error::usage("--backup saves what --delete deletes")
+            .hint("add --delete; a clear keeps the old spec in an annotation"));
+    }
+    if args.require_successor && args.timeout.is_zero() {
+        return Err(Error::usage("--require-successor needs a --timeout above 0 to wait for one"));
+    }
+    if args.names.names.is_empty() && !args.stale && !args.selection.narrows() {
+        let error = Error::usage(
+            "say which Leases to release: a NAME, or a selection such as --stale, --holder or -l",
+        );
+        return Err(error.hint(Hint::plugin("to see the Stale ones", ["stale", "-A"])));
+    }
+    Ok(())
+}
+
+fn fence_length(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|length| length.as_secs() > 0)
+        .ok_or_else(|| "it must be at least 1s; --no-fence skips the fence".to_owned())
+}

@@ -1,0 +1,64 @@
+//! Locks that never expire: `stuck-lock` and `legacy-lock`.
+
+use super::evidence::{Evidence, LegacyLock, Observed};
+use super::{Check, Finding, Severity};
+use crate::lease::advice;
+use crate::lease::catalogue::locked_since;
+use crate::lease::hint::Hint;
+use crate::lease::holder::HolderStatus;
+use crate::lease::time::HOUR;
+use crate::lease::verdict::State;
+
+pub fn stuck(leases: &[&Observed]) -> Vec<Finding> {
+    let finding = |observed: &&Observed| {
+        let judged = Some(&observed.judged).filter(|judged| judged.verdict.state == State::Locked)?;
+        (judged.verdict.observed.seconds_since(locked_since(&judged.lease)?) > HOUR).then(|| Finding {
+            check: Check::StuckLock,
+            severity: Severity::Warning,
+            leases: vec![observed.key()],
+            message: format!("{} {}", observed.key(), advice::sentence(judged)),
+            remedy: advice::next_steps(judged).remove(0),
+        })
+    };
+    leases.iter().filter_map(finding).collect()
+}
+
+/// A leader-for-life ConfigMap goes when its owner Pod is deleted, and so stays while a dead Pod lingers.
+pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
+    let finding = |LegacyLock { key, pod, holder }: &LegacyLock| {
+        let delete = |text: &str, flags: &[&str]| {
+            Hint::kubectl(text, ["delete", "pod", pod, "-n", &key.namespace].iter().chain(flags).copied())
+        };
+        let (state, remedy) = match holder.status {
+            HolderStatus::NodeNotReady => (
+                "is stranded on a Node that is not Ready".to_owned(),
+                delete(
+                    "make sure that the Node is down, then delete the Pod, never the ConfigMap",
+                    &["--force"],
+                ),
+            ),
+            HolderStatus::NotFound => (
+                "no longer exists".to_owned(),
+                Hint::plugin(
+                    "the garbage collector should have removed it; check that it runs",
+                    ["describe", "kube-system/kube-controller-manager"],
+                ),
+            ),
+            _ if holder.pod.as_ref()?.finished => (
+                format!("has ended ({})", holder.reason.as_deref().unwrap_or("Failed")),
+                delete("delete that Pod, never the ConfigMap", &[]),
+            ),
+            _ => return None,
+        };
+        let message =
+            format!("the ConfigMap {key} is a leader-for-life lock, and its owner, Pod {pod}, {state}");
+        Some(Finding {
+            check: Check::LegacyLock,
+            severity: Severity::Error,
+            leases: Vec::new(),
+            message,
+            remedy,
+        })
+    };
+    evidence.legacy_locks.iter().filter_map(finding).collect()
+}

@@ -1,0 +1,84 @@
+//! The `status` block that `-o json` adds to a Lease. Saved output must read back in every later version,
+//! so fields may only be added.
+
+use serde::{Deserialize, Serialize};
+
+use super::advice;
+use super::holder::{Holder, HolderStatus};
+use super::pod::Pod;
+use super::record::{Key, Lease};
+use super::time::Time;
+use super::verdict::{Judged, State, Type};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub state: State,
+    r#type: Type,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<String>,
+    pub observed_at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_renewal_time: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seconds_since_renewal: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seconds_overdue: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock_skew_seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder: Option<HolderBlock>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct HolderBlock {
+    status: HolderStatus,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pod: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node: Option<String>,
+}
+
+impl Status {
+    pub fn of(judged: &Judged) -> Self {
+        let verdict = &judged.verdict;
+        Self {
+            state: verdict.state,
+            r#type: verdict.kind,
+            system: verdict.system().map(str::to_owned),
+            observed_at: verdict.observed,
+            last_renewal_time: verdict.renewal.map(|renewal| renewal.time),
+            seconds_since_renewal: verdict.age(),
+            seconds_overdue: verdict.overdue(),
+            clock_skew_seconds: verdict.skew,
+            holder: judged.holder.as_deref().map(|holder| HolderBlock {
+                status: holder.status,
+                reason: holder.reason.clone(),
+                namespace: holder.pod.as_ref().map(|pod| pod.key.namespace.clone()),
+                pod: holder.pod.as_ref().map(|pod| pod.key.name.clone()),
+                node: holder.node.clone(),
+            }),
+            note: advice::note(judged),
+        }
+    }
+
+    /// The server's stamp, where it mattered: `managedFields`, which held it, is not saved.
+    pub fn stamp(&self, lease: &Lease) -> Option<Time> {
+        let own = lease.spec.renew_time?;
+        let from_skew = self.clock_skew_seconds.map(|skew| own.whole_seconds().plus(skew.saturating_neg()));
+        from_skew.or(self.last_renewal_time.filter(|time| *time > own))
+    }
+
+    pub fn holder(&self) -> Option<Holder> {
+        let HolderBlock { status, reason, namespace, pod, node } = self.holder.as_ref()?;
+        let key = namespace.as_ref().zip(pod.as_ref()).map(|(namespace, pod)| Key::new(namespace, pod));
+        let pod = key.map(|key| Pod { key, node: node.clone(), ..Pod::default() });
+        Some(Holder { status: *status, reason: reason.clone(), pod, node: node.clone() })
+    }
+}

@@ -1,0 +1,62 @@
+//! `doctor`'s report.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use console::Style;
+use serde_json::{Value, json};
+
+use super::description::write_step;
+use super::json;
+use crate::diagnosis::evidence::Evidence;
+use crate::diagnosis::{Finding, Severity};
+use crate::terminal::{self, escape, suggest};
+
+pub fn write_json(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence) -> io::Result<()> {
+    let object = |Finding { check, severity, leases, message, remedy }: &Finding| {
+        let command = remedy.command.as_ref().map(|command| format!(": {}", suggest::command_line(command)));
+        json!({
+            "check": check, "severity": severity, "message": message,
+            "leases": leases.iter().map(ToString::to_string).collect::<Vec<String>>(),
+            "remedy": format!("{}{}", remedy.text, command.unwrap_or_default()),
+        })
+    };
+    json::write_pretty(
+        out,
+        &json!({"findings": findings.iter().map(object).collect::<Vec<Value>>(), "skipped": evidence.skipped}),
+    )
+}
+
+pub fn write_text(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence) -> io::Result<()> {
+    for finding in findings {
+        let style = match finding.severity {
+            Severity::Error => Style::new().red(),
+            Severity::Warning => Style::new().yellow(),
+            Severity::Info => Style::new().cyan(),
+        };
+        let severity = style
+            .bold()
+            .force_styling(terminal::stdout_has_colour())
+            .apply_to(<&str>::from(finding.severity));
+        writeln!(out, "{severity} {}: {}", finding.check, escape(&finding.message))?;
+        write_step(out, &finding.remedy)?;
+        writeln!(out)?;
+    }
+    let mut by_reason: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    evidence
+        .skipped
+        .iter()
+        .for_each(|skipped| by_reason.entry(&skipped.reason).or_default().push(skipped.check.to_string()));
+    by_reason.iter().try_for_each(|(reason, checks)| {
+        writeln!(out, "skipped {}: {}", checks.join(", "), escape(reason))
+    })?;
+    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+    let leases = count(evidence.leases.len(), "Lease");
+    match (of(Severity::Error), of(Severity::Warning)) {
+        (0, 0) => writeln!(out, "No problem found in {leases}."),
+        (errors, warnings) => {
+            writeln!(out, "{} and {} in {leases}.", count(errors, "error"), count(warnings, "warning"))
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Drives the fence's state machine against the cluster, and puts its end into words.
+
+use std::time::Duration;
+
+use super::attempt::{Attempt, ONE_TRY};
+use super::outcome::{Kind, Outcome};
+use super::say_about;
+use crate::cluster::Patience;
+use crate::cluster::writes::Manner;
+use crate::lease::advice;
+use crate::lease::record::FENCE_PREFIX;
+use crate::lease::release::change::Change;
+use crate::lease::release::fence::{Action, End, Fence, Step};
+use crate::lease::release::plan::{self, Refusal};
+use crate::lease::time::wait;
+use crate::terminal::progress::Progress;
+
+impl Attempt<'_> {
+    pub(super) async fn fence(&mut self) -> Outcome {
+        let (clock, key) = (&self.writer.cluster.clock, self.task.judged.lease.key.clone());
+        let identity = format!("{FENCE_PREFIX}{:016x}", fastrand::u64(..));
+        let length = self.options.wishes.fence_for;
+        let mut fence =
+            Fence::new(identity, self.task.judged.lease.clone(), self.term(), length, clock.elapsed());
+        // A swallowed renewal must not be waited on for a whole term.
+        let brief = Manner {
+            patience: Patience::OneTryFor((self.term() / 2).max(Duration::from_secs(3))),
+            ..ONE_TRY
+        };
+        let (mut action, progress) = (Action::Read, Progress::new());
+        let end = loop {
+            let was_up = fence.left(clock.elapsed()).is_some();
+            let seconds = fence.length().as_secs_f64().ceil() as u64;
+            self.finishing = action == Action::Finish;
+            let (observation, timing) = match action {
+                Action::Read => self.writer.read(Patience::OneTry).await,
+                Action::Seize => {
+                    self.writer
+                        .write(Change::Fence { identity: fence.identity(), seconds }, fence.latest(), ONE_TRY)
+                        .await
+                }
+                Action::Renew => self.writer.write(Change::RenewFence, fence.latest(), brief).await,
+                Action::Finish => self.writer.write(self.last_change(), fence.latest(), ONE_TRY).await,
+                Action::Restore => self.writer.write(Change::Restore, fence.latest(), ONE_TRY).await,
+            };
+            let after = match fence.next(observation, timing) {
+                Step::Stop(end) => break end,
+                Step::Do { action: next, after } => {
+                    action = next;
+                    after
+                }
+            };
+            match fence.left(clock.elapsed()) {
+                Some(left) if !was_up => say_about(
+                    &self.task.judged,
+                    &format!("fenced for {}, while its holder stops", wait(left)),
+                ),
+                Some(left) => progress.set(&format!("{key}: fenced, {} to go", wait(left))),
+                None if was_up => say_about(&self.task.judged, "its holder took it back; fencing again"),
+                None => progress.set(&format!("{key}: timing its holder's renewals")),
+            }
+            tokio::time::sleep(after).await;
+        };
+        drop(progress);
+        self.conclude(end).await
+    }
+
+    async fn conclude(&mut self, end: End) -> Outcome {
+        let judged = &self.task.judged;
+        let restart = advice::restart(judged, "only stopping it will free the Lease, so restart it");
+        let outcome = match end {
+            End::Finished => return self.freed(),
+            End::Yielded => {
+                let mut outcome = self.outcome(Kind::Released, "released before the fence ended");
+                outcome.warnings.push(format!(
+                    "the fence on {} was emptied or taken early. That is safe if its holder shut down; check that it did",
+                    judged.lease.key
+                ));
+                return outcome;
+            }
+            End::Abandoned(cause) => return self.fence_left(&cause),
+            End::Deleted => {
+                let what =
+                    "was deleted during the fence, so there may be two leaders until its old holder stops";
+                return self.outcome(Kind::Failed, what).hint(self.look_again());
+            }
+            End::HolderKeepsReturning => self
+                .outcome(Kind::Failed, "was not released: its holder overwrote the fence four times")
+                .hint(restart),
+            End::HolderIgnored { restored } => {
+                let holder =
+                    if restored { "its holder was put back" } else { "its holder could not be put back" };
+                self.outcome(
+                    Kind::Failed,
+                    format!("was not released: its writer renews it whoever the holder is; {holder}"),
+                )
+                .hint(restart)
+            }
+            End::TooLong => {
+                let reason =
+                    "was not released: no renewal was seen, and a fence of two terms is over the limit"
+                        .to_owned();
+                Outcome::refusal(
+                    judged,
+                    Refusal { reason, hints: vec![plan::choose_a_length(judged)] },
+                    self.task.exact,
+                )
+            }
+            End::NotWritten(cause) => self.failed(format!("was not fenced: {cause}")),
+            End::Changed => match self.writer.cluster.lease(&judged.lease.key, Patience::Full).await {
+                Ok(current) => self.changed(current.map(|judged| judged.lease)),
+                Err(_) => self.outcome(Kind::Refused, "was changed meanwhile; this run changed nothing"),
+            },
+        };
+        self.undone(outcome).await
+    }
+}

@@ -1,0 +1,187 @@
+//! What became of each Lease, and how that is reported.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::{DryRun, Options, backup};
+use crate::error::{Error, Exit};
+use crate::lease::hint::Hint;
+use crate::lease::record::Key;
+use crate::lease::release::plan::Refusal;
+use crate::lease::verdict::Judged;
+use crate::output::json;
+use crate::terminal::{self, escape};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Kind {
+    Released,
+    Deleted,
+    AlreadyFree,
+    NotFound,
+    DryRun,
+    Skipped,
+    Refused,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Successor {
+    New,
+    /// That Pod or host again.
+    Same,
+    None,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub namespace: String,
+    pub name: String,
+    pub outcome: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_holder_identity: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder_identity: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Successor>,
+    pub message: String,
+    #[serde(skip)]
+    pub exit: Exit,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub hints: Vec<Hint>,
+}
+
+impl Outcome {
+    /// `what` follows the Lease's name. The holder is taken to be unchanged, unless the Lease was freed.
+    pub fn new(judged: &Judged, kind: Kind, what: impl AsRef<str>) -> Self {
+        let (key, holder) = (&judged.lease.key, judged.lease.holder().map(str::to_owned));
+        Self {
+            holder_identity: holder
+                .clone()
+                .filter(|_| matches!(kind, Kind::DryRun | Kind::Skipped | Kind::Refused)),
+            previous_holder_identity: holder,
+            ..Self::about(key, kind, format!("{key} {}", what.as_ref()))
+        }
+    }
+
+    pub fn refusal(judged: &Judged, refusal: Refusal, exact: bool) -> Self {
+        match exact {
+            true => Self { hints: refusal.hints, ..Self::new(judged, Kind::Refused, refusal.reason) },
+            false => Self::new(judged, Kind::Skipped, refusal.reason),
+        }
+    }
+
+    pub fn not_found(key: &Key, error: Error, ignored: bool) -> Self {
+        let outcome = Self::about(key, Kind::NotFound, error.message);
+        if ignored { Self { exit: Exit::Done, ..outcome } } else { Self { hints: error.hints, ..outcome } }
+    }
+
+    pub fn hint(mut self, hint: impl Into<Hint>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    fn about(key: &Key, kind: Kind, message: String) -> Self {
+        Self {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            outcome: kind,
+            previous_holder_identity: None,
+            holder_identity: None,
+            successor: None,
+            message,
+            exit: match kind {
+                Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun | Kind::Skipped => {
+                    Exit::Done
+                }
+                Kind::Refused => Exit::Refused,
+                Kind::NotFound | Kind::Failed => Exit::Failed,
+            },
+            warnings: Vec::new(),
+            hints: Vec::new(),
+        }
+    }
+}
+
+pub struct Reporter {
+    json: bool,
+    /// The backup has it.
+    stdout_is_taken: bool,
+    require_successor: bool,
+    reported: usize,
+    exit: Exit,
+    /// Forty Leases with one cause need its remedy once.
+    said: HashSet<String>,
+    /// Kept for the end: a closed pipe must not stop fences half way.
+    output_error: Option<Error>,
+}
+
+impl Reporter {
+    pub fn new(options: &Options) -> Self {
+        let safeguards = &options.safeguards;
+        Self {
+            json: safeguards.output.is_some(),
+            stdout_is_taken: safeguards.backup.as_deref().is_some_and(backup::is_stdout),
+            require_successor: options.require_successor && safeguards.dry_run == DryRun::None,
+            reported: 0,
+            exit: Exit::Done,
+            said: HashSet::new(),
+            output_error: None,
+        }
+    }
+
+    pub fn report(&mut self, outcome: Outcome) {
+        self.record(&outcome);
+        match outcome.outcome {
+            Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun
+                if !self.json && !self.stdout_is_taken =>
+            {
+                self.print(|out| writeln!(out, "{}", escape(&outcome.message)));
+            }
+            Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun => {
+                terminal::say(&outcome.message)
+            }
+            Kind::Skipped => terminal::say(&format!("skipped: {}", outcome.message)),
+            Kind::NotFound if outcome.exit == Exit::Done => {}
+            Kind::NotFound | Kind::Refused | Kind::Failed => terminal::error(&outcome.message),
+        }
+        for warning in outcome.warnings.iter().filter(|warning| self.said.insert((*warning).clone())) {
+            terminal::warn(warning);
+        }
+        outcome.hints.iter().filter(|hint| self.said.insert(format!("{hint:?}"))).for_each(terminal::hint);
+    }
+
+    /// One error that stopped all of these before anything was written.
+    pub fn report_all<'a>(&mut self, leases: impl Iterator<Item = &'a Judged>, error: &Error) {
+        let kind = if error.exit == Exit::Refused { Kind::Refused } else { Kind::Failed };
+        leases.for_each(|judged| {
+            self.record(&Outcome { message: error.message.clone(), ..Outcome::new(judged, kind, "") })
+        });
+        error.report();
+    }
+
+    pub fn finish(self) -> Exit {
+        let unmet = self.require_successor && (self.reported == 0 || self.exit == Exit::CheckFailed);
+        if unmet {
+            terminal::error("--require-successor: no new leader took over");
+        }
+        let output = self.output_error.map_or(Exit::Done, |error| error.report());
+        self.exit.max(output).max(if unmet { Exit::CheckFailed } else { Exit::Done })
+    }
+
+    fn record(&mut self, outcome: &Outcome) {
+        let unmet = self.require_successor && outcome.successor != Some(Successor::New);
+        self.exit = self.exit.max(outcome.exit).max(if unmet { Exit::CheckFailed } else { Exit::Done });
+        self.reported += 1;
+        if self.json {
+            self.print(|out| json::write_line(out, outcome));
+        }
+    }
+
+    fn print(&mut self, write: impl FnOnce(&mut dyn std::io::Write) -> std::io::Result<()>) {
+        self.output_error = self.output_error.take().or(terminal::print(write).err());
+    }
+}

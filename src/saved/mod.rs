@@ -1,0 +1,207 @@
+//! Leases, Pods and Nodes from saved files: `kubectl get` output, and the folders that collectors make.
+
+mod documents;
+mod objects;
+pub mod selector;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use self::objects::{Object, SavedLease};
+use crate::error::{Error, Result};
+use crate::lease::holder::Holder;
+use crate::lease::inventory::Inventory;
+use crate::lease::record::Key;
+use crate::lease::time::{DAY, MINUTE, Time};
+use crate::lease::verdict::{Judged, Moment, SKEW_TOLERANCE, State, trusted_stamp};
+use crate::terminal::progress::Progress;
+
+const LARGEST_FILE: u64 = 256 << 20;
+/// A collector takes a while, so an early file's Leases look older than they were.
+const COLLECTION_SLACK: i64 = 5 * MINUTE;
+
+pub struct Dump {
+    /// With their holders looked up.
+    pub leases: Vec<Judged>,
+    pub inventory: Inventory,
+    /// Which time the verdicts are for, and why.
+    pub time_used: Option<String>,
+    /// Files that should have held Leases and could not be read.
+    pub unreadable: Vec<Error>,
+}
+
+#[derive(Default)]
+struct Contents {
+    /// With the number of the file that each came from.
+    leases: BTreeMap<Key, (SavedLease, usize)>,
+    inventory: Inventory,
+    files: usize,
+    /// Whether any file was a Lease or a list that could have held one.
+    plausible: bool,
+}
+
+/// Text in UTF-8, or in the encoding that its byte-order mark names.
+pub fn read_text(reader: impl Read) -> io::Result<String> {
+    let decoder =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+    let mut text = String::new();
+    decoder.take(LARGEST_FILE + 1).read_to_string(&mut text)?;
+    if text.len() as u64 > LARGEST_FILE { Err(too_large()) } else { Ok(text) }
+}
+
+fn read_file(path: &Path) -> io::Result<String> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > LARGEST_FILE { Err(too_large()) } else { read_text(file) }
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!("it is over the limit of {} MiB", LARGEST_FILE >> 20))
+}
+
+fn unreadable(name: impl std::fmt::Display, cause: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot read {name}: {cause}"))
+}
+
+impl Dump {
+    /// `local_now` only tells an impossible time from a possible one.
+    pub fn read(paths: &[PathBuf], at: Option<Time>, local_now: Time) -> Result<Self> {
+        let (mut contents, mut problems) = (Contents::default(), Vec::new());
+        for path in paths {
+            if path.is_dir() {
+                problems.extend(contents.add_folder(path));
+                continue;
+            }
+            let (name, text) = match path.to_str() {
+                Some("-") => ("standard input".to_owned(), read_text(io::stdin().lock())),
+                _ => (path.display().to_string(), read_file(path)),
+            };
+            let added = text.map_err(|cause| cause.to_string()).and_then(|text| contents.add(&text));
+            problems.extend(added.err().map(|cause| unreadable(name, cause)));
+        }
+        if contents.leases.is_empty() && (!problems.is_empty() || !contents.plausible) {
+            let last = problems
+                .pop()
+                .unwrap_or_else(|| Error::failed("the input holds no Lease of coordination.k8s.io"));
+            problems.iter().for_each(|problem| _ = problem.report());
+            let save = ["get", "lease", "-A", "-o", "json", "--show-managed-fields"];
+            return Err(last.hint(crate::lease::hint::Hint::kubectl("to save Leases", save)));
+        }
+        Ok(contents.judge(at, local_now, problems))
+    }
+}
+
+impl Contents {
+    /// Keeps what it can of a file, and returns the first thing wrong with it.
+    fn add(&mut self, text: &str) -> Result<(), String> {
+        self.files += 1;
+        documents::read(text, |object| match object {
+            Object::Lease(saved) => {
+                // Velero stores each Lease twice, and two dumps may overlap.
+                let renewed = |saved: &SavedLease| saved.lease.spec.renew_time;
+                if self.leases.get(&saved.lease.key).is_none_or(|(known, _)| renewed(known) < renewed(&saved))
+                {
+                    self.leases.insert(saved.lease.key.clone(), (*saved, self.files));
+                }
+            }
+            Object::Pod(pod) => self.inventory.add_pod(*pod),
+            Object::Node { name, ready } => self.inventory.add_node(&name, ready),
+            Object::EmptyList => self.plausible = true,
+        })
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Vec<Error> {
+        let (progress, mut problems) = (Progress::new(), Vec::new());
+        let mut entries: Vec<PathBuf> = Vec::new();
+        for entry in WalkDir::new(folder) {
+            match entry {
+                Ok(entry) => entries.push(entry.path().to_owned()),
+                Err(cause) => problems.push(unreadable(folder.display(), cause)),
+            }
+        }
+        entries.sort();
+        let is_data = |path: &&PathBuf| {
+            path.extension()
+                .is_some_and(|it| ["json", "yaml", "yml"].iter().any(|known| it.eq_ignore_ascii_case(known)))
+        };
+        for path in entries.iter().filter(is_data).filter(|path| path.is_file()) {
+            progress.set(&format!("reading {}", path.display()));
+            let parts = path.strip_prefix(folder).unwrap_or(path).iter();
+            let mut about_leases =
+                parts.map(|part| part.to_string_lossy().to_lowercase()).any(|part| part.starts_with("lease"));
+            let added = read_file(path).map_err(|cause| cause.to_string()).and_then(|text| {
+                about_leases |= text.contains("holderIdentity") && text.contains("coordination.k8s.io");
+                let relevant =
+                    about_leases || ["Lease", "Pod", "Node"].iter().any(|kind| text.contains(kind));
+                if relevant { self.add(&text) } else { Ok(()) }
+            });
+            problems
+                .extend(added.err().filter(|_| about_leases).map(|cause| unreadable(path.display(), cause)));
+        }
+        problems
+    }
+
+    fn judge(mut self, at: Option<Time>, local_now: Time, unreadable: Vec<Error>) -> Dump {
+        self.inventory.gap = Some("it is not in the saved files".to_owned());
+        let files: BTreeSet<usize> = self.leases.values().map(|(_, file)| *file).collect();
+        let times =
+            self.leases.values().filter_map(|(saved, _)| Some((last_write(saved)?, &saved.lease.key)));
+        let newest = times.filter(|(time, _)| *time < local_now.plus(DAY)).max();
+        let slack = if files.len() > 1 { COLLECTION_SLACK } else { 0 };
+        let guess =
+            Moment { slack, ..Moment::at(newest.map_or(local_now, |(time, _)| time).whole_seconds()) };
+        let saved_at =
+            self.leases.values().map(|(saved, _)| saved.status.as_ref().map(|status| status.observed_at));
+        let time_used = match (at, saved_at.collect::<Option<BTreeSet<Time>>>(), newest) {
+            _ if self.leases.is_empty() => None,
+            (Some(at), ..) => Some(format!("judged at {at}, from --at")),
+            (None, Some(times), _) => {
+                times.last().map(|time| format!("judged at {time}, from the saved status"))
+            }
+            (None, None, Some((time, key))) => {
+                let slack = if slack > 0 { ", with 5m of slack across files" } else { "" };
+                Some(format!(
+                    "judged at {time}, the newest renewal in the input ({key}){slack}; --at sets another time"
+                ))
+            }
+            (None, None, None) => {
+                Some(format!("judged at {local_now}, as the input has no renewal; --at sets another time"))
+            }
+        };
+        let judge = |(SavedLease { lease, status, json }, _): (SavedLease, usize)| {
+            let moment = match (at, &status) {
+                (Some(at), _) => Moment::at(at.whole_seconds()),
+                // What was saved as Held may have been so by a dump's slack.
+                (None, Some(status)) if status.state != State::Stale => {
+                    Moment { slack: COLLECTION_SLACK, ..Moment::at(status.observed_at) }
+                }
+                (None, Some(status)) => Moment::at(status.observed_at),
+                (None, None) => guess,
+            };
+            let mut judged = Judged { object: Some(json.into()), ..Judged::new(lease, moment) };
+            judged.holder = status
+                .and_then(|status| status.holder())
+                .or_else(|| Holder::find(&judged, &self.inventory))
+                .map(Box::new);
+            judged
+        };
+        Dump {
+            leases: self.leases.into_values().map(judge).collect(),
+            inventory: self.inventory,
+            time_used,
+            unreadable,
+        }
+    }
+}
+
+/// By the server's clock where that is known, so that a holder's fast clock does not age the others.
+fn last_write(saved: &SavedLease) -> Option<Time> {
+    let own = saved.lease.spec.renew_time;
+    match (own, trusted_stamp(&saved.lease)) {
+        (Some(own), Some(stamp)) if own.seconds_since(stamp) > SKEW_TOLERANCE => Some(stamp),
+        (own, stamp) => own.max(stamp),
+    }
+}

@@ -1,0 +1,23 @@
+//! Asks the user to confirm.
+
+use std::io::{self, IsTerminal};
+
+use super::escape;
+use crate::error::{Context, Result};
+
+/// dialoguer looks only at stderr, and would take an answer from a pipe.
+pub fn is_possible() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Reads a whole line. dialoguer's `Confirm` would act on a stray `y`, and leaves the cursor hidden on Ctrl-C.
+pub async fn ask(question: &str) -> Result<String> {
+    let input = escape(question).into_owned();
+    let read = move || {
+        dialoguer::Input::<String>::new().with_prompt(input).allow_empty(true).report(false).interact()
+    };
+    let answer =
+        tokio::task::spawn_blocking(read).await.context("cannot ask")?.context("cannot read the answer")?;
+    super::say(&format!("{question}: {answer}"));
+    Ok(answer.trim().to_owned())
+}
