@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use futures::future::join_all;
-use serde::Deserialize;
+
 use serde_json::Value;
 
 use super::path::{Path, field_is};
@@ -26,7 +26,7 @@ const FEW: usize = 12;
 /// Up to this many namespaces are listed one by one; more are found in a list of the whole cluster.
 const FEW_NAMESPACES: usize = 4;
 /// A Node's row is a hundredth of its object.
-const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
+const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Search {
@@ -237,13 +237,12 @@ impl<'a> Lookup<'a> {
 
     /// `None` is all of them.
     async fn nodes(&self, names: Option<BTreeSet<String>>) {
-        #[derive(Deserialize)]
-        struct Row {
-            cells: Vec<Value>,
-        }
-        let keep = |Row { cells }| {
-            if let [Value::String(name), Value::String(status), ..] = &cells[..] {
-                self.inventory.borrow_mut().add_node(name, status.split(',').next() == Some("Ready"));
+        let keep = |node: Value| match &node["cells"] {
+            // Something on the way does not pass tables on.
+            Value::Null => self.inventory.borrow_mut().add_node_object(&node),
+            cells => {
+                let ready = text(&cells[1]).split(',').next() == Some("Ready");
+                self.inventory.borrow_mut().add_node(text(&cells[0]), ready);
             }
         };
         let selectors = match names {

@@ -21,18 +21,17 @@ const TOGETHER: i64 = 30;
 
 /// Also the Leases whose trouble these findings explain, so that they get none of their own.
 pub fn causes(evidence: &Evidence) -> (Vec<Finding>, HashSet<Key>) {
-    let silent: Vec<&Observed> = evidence.leases.iter().filter(|it| stopped(it).is_some()).collect();
+    let stopped_together = together(evidence, stopped).map(|(_, group)| group);
+    // One that stopped alone and a while ago has a trouble of its own.
+    let just_stopped = |it: &&Observed| stopped(it).is_some() && it.judged.verdict.age() < Some(5 * MINUTE);
+    let silent =
+        stopped_together.clone().unwrap_or_else(|| evidence.leases.iter().filter(just_stopped).collect());
     let stalling: Vec<&Observed> =
         evidence.leases.iter().filter(|it| stopped(it).is_some() || !it.delays.is_empty()).collect();
     let keys = |leases: &[&Observed]| leases.iter().map(|it| it.key()).collect::<Vec<Key>>();
     let (slow, mass) = (api_slow(evidence, &silent), mass_stall(evidence));
-    let blocked =
-        evidence.webhooks.iter().any(|webhook| webhook.fails_closed) && together(evidence, stopped).is_some();
-    let explained = match &slow {
-        Some(_) => keys(&stalling),
-        None if blocked => keys(&silent),
-        None => Vec::new(),
-    };
+    let blocked = evidence.webhooks.iter().any(|webhook| webhook.fails_closed) && stopped_together.is_some();
+    let explained = if slow.is_some() || blocked { keys(&silent) } else { Vec::new() };
     let webhooks = evidence.webhooks.iter().map(|webhook| {
         let effect = if webhook.fails_closed {
             "no Lease that it covers can be renewed while it is down"

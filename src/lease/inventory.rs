@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value;
+
 use super::pod::Pod;
 use super::record::Key;
 
@@ -46,6 +48,12 @@ impl Inventory {
                 self.node_aliases.entry(alias).or_default().push(name.to_owned());
             }
         }
+    }
+
+    pub fn add_node_object(&mut self, node: &Value) {
+        let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
+        let ready = conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
+        node["metadata"]["name"].as_str().into_iter().for_each(|name| self.add_node(name, ready));
     }
 
     pub fn pod(&self, key: &Key) -> Option<&Pod> {

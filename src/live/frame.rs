@@ -15,8 +15,9 @@ use crate::terminal::escape;
 const NARROWEST_CHART: usize = 12;
 const ROOM_FOR_NOTES: usize = 36;
 const GAP: &str = "   ";
-/// Longer names are cut to each of these in turn, before any column is given up.
-const CELL_WIDTHS: [usize; 3] = [100, 36, 24];
+const SHORTEST_NOTE: usize = 12;
+/// Cells are cut to each width in turn, until that much room is left beside the table. Then columns go.
+const FITS: [(usize, usize); 3] = [(100, 30 + ROOM_FOR_NOTES), (30, NARROWEST_CHART), (24, NARROWEST_CHART)];
 const KEPT_LONGEST: [Column; 3] = [Column::Name, Column::State, Column::Renewed];
 
 pub struct Frame<'a> {
@@ -44,8 +45,10 @@ impl Frame<'_> {
             .map(|judged| advice::note(judged).unwrap_or_default())
             .collect();
         let left = width.saturating_sub(table_width + GAP.len());
-        let for_notes = widest(&notes).min(ROOM_FOR_NOTES) + GAP.len();
-        let chart_width = left.saturating_sub(for_notes).clamp(NARROWEST_CHART, chart::WIDEST).min(left);
+        // The chart keeps its width as notes come and go.
+        let for_notes =
+            Some((left / 2).min(ROOM_FOR_NOTES)).filter(|room| *room >= SHORTEST_NOTE + GAP.len());
+        let chart_width = (left - for_notes.unwrap_or(0)).min(chart::WIDEST);
         let line = |cells: &str, chart: &str, note: &str| {
             let (cells, chart) = (
                 pad_str(cells, table_width, Alignment::Left, None),
@@ -80,15 +83,15 @@ impl Frame<'_> {
 
     fn fitted_table(&mut self, visible: &Range<usize>, width: usize) -> Vec<String> {
         self.layout.columns.retain(|column| *column != Column::Note);
-        let mut cell_widths = CELL_WIDTHS.into_iter().skip(1);
-        self.layout.widest = CELL_WIDTHS[0];
+        let (mut fits, mut room) = (FITS.into_iter().skip(1), FITS[0].1);
+        self.layout.widest = FITS[0].0;
         loop {
             let table = self.layout.table(self.rows[visible.clone()].iter().copied()).lines();
             let spare = self.layout.columns.iter().rposition(|column| !KEPT_LONGEST.contains(column));
-            let excess = (widest(&table) + GAP.len() + NARROWEST_CHART).saturating_sub(width);
-            match (excess, cell_widths.next(), spare) {
+            let excess = (widest(&table) + GAP.len() + room).saturating_sub(width);
+            match (excess, fits.next(), spare) {
                 (0, ..) => return table,
-                (_, Some(cell_width), _) => self.layout.widest = cell_width,
+                (_, Some(fit), _) => (self.layout.widest, room) = fit,
                 (_, None, Some(column)) => _ = self.layout.columns.remove(column),
                 (_, None, None) if self.layout.widest > 12 => {
                     self.layout.widest = self.layout.widest.saturating_sub(excess).max(12)

@@ -156,11 +156,11 @@ impl Reporter {
 
     /// One error that stopped all of these before anything was written.
     pub fn report_all<'a>(&mut self, leases: impl Iterator<Item = &'a Judged>, error: &Error) {
-        let kind = if error.exit == Exit::Refused { Kind::Refused } else { Kind::Failed };
+        let kind = if error.exit == Exit::Failed { Kind::Failed } else { Kind::Refused };
         leases.for_each(|judged| {
             self.record(&Outcome { message: error.message.clone(), ..Outcome::new(judged, kind, "") })
         });
-        error.report();
+        self.exit = self.exit.max(error.report());
     }
 
     pub fn finish(self) -> Exit {

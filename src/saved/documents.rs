@@ -42,8 +42,8 @@ pub fn read(text: &str, mut found: impl FnMut(Object)) -> Result<(), String> {
             max_total_scalar_bytes: 2 * text.len() + 100_000,
         };
         let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
-        let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|cause| match cause {
-            serde_saphyr::Error::Budget { .. } => {
+        let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|cause| match cause.to_string() { // Inside an alias, it comes wrapped in another kind of error.
+ cause if cause.contains("budget breached") => {
                 format!("it nests deeper than {DEEPEST_YAML} levels, or its aliases expand beyond its own size")
             }
             cause => format!("it is not valid YAML: {cause}"),

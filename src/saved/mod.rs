@@ -108,7 +108,7 @@ impl Contents {
                 }
             }
             Object::Pod(pod) => self.inventory.add_pod(*pod),
-            Object::Node { name, ready } => self.inventory.add_node(&name, ready),
+            Object::Node(node) => self.inventory.add_node_object(&node),
             Object::EmptyList => self.plausible = true,
         })
     }

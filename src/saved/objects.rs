@@ -10,7 +10,7 @@ use crate::lease::status::Status;
 pub enum Object {
     Lease(Box<SavedLease>),
     Pod(Box<Pod>),
-    Node { name: String, ready: bool },
+    Node(Value),
     EmptyList,
 }
 
@@ -37,12 +37,7 @@ impl Object {
                 drop_null_words(&mut value);
                 Pod::deserialize(value).ok().map(|pod| Self::Pod(pod.into()))
             }
-            (Some("") | None, Some("Node")) => {
-                let mut conditions = value["status"]["conditions"].as_array().into_iter().flatten();
-                let ready =
-                    conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
-                value["metadata"]["name"].as_str().map(|name| Self::Node { name: name.to_owned(), ready })
-            }
+            (Some("") | None, Some("Node")) => Some(Self::Node(value)),
             _ => None,
         })
     }

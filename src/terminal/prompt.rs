@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use super::escape;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Exit, Result};
 
 /// dialoguer looks only at stderr, and would take an answer from a pipe.
 pub fn is_possible() -> bool {
@@ -16,8 +16,13 @@ pub async fn ask(question: &str) -> Result<String> {
     let read = move || {
         dialoguer::Input::<String>::new().with_prompt(input).allow_empty(true).report(false).interact()
     };
-    let answer =
-        tokio::task::spawn_blocking(read).await.context("cannot ask")?.context("cannot read the answer")?;
+    let answer = match tokio::task::spawn_blocking(read).await.context("cannot ask")?.map_err(io::Error::from)
+    {
+        Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {
+            return Err(Error::silent(Exit::Interrupted));
+        }
+        answer => answer.context("cannot read the answer")?,
+    };
     super::say(&format!("{question}: {answer}"));
     Ok(answer.trim().to_owned())
 }

@@ -3,6 +3,41 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 
+mod bulk;
+mod completion;
+mod connection;
+mod describe;
+mod docs;
+mod doctor;
+mod dumps;
+mod errors;
+mod failing_reads;
+mod failing_writes;
+mod fence;
 mod harness;
+mod holders;
 mod krew;
+mod list;
+mod live;
+mod outages;
+mod prompt;
+mod prune;
+mod release;
+mod templates;
 mod timeline;
+mod twins;
+mod watch;
+
+/// What nearly every test needs.
+mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use crate::lab::elector::Campaign;
+    pub use crate::lab::namespace::Namespace;
+    pub use crate::lab::objects::*;
+    pub use crate::lab::processes::{Output, Process, Signal, wait_for};
+    pub use crate::lab::proxy::{Fault, Seen};
+    pub use crate::lab::renewer::Habit;
+    pub use crate::lab::terminal::{CTRL_C, Terminal};
+    pub use crate::lab::{Lab, sleep};
+}

@@ -57,7 +57,7 @@ pub fn lease(name: &str, holder: &str, term: i64, renewed_ago: i64) -> Value {
 
 /// Held by a Pod that has been gone for three days.
 pub fn abandoned_lease(name: &str) -> Value {
-    lease(name, &identity("webhook-7d9f8b6c5d-x2x9z"), 60, 3 * DAY)
+    lease(name, &identity("webhook-7d9f8b6c5d-x2x9z"), 60, 3 * DAY + 10)
 }
 
 pub fn terraform_lock(name: &str, id: &str, created_ago: i64) -> Value {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use super::api::RUNTIME;
+use super::api::{Api, RUNTIME};
 use super::namespace::Namespace;
 use super::objects::ago;
 
@@ -26,7 +26,11 @@ pub struct Renewer(JoinHandle<()>);
 
 impl Namespace<'_> {
     pub fn keep_renewing(&self, name: &str, habit: Habit) -> Renewer {
-        let (api, path, holder) = (self.lab.api().clone(), self.lease_path(name), self.holder(name));
+        self.keep_renewing_through(self.lab.api().clone(), name, habit)
+    }
+
+    pub fn keep_renewing_through(&self, api: Api, name: &str, habit: Habit) -> Renewer {
+        let (path, holder) = (self.lease_path(name), self.holder(name));
         Renewer(RUNTIME.spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_secs_f64(habit.every)).await;

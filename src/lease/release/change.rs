@@ -158,10 +158,10 @@ impl Change<'_> {
                 json!({"holderIdentity": identity, "leaseDurationSeconds": seconds, "acquireTime": now, "renewTime": now})
             }
             Self::RenewFence => json!({"renewTime": now}),
-            Self::Restore => original.record.clone().into(),
+            Self::Restore => json!({}),
             Self::Clear | Self::Delete => vacant(&now),
         };
-        let mut record = twin.record.clone();
+        let mut record = if self == Self::Restore { original } else { twin }.record.clone();
         record.extend(fields.as_object().cloned().unwrap_or_default());
         let annotations = json!({TWIN_ANNOTATION: Value::from(record).to_string()});
         Write::Merge(

@@ -1,0 +1,67 @@
+//! Locks that have a ConfigMap or Endpoints as their other half.
+
+use crate::prelude::*;
+
+const RECORD: &str = "control-plane.alpha.kubernetes.io/leader";
+
+fn twin(kind: &str, holder: &str) -> Value {
+    let record = json!({"holderIdentity": holder, "leaseDurationSeconds": 60, "leaderTransitions": 3});
+    object("v1", kind, "lock").with(json!({"metadata": {"annotations": {RECORD: record.to_string()}}}))
+}
+
+fn record(ns: &Namespace, resource: &str) -> Value {
+    let object = ns.lab.api().get(&format!("/api/v1/namespaces/{}/{resource}/lock", ns.name));
+    serde_json::from_str(object["metadata"]["annotations"][RECORD].as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn two_old_schedulers_on_configmapsleases_hand_over_cleanly() {
+    let ns = Namespace::fresh();
+    let campaign = Campaign {
+        flags: &["--leader-elect-resource-lock=configmapsleases"],
+        ..Campaign::brisk().old_client()
+    };
+    let (leader, standby) = ns.leader_and_standby("lock", &campaign);
+    ns.run("describe lock").prints("ConfigMap lock is the other half");
+    let release = ns.spawn("release lock --force --yes --timeout=30s");
+    release.expect("fenced for");
+    assert!(
+        record(&ns, "configmaps")["holderIdentity"].as_str().unwrap().starts_with("kubectl-lease-fence_")
+    );
+    release.finish().exits(0).says("ConfigMap twin").prints("took it");
+    leader.assert_stopped_before(&standby);
+    assert_eq!(record(&ns, "configmaps")["holderIdentity"], ns.holder("lock"));
+}
+
+#[test]
+fn a_twin_is_cleared_and_never_deleted_and_an_old_record_is_no_twin() {
+    let ns = Namespace::fresh();
+    let lease = ns.create(abandoned_lease("lock"));
+    ns.create(twin("Endpoints", lease["spec"]["holderIdentity"].as_str().unwrap()));
+    ns.create(twin("ConfigMap", "left-by-a-migration"));
+    ns.run("release lock --yes --delete --timeout=0").exits(0).lacks("deprecated");
+    let cleared = record(&ns, "endpoints").with(json!({"acquireTime": null, "renewTime": null}));
+    assert_eq!(cleared, json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaderTransitions": 3}));
+    assert_eq!(record(&ns, "configmaps")["holderIdentity"], "left-by-a-migration");
+}
+
+#[test]
+fn a_twin_is_put_back_when_the_lease_cannot_be_written() {
+    for (lease, flags) in [
+        (lease("lock", "a", 60, DAY), "--force --no-fence"),
+        (lease("lock", "a", 60, 0), "--force --fence-for=70s"),
+    ] {
+        let ns = Namespace::fresh();
+        ns.create(lease);
+        ns.create(twin("ConfigMap", "a"));
+        let before = record(&ns, "configmaps");
+        let rules = json!([
+            {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]},
+            {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]},
+        ]);
+        ns.run(&format!("release lock --yes {flags} {}", ns.user_with("half", rules)))
+            .exits(1)
+            .says("cannot patch resource \"leases\"");
+        assert_eq!(record(&ns, "configmaps"), before);
+    }
+}
