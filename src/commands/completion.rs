@@ -111,11 +111,12 @@ pub async fn answer(words: &[OsString]) -> Result<Exit> {
 /// Also the argument whose `values` were asked for, if one was.
 fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'static str>) {
     let wanted = Arc::new(OnceLock::new());
+    let is_flag = words.last().is_some_and(|word| word.to_string_lossy().starts_with('-'));
     let offer = |argument: clap::Arg| {
         let known = ["names", "namespace", "context", "cluster", "user"]
             .into_iter()
             .find(|id| argument.get_id() == id);
-        let Some(id) = known else { return argument };
+        let Some(id) = known.filter(|id| *id != "names" || !is_flag) else { return argument };
         let (wanted, values) = (wanted.clone(), values.to_vec());
         argument.add(ArgValueCandidates::new(move || {
             wanted.get_or_init(|| id);
@@ -145,7 +146,7 @@ async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
         "cluster" => config()?.clusters.into_iter().map(|named| named.name).collect(),
         "user" => config()?.auth_infos.into_iter().map(|named| named.name).collect(),
         "namespace" => Cluster::new(&flags).ok()?.namespaces().await.ok()?,
-        _ if current.starts_with('-') => return None,
+
         _ => {
             let cluster = Cluster::new(&flags).ok()?;
             let everywhere = before.iter().any(|word| word == "-A" || word == "--all-namespaces");

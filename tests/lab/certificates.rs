@@ -19,7 +19,7 @@ pub struct Authority {
 
 impl Authority {
     pub fn new() -> Self {
-        Self { key: KeyPair::generate().unwrap() }
+        Self { key: KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap() }
     }
 
     pub fn certificate(&self) -> String {
