@@ -108,7 +108,10 @@ impl Failure {
                 };
                 return Error::failed(format!("cannot connect to {server}: {cause}")).hint(hint);
             }
-            Self::Status { code, .. } => match *code {
+            Self::Status { code, message, .. } => match *code {
+                StatusCode::BAD_REQUEST if message.is_empty() => {
+                    "check the server's URL; it may need https://".into()
+                }
                 StatusCode::UNAUTHORIZED => contexts("log in again, or check which user this context has"),
                 StatusCode::FORBIDDEN => Hint::kubectl(
                     "ask for that right, or choose another namespace with -n. To see yours",

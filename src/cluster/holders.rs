@@ -130,7 +130,11 @@ impl<'a> Lookup<'a> {
         }
         let node_of = |clue: &Clue| self.inventory.borrow().node_called(clue.name).map(str::to_owned);
         let on_nodes = unplaced.iter().filter(|clue| has_pods_on_node(clue));
-        self.pods(on_nodes.filter_map(|clue| Some(near(clue, Wanted::OnNode(node_of(clue)?))))).await;
+        let on_nodes = on_nodes.filter_map(|clue| Some((clue, node_of(clue)?)));
+        self.pods(on_nodes.flat_map(|(clue, node)| {
+            clue.homes().map(move |home| Query::new(Some(home), Wanted::OnNode(node.clone())))
+        }))
+        .await;
 
         // Only a list finds a Pod whose host name is not its name.
         let may_be_renamed = |clue: &&&Clue| {

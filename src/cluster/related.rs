@@ -12,7 +12,7 @@ use super::request::{JSON, METADATA_ONLY};
 use super::{Cluster, Failure};
 use crate::lease::advice::is_kubelet;
 use crate::lease::leftover::Claims;
-use crate::lease::record::{Key, Lease, Owner};
+use crate::lease::record::{Key, Labels, Lease, Owner};
 use crate::lease::release::change::{Twin, TwinKind};
 use crate::lease::time::Time;
 use crate::lease::verdict::Judged;
@@ -134,9 +134,14 @@ impl Cluster {
         Ok(Vec::new())
     }
 
-    pub async fn namespaces(&self) -> Result<Vec<String>, Failure> {
+    /// With their labels.
+    pub async fn namespaces(&self) -> Result<HashMap<String, Labels>, Failure> {
         let objects: Vec<Value> = self.all(&Path::to("v1", "namespaces", None), METADATA_ONLY).await?;
-        Ok(objects.iter().map(|object| text(&object["metadata"]["name"]).to_owned()).collect())
+        let labels = |object: &Value| Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
+        Ok(objects
+            .iter()
+            .map(|object| (text(&object["metadata"]["name"]).to_owned(), labels(object)))
+            .collect())
     }
 
     /// What may still want these Leases, all of whose holders are known to be gone.

@@ -29,6 +29,9 @@ const NO_FILES_OR_SPACE: &str = ":6";
   kubectl lease completion --install
   kubectl lease completion --install ~/bin")]
 pub struct Args {
+    /// Print this shell's script for the binary when it is run directly, not through kubectl
+    #[arg(conflicts_with = "install")]
+    shell: Option<clap_complete::Shell>,
     /// Write the helper into this folder [default: the plugin's own]
     #[arg(long, value_name = "FOLDER")]
     install: Option<Option<PathBuf>>,
@@ -36,10 +39,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let name = suggest::PLUGIN.trim_start_matches("kubectl ").replace('-', "_").replace(' ', "-");
+    if let Some(shell) = args.shell {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut super::definition(), format!("kubectl-{name}"), &mut script);
+        return terminal::print(|out| out.write_all(&script)).map(|()| Exit::Done);
+    }
     let (file, script) = match cfg!(windows) {
         true => (format!("kubectl_complete-{name}.cmd"), format!("@kubectl-{name} {REQUEST} %*\r\n")),
         false => {
-            (format!("kubectl_complete-{name}"), format!("#!/bin/sh\nexec kubectl-{name} {REQUEST} \"$@\"\n"))
+            (format!("kubectl_complete-{name}"), format!("#!/bin/sh\nkubectl-{name} {REQUEST} \"$@\"\n"))
         }
     };
     let Some(folder) = &args.install else {
@@ -145,7 +153,7 @@ async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
         "context" => config()?.contexts.into_iter().map(|named| named.name).collect(),
         "cluster" => config()?.clusters.into_iter().map(|named| named.name).collect(),
         "user" => config()?.auth_infos.into_iter().map(|named| named.name).collect(),
-        "namespace" => Cluster::new(&flags).ok()?.namespaces().await.ok()?,
+        "namespace" => Cluster::new(&flags).ok()?.namespaces().await.ok()?.into_keys().collect(),
 
         _ => {
             let cluster = Cluster::new(&flags).ok()?;

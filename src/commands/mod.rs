@@ -79,7 +79,7 @@ pub async fn run() -> Result<Exit> {
         Command::Holder(args) => holder::run(&args, flags).await,
         Command::Prune(args) => prune::run(&args, flags).await,
         Command::Doctor(args) => doctor::run(&args, flags).await,
-        Command::Timeline(args) => timeline::run(&args),
+        Command::Timeline(args) => timeline::run(&args, flags.namespace.as_deref()),
         Command::Completion(args) => completion::run(&args),
         Command::Version(args) => version::run(&args),
     }

@@ -32,13 +32,17 @@ pub struct Args {
     output: Option<JsonOnly>,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(args: &Args, namespace: Option<&str>) -> Result<Exit> {
     let mut logs = Vec::new();
     for path in &args.files {
         logs.extend(read(path)?);
     }
     logs.iter().for_each(warn_of_unplaced_events);
-    let timeline = Timeline::merge(logs);
+    let mut timeline = Timeline::merge(logs);
+    if let Some(namespace) = namespace {
+        timeline.leases.retain(|history| history.lease.namespace == namespace);
+        timeline.stalls.retain(|stall| stall.leases.iter().any(|lease| lease.namespace == namespace));
+    }
     if timeline.leases.is_empty() {
         let names: Vec<_> = args.files.iter().map(|path| input::name(path)).collect();
         terminal::say(&format!("No Lease events found in {}.", names.join(", ")));

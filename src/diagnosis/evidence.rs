@@ -1,6 +1,6 @@
 //! What `doctor` has to go on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Skipped;
 use crate::lease::holder::Holder;
@@ -55,6 +55,8 @@ pub struct Webhook {
     pub configuration: String,
     /// A write fails when the webhook cannot be reached.
     pub fails_closed: bool,
+    /// The Leases that its selectors leave out.
+    pub spared: HashSet<Key>,
 }
 
 /// A leader-for-life ConfigMap.

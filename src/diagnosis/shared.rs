@@ -30,9 +30,14 @@ pub fn causes(evidence: &Evidence) -> (Vec<Finding>, HashSet<Key>) {
         evidence.leases.iter().filter(|it| stopped(it).is_some() || !it.delays.is_empty()).collect();
     let keys = |leases: &[&Observed]| leases.iter().map(|it| it.key()).collect::<Vec<Key>>();
     let (slow, mass) = (api_slow(evidence, &silent), mass_stall(evidence));
-    let blocked = evidence.webhooks.iter().any(|webhook| webhook.fails_closed) && stopped_together.is_some();
+    let blocked = stopped_together.is_some()
+        && evidence.webhooks.iter().any(|webhook| {
+            webhook.fails_closed && silent.iter().all(|it| !webhook.spared.contains(&it.judged.lease.key))
+        });
     let explained = if slow.is_some() || blocked { keys(&silent) } else { Vec::new() };
     let webhooks = evidence.webhooks.iter().map(|webhook| {
+        let stalling: Vec<Key> =
+            keys(&stalling).into_iter().filter(|key| !webhook.spared.contains(key)).collect();
         let effect = if webhook.fails_closed {
             "no Lease that it covers can be renewed while it is down"
         } else {
@@ -41,12 +46,12 @@ pub fn causes(evidence: &Evidence) -> (Vec<Finding>, HashSet<Key>) {
         let now = if stalling.is_empty() {
             String::new()
         } else {
-            format!(". Stalling now: {}", some_of(keys(&stalling).iter()))
+            format!(". Stalling now: {}", some_of(stalling.iter()))
         };
         Finding {
             check: Check::Webhook,
             severity: if stalling.is_empty() { Severity::Info } else { Severity::Warning },
-            leases: keys(&stalling),
+            leases: stalling,
             message: format!(
                 "the admission webhook {} intercepts Lease updates, so {effect}{now}",
                 webhook.name

@@ -112,10 +112,14 @@ fn a_shared_cause_is_reported_in_place_of_its_effects() {
         name: "guard".into(),
         configuration: "c".into(),
         fails_closed: true,
+        spared: Default::default(),
     }];
     assert_eq!(found(&Evidence { reads: probes(&[5.0]), ..unrelated(60) }), [(ApiSlow, Error)]);
     assert_eq!(found(&Evidence { webhooks: webhooks.clone(), ..unrelated(60) }), [(Webhook, Warning)]);
-    assert_eq!(found(&Evidence { webhooks, ..unrelated(1) }), [(Webhook, Info)]);
+    assert_eq!(found(&Evidence { webhooks: webhooks.clone(), ..unrelated(1) }), [(Webhook, Info)]);
+    let mut elsewhere = Evidence { webhooks, ..unrelated(60) };
+    elsewhere.webhooks[0].spared = elsewhere.leases.iter().map(Observed::key).collect();
+    assert!(found(&elsewhere).contains(&(Webhook, Info)) && found(&elsewhere).contains(&(MassStall, Error)));
     // With the cause gone, those that did not come back each need their restart.
     assert_eq!(found(&unrelated(60))[..2], [(MassStall, Error), (NotCampaigning, Error)]);
 }

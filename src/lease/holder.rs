@@ -141,7 +141,8 @@ fn pod_on_node<'a>(judged: &Judged, clue: &Clue, node: &str, inventory: &'a Inve
     let pods = || inventory.host_network_pods(node).filter(|pod| !pod.finished);
     let near = || pods().filter(|pod| pod.key.namespace == clue.namespace);
     if !clue.apps.is_empty() {
-        return only(pods().filter(|pod| clue.apps.iter().any(|app| pod.belongs_to(app))));
+        let at_home = pods().filter(|pod| clue.homes().any(|home| home == pod.key.namespace));
+        return only(at_home.filter(|pod| clue.apps.iter().any(|app| pod.belongs_to(app))));
     }
     // In kube-system the only such Pod may well be kube-proxy.
     only(near().filter(|pod| pod.belongs_to(&judged.lease.key.name)))

@@ -72,6 +72,11 @@ impl<'a> Clue<'a> {
             && (is_generated(self.name) || matches!(self.namespace, "kube-system" | "default"))
     }
 
+    /// Where its host-network Pod may be. A known writer's Lease can be in the namespace of what it serves.
+    pub fn homes(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        [self.namespace].into_iter().chain((!self.apps.is_empty()).then_some("kube-system"))
+    }
+
     /// The names of the static Pods that the writer would have on this host.
     pub fn static_pods(&self) -> impl Iterator<Item = String> {
         self.apps.iter().map(|app| format!("{app}-{}", self.name))

@@ -13,7 +13,7 @@ use crate::output::column::{Column, Layout};
 use crate::terminal::escape;
 
 const NARROWEST_CHART: usize = 12;
-const ROOM_FOR_NOTES: usize = 36;
+const ROOM_FOR_NOTES: usize = 42;
 const GAP: &str = "   ";
 const SHORTEST_NOTE: usize = 12;
 /// Cells are cut to each width in turn, until that much room is left beside the table. Then columns go.
@@ -46,8 +46,8 @@ impl Frame<'_> {
             .collect();
         let left = width.saturating_sub(table_width + GAP.len());
         // The chart keeps its width as notes come and go.
-        let for_notes =
-            Some((left / 2).min(ROOM_FOR_NOTES)).filter(|room| *room >= SHORTEST_NOTE + GAP.len());
+        let for_notes = Some(left.saturating_sub(2 * NARROWEST_CHART).min(ROOM_FOR_NOTES))
+            .filter(|room| *room >= SHORTEST_NOTE + GAP.len());
         let chart_width = (left - for_notes.unwrap_or(0)).min(chart::WIDEST);
         let line = |cells: &str, chart: &str, note: &str| {
             let (cells, chart) = (

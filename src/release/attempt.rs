@@ -100,11 +100,7 @@ impl<'a> Attempt<'a> {
         drop(progress);
         match end {
             Step::Proven | Step::Read { .. } => self.finish().await,
-            Step::Renewed(lease)
-                if self.options.selects_renewed
-                    && plan::displace(&self.judge(*lease.clone()), &self.options.wishes)
-                        == Plan::Act(Method::Fence) =>
-            {
+            Step::Renewed(lease) if self.may_displace(&lease) => {
                 say_about(&self.task.judged, "its holder renewed it, so it is alive");
                 self.fence().await
             }
@@ -265,6 +261,12 @@ impl<'a> Attempt<'a> {
 
     pub(super) fn term(&self) -> Duration {
         seconds(self.task.judged.verdict.term.unwrap_or(1))
+    }
+
+    /// Whether a holder that renewed after all may be fenced out. Another run's fence may not.
+    fn may_displace(&self, lease: &Lease) -> bool {
+        let plan = plan::displace(&self.judge(lease.clone()), &self.options.wishes);
+        self.options.selects_renewed && !lease.is_fence() && plan == Plan::Act(Method::Fence)
     }
 
     fn judge(&self, lease: Lease) -> Judged {

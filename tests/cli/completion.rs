@@ -52,5 +52,6 @@ fn the_plugin_calls_itself_by_the_name_that_it_was_installed_under() {
     let run = |line| workspace.spawn(&mut workspace.command(&renamed, line)).finish();
     run("--help").prints("Usage: kubectl lease-doctor");
     run("release").says("kubectl lease-doctor stale -A");
-    run("completion").prints("exec kubectl-lease_doctor __complete");
+    run("completion").prints("kubectl-lease_doctor __complete");
+    run("completion bash").exits(0).prints("--fence-for");
 }

@@ -141,7 +141,7 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ("only flags, insecure", "", "", &format!("{direct} --client-certificate {certificate} --client-key {key} --insecure-skip-tls-verify"), true),
         ("an untrusted server", "", "", &format!("{direct} --token {ADMIN_TOKEN}"), false),
         ("insecure over the file's authority", &good, "", "--insecure-skip-tls-verify=true --disable-compression", true),
-        ("a server with no scheme", &good, "", &format!("-s 127.0.0.1:{}", lab.port), true),
+        ("a server with no scheme", &good, "", &format!("-s {}", plain.url.replace("http://", "")), true),
         ("a wrong --tls-server-name", &good, "", "--tls-server-name wrong.example", false),
         ("impersonation", &good, "", &format!("{reader} --as-uid 7"), true),
         ("impersonating a group", &good, "", "--as someone --as-group a --as-group system:masters", true),
@@ -179,7 +179,7 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         assert_eq!(plugin.stdout.contains("/lock"), works, "{name}\n{plugin}");
         plugin.lacks(SECRET).lacks(ADMIN_TOKEN).lacks("service account");
     }
-    assert!(plain.count(|seen| seen.path.starts_with(PATH_PREFIX)) == plain.seen().len());
+    assert!(plain.seen().last().unwrap().path.starts_with(&format!("{PATH_PREFIX}/apis/")));
     assert_eq!(
         plain.count(|seen| seen.headers.contains_key("authorization")),
         0,

@@ -173,14 +173,14 @@ fn selections_narrow_the_list() {
 #[test]
 fn json_and_yaml_are_kubectls_with_a_status() {
     let ns = scene();
+    let json_status = regex::Regex::new(r#"(?ms),\n( {4}| {12})"status": \{.*?^( {4}| {12})\}"#).unwrap();
+    let yaml_status = regex::Regex::new(r"(?m)^(status:\n(  .*\n)*|  status:\n(    .*\n)*)").unwrap();
     for name in ["", "dead"] {
         let kubectl = ns.lab.kubectl(&format!("get lease {name} -n {} -o json", ns.name)).exits(0);
         let ours = ns.run(&format!("list {name} -o json")).exits(0);
-        let status = regex::Regex::new(r#"(?ms),\n( {4}| {12})"status": \{.*?^( {4}| {12})\}"#).unwrap();
-        assert_eq!(status.replace_all(&ours.stdout, ""), kubectl.stdout);
+        assert_eq!(json_status.replace_all(&ours.stdout, ""), kubectl.stdout);
         let yaml = ns.run(&format!("list {name} -o yaml")).exits(0).stdout;
-        let status = regex::Regex::new(r"(?m)^(status:\n(  .*\n)*|  status:\n(    .*\n)*)").unwrap();
-        let yaml = status.replace_all(&yaml, "");
+        let yaml = yaml_status.replace_all(&yaml, "");
         assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), kubectl.json());
         // The two quote a string that holds JSON differently.
         assert!(

@@ -73,6 +73,17 @@ fn a_holder_that_renews_during_the_proof_keeps_its_lease_unless_forced() {
 }
 
 #[test]
+fn a_lapsed_fence_whose_run_comes_back_is_not_fenced_over() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "kubectl-lease-fence_1", 60, 100));
+    let release = ns.spawn("release lock --yes --force");
+    release.expect("watching for");
+    let renewed = ns.patch_spec("lock", json!({"renewTime": ago(0)}));
+    release.finish().exits(3);
+    assert_eq!(ns.lease("lock"), renewed);
+}
+
+#[test]
 fn a_held_lease_whose_pod_is_gone_is_released_when_it_lapses() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "gone-6f7b8c9d5f-jjjjj", 5, 0));

@@ -155,3 +155,9 @@ fn a_real_etcd_stall_shows_in_the_scheduler_and_api_server_logs() {
     assert!(lease["slowRequests"].as_u64() > Some(0), "{lease}");
     assert!(lease["cause"].as_str().unwrap().contains("etcd"), "{lease}");
 }
+
+#[test]
+fn a_namespace_narrows_it() {
+    let log = "successfully acquired lease shop/cart\nsuccessfully acquired lease mail/queue\n";
+    Workspace::new().run("timeline -n shop", log).exits(0).prints("shop/cart").lacks("mail/queue");
+}

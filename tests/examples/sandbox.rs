@@ -69,9 +69,10 @@ fn main() {
     let mut build = Command::new(env!("CARGO"));
     // Naming the example too keeps the dependencies' features, and so their builds, the same as for this one.
     build.args(["build", "--bins", "--examples"]);
-    // ring rebuilds itself whenever the variables that cargo gave this process differ.
-    let from_cargo = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    std::env::vars().filter(|(name, _)| from_cargo(name)).for_each(|(name, _)| _ = build.env_remove(name));
+
+    std::env::vars()
+        .filter(|(name, _)| plugin::is_set_by_cargo(name))
+        .for_each(|(name, _)| _ = build.env_remove(name));
     build.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(plugin::repository());
     assert!(build.status().unwrap().success(), "cannot build the plugin");
     eprintln!("Starting etcd, kube-apiserver and three kube-schedulers on loopback...");

@@ -18,6 +18,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// A nested cargo must not see these: ring rebuilds itself whenever they differ.
+pub fn is_set_by_cargo(variable: &str) -> bool {
+    variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_")
+}
+
 impl Workspace {
     /// `program` with no kubeconfig at all. `line` is split as a shell would.
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {

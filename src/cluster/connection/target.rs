@@ -101,23 +101,14 @@ impl Target {
         }
     }
 
-    /// A server with no scheme is HTTPS only if something about TLS was configured.
+    /// To kubectl, a server with no scheme is plain HTTP.
     pub fn url(&self) -> Result<http::Uri> {
         let server = self
             .cluster
             .server
             .as_deref()
             .ok_or_else(|| Error::failed("the kubeconfig's cluster has no server"))?;
-        let tls = [&self.cluster.certificate_authority, &self.cluster.certificate_authority_data];
-        let tls = tls
-            .into_iter()
-            .chain([&self.user.client_certificate, &self.user.client_certificate_data])
-            .any(Option::is_some);
-        let scheme = match server.contains("://") {
-            true => "",
-            false if tls || self.cluster.insecure_skip_tls_verify == Some(true) => "https://",
-            false => "http://",
-        };
+        let scheme = if server.contains("://") { "" } else { "http://" };
         let url = super::without_password(&format!("{scheme}{server}"));
         url.parse().context(format_args!("the server {url} is not a URL"))
     }

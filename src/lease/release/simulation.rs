@@ -80,7 +80,7 @@ impl World {
 enum Phase {
     Begin,
     ServerReads,
-    Decide(Option<Lease>),
+    Decide(Option<Box<Lease>>),
     ServerWrites(String),
     Conclude(bool),
 }
@@ -114,7 +114,7 @@ impl Elector {
                 self.began = now;
                 (Phase::ServerReads, world.delay())
             }
-            Phase::ServerReads => (Phase::Decide(up.then(|| world.lease.clone())), world.delay()),
+            Phase::ServerReads => (Phase::Decide(up.then(|| world.lease.clone().into())), world.delay()),
             Phase::Decide(Some(lease)) if self.may_take(&lease, world, now) => {
                 (Phase::ServerWrites(lease.version), world.delay())
             }

@@ -1,5 +1,8 @@
 //! Gathers `doctor`'s evidence. It only reads, and never a whole list of Pods or ConfigMaps.
 
+mod legacy;
+mod webhooks;
+
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
@@ -12,13 +15,13 @@ use super::holders::Search;
 use super::leases::{Detail, Scope};
 use super::observer::Observer;
 use super::path::Path;
-use super::related::{items, text};
+use super::related::text;
 use super::request::{Call, JSON, METADATA_ONLY, Reply};
 use super::{Cluster, Failure, Patience};
-use crate::diagnosis::evidence::{Evidence, LegacyLock, Observed, Probe, Webhook};
+use crate::diagnosis::evidence::{Evidence, Observed, Probe};
 use crate::diagnosis::{Check, Skipped};
 use crate::lease::events::EventKind;
-use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::holder::HolderStatus;
 use crate::lease::identity::{self, Clue};
 use crate::lease::inventory::Inventory;
 use crate::lease::record::Key;
@@ -68,10 +71,12 @@ impl Cluster {
             evidence.skip(&[Check::Webhook, Check::LegacyLock], "the API server is not answering");
             return Ok(evidence);
         }
-        let ((), elections, webhooks, legacy) = tokio::join!(
-            self.add_holders(&mut evidence),
+        let (webhooks, elections, legacy) = tokio::join!(
+            async {
+                self.add_holders(&mut evidence).await;
+                in_time(self.webhooks(&evidence.leases)).await
+            },
             in_time(self.elections(namespace)),
-            in_time(self.webhooks()),
             in_time(self.legacy_locks(namespace)),
         );
         evidence.elections = evidence.or_skip(elections, Check::Flapping, "Events");
@@ -225,67 +230,4 @@ impl Cluster {
         }
         Ok(counts)
     }
-
-    async fn webhooks(&self) -> Result<Vec<Webhook>, Failure> {
-        let mut webhooks = Vec::new();
-        for kind in ["validatingwebhookconfiguration", "mutatingwebhookconfiguration"] {
-            let keep = |configuration: Value| {
-                let covering = items(&configuration["webhooks"])
-                    .filter(|webhook| items(&webhook["rules"]).any(covers_lease_updates));
-                webhooks.extend(covering.map(|webhook| Webhook {
-                    name: text(&webhook["name"]).to_owned(),
-                    configuration: format!("{kind}/{}", text(&configuration["metadata"]["name"])),
-                    fails_closed: webhook["failurePolicy"] != "Ignore",
-                }));
-            };
-            self.each(&Path::to("admissionregistration.k8s.io/v1", &format!("{kind}s"), None), JSON, keep)
-                .await?;
-        }
-        Ok(webhooks)
-    }
-
-    /// Empty ConfigMaps whose one owner is a Pod that is not running well.
-    async fn legacy_locks(&self, namespace: Option<&str>) -> Result<Vec<LegacyLock>, Failure> {
-        let mut owned: Vec<(Key, Key, String)> = Vec::new();
-        let keep = |object: Value| {
-            let metadata = &object["metadata"];
-            if let [owner] = items(&metadata["ownerReferences"]).collect::<Vec<_>>()[..]
-                && owner["kind"] == "Pod"
-            {
-                let key = |name: &Value| Key::new(text(&metadata["namespace"]), text(name));
-                owned.push((key(&metadata["name"]), key(&owner["name"]), text(&owner["uid"]).to_owned()));
-            }
-        };
-        self.each(&Path::to("v1", "configmaps", namespace), METADATA_ONLY, keep).await?;
-        owned.sort_by_key(|(key, ..)| !key.name.ends_with("lock"));
-        owned.truncate(MOST_LOOKED_UP);
-        let inventory = self.pods(owned.iter().map(|(_, pod, _)| pod.clone())).await;
-        if !inventory.forbidden_namespaces.is_empty() || inventory.gap.is_some() {
-            return Err(Failure::Broken(inventory.gap.unwrap_or_else(|| "forbidden".to_owned())));
-        }
-        let mut locks = Vec::new();
-        for (key, pod, uid) in owned {
-            let owner = inventory.pod(&pod).filter(|found| found.uid == uid);
-            let holder =
-                owner.map_or(Holder::new(HolderStatus::NotFound), |found| Holder::in_pod(found, &inventory));
-            if holder.status != HolderStatus::Running {
-                let object: Option<Value> =
-                    self.find(&Path::to("v1", "configmaps", Some(&key.namespace)).named(&key.name)).await?;
-                if object.is_some_and(|object| object["data"].is_null() && object["binaryData"].is_null()) {
-                    locks.push(LegacyLock { key, pod: pod.name, holder });
-                }
-            }
-        }
-        Ok(locks)
-    }
-}
-
-fn covers_lease_updates(rule: &Value) -> bool {
-    let lists = |field: &str, wanted: &str| {
-        items(&rule[field]).any(|item| [wanted, "*", "*/*"].contains(&text(item)))
-    };
-    lists("apiGroups", "coordination.k8s.io")
-        && lists("resources", "leases")
-        && lists("operations", "UPDATE")
-        && rule["scope"] != "Cluster"
 }
