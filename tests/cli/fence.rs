@@ -31,8 +31,9 @@ fn also_with_a_client_that_ignores_the_written_duration() {
 
 #[test]
 fn also_when_the_plugin_is_killed_in_mid_fence() {
-    let ns = Namespace::fresh();
-    // The promise for an abandoned fence holds from client-go 0.27 on.
+    // The promise for an abandoned fence holds from client-go 0.27 on, and its scheduler needs a server as new.
+    let lab = Lab::start_with(crate::lab::programs::CURRENT, &[]);
+    let ns = lab.namespace("apps");
     let campaign =
         Campaign { version: crate::lab::programs::CURRENT.into(), ..Campaign::with_timings([9, 8, 4]) };
     let (leader, standby) = ns.leader_and_standby("lock", &campaign);

@@ -79,8 +79,7 @@ fn the_printed_command_names_a_valid_manifest_and_an_archive_that_kubectl_runs()
     let (archive, installed) =
         (fs::File::open(workspace.folder.join(archive)).unwrap(), workspace.path("bin"));
     tar::Archive::new(GzDecoder::new(archive)).unpack(&installed).unwrap();
-    let mut kubectl =
-        workspace.command(programs::folder(&programs::version()).join("kubectl"), "lease version");
+    let mut kubectl = workspace.command(crate::lab::plugin::kubectl(), "lease version");
     workspace.spawn(kubectl.env("PATH", &installed)).finish().exits(0).prints(VERSION);
 }
 

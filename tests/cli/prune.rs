@@ -20,13 +20,8 @@ fn it_deletes_388_node_leases_down_to_9_and_kubectl_restores_them() {
     let backup = ns.lab.workspace.path("backup.json").display().to_string();
     assert_eq!(ns.run(&format!("prune --yes --backup {backup}")).exits(0).rows().len(), 379);
     assert_eq!(count(), 9);
-    // kubectl limits itself to five requests a second, so it restores a sample.
-    let mut saved: Value = serde_json::from_str(&std::fs::read_to_string(backup).unwrap()).unwrap();
-    assert_eq!(saved["items"].as_array_mut().unwrap().drain(6..).count(), 373);
-    ns.lab
-        .kubectl(&format!("create -f {}", ns.lab.workspace.file("sample.json", saved.to_string())))
-        .exits(0);
-    assert_eq!(count(), 15);
+    ns.lab.kubectl(&format!("create -f {backup}")).exits(0);
+    assert_eq!(count(), 388);
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn shell(lab: &Lab, slow_server: &str) -> Command {
         fs::create_dir(folder).unwrap();
     }
     symlink(plugin::binary(), bin.join("kubectl-lease")).unwrap();
-    symlink(lab.programs.join("kubectl"), bin.join("kubectl")).unwrap();
+    symlink(plugin::kubectl(), bin.join("kubectl")).unwrap();
     fs::write(bin.join("incident"), INCIDENT_SCRIPT).unwrap();
     fs::set_permissions(bin.join("incident"), fs::Permissions::from_mode(0o755)).unwrap();
     lab.run(&format!("completion --install '{}'", bin.display())).exits(0);

@@ -39,7 +39,7 @@ pub fn sleep(seconds: f64) {
 pub struct Lab {
     pub port: u16,
     pub kubeconfig: String,
-    pub programs: PathBuf,
+    programs: PathBuf,
     pub authority: Authority,
     api: OnceLock<Api>,
     server_flags: Vec<String>,

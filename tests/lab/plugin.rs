@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Lab;
 use super::processes::{Output, Process, Workspace};
+use super::{Lab, programs};
 
 pub fn binary() -> PathBuf {
     match option_env!("CARGO_BIN_EXE_kubectl-lease") {
@@ -12,6 +12,11 @@ pub fn binary() -> PathBuf {
         // Cargo does not tell an example; it lies one folder below the binary.
         None => std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("kubectl-lease"),
     }
+}
+
+/// The current one whatever the server's version: older ones lack flags and plugin completion.
+pub fn kubectl() -> PathBuf {
+    programs::folder(programs::CURRENT).join("kubectl")
 }
 
 pub fn repository() -> &'static Path {
@@ -41,8 +46,11 @@ impl Workspace {
 
 impl Lab {
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
-        let path =
-            format!("{}:{}:/usr/bin:/bin", binary().parent().unwrap().display(), self.programs.display());
+        let path = format!(
+            "{}:{}:/usr/bin:/bin",
+            binary().parent().unwrap().display(),
+            kubectl().parent().unwrap().display()
+        );
         let mut command = self.workspace.command(program, line);
         command.env("KUBECONFIG", &self.kubeconfig).env("PATH", path);
         command
@@ -53,7 +61,7 @@ impl Lab {
     }
 
     pub fn kubectl_command(&self, line: &str) -> Command {
-        self.command(self.programs.join("kubectl"), line)
+        self.command(kubectl(), line)
     }
 
     pub fn spawn(&self, line: &str) -> Process {

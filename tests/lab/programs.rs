@@ -41,8 +41,11 @@ pub struct Sources {
 
 impl Sources {
     pub fn provide(&self, version: &str) -> Result<PathBuf, String> {
-        if let Some(given) = &self.given {
-            let folder = if version == CURRENT { given.clone() } else { given.join(version) };
+        let given = self
+            .given
+            .as_ref()
+            .map(|given| if version == CURRENT { given.clone() } else { given.join(version) });
+        if let Some(folder) = given.filter(|folder| version == CURRENT || folder.exists()) {
             return match missing(&folder) {
                 None => Ok(folder),
                 Some(name) => Err(format!("LEASE_LAB_BIN is set, but {} has no {name}", folder.display())),
