@@ -106,7 +106,9 @@ impl Failure {
                 } else {
                     contexts("check that this is the right cluster, and that it is up")
                 };
-                return Error::failed(format!("cannot connect to {server}: {cause}")).hint(hint);
+                let way =
+                    connection.proxy().map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default();
+                return Error::failed(format!("cannot connect to {server}{way}: {cause}")).hint(hint);
             }
             Self::Status { code, message, .. } => match *code {
                 StatusCode::BAD_REQUEST if message.is_empty() => {

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use clap::FromArgMatches;
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate, complete};
+use strum::VariantNames;
 
 use crate::cluster::connection::flags::Flags;
 use crate::cluster::connection::kubeconfig;
 use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::{Cluster, Patience};
 use crate::error::{Context, Error, Exit, Result};
+use crate::lease::name::Name;
+use crate::output::column::Column;
 use crate::terminal::{self, suggest};
 
 /// The first word of the call that the helper script makes.
@@ -121,9 +124,12 @@ fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'s
     let wanted = Arc::new(OnceLock::new());
     let is_flag = words.last().is_some_and(|word| word.to_string_lossy().starts_with('-'));
     let offer = |argument: clap::Arg| {
-        let known = ["names", "namespace", "context", "cluster", "user"]
+        let known = ["names", "namespace", "context", "cluster", "user", "sort_by"]
             .into_iter()
             .find(|id| argument.get_id() == id);
+        let known = known
+            .or((argument.get_id() == "output" && argument.get_possible_values().is_empty())
+                .then_some("output"));
         let Some(id) = known.filter(|id| *id != "names" || !is_flag) else { return argument };
         let (wanted, values) = (wanted.clone(), values.to_vec());
         argument.add(ArgValueCandidates::new(move || {
@@ -150,6 +156,10 @@ async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
     let config = || kubeconfig::load(flags.kubeconfig.as_deref()).ok();
     let current = current.to_string_lossy();
     Some(match argument {
+        "output" => {
+            ["wide", "name", "json", "yaml", "jsonpath=", "custom-columns="].map(str::to_owned).into()
+        }
+        "sort_by" => Column::VARIANTS.iter().map(|name| name.to_lowercase()).collect(),
         "context" => config()?.contexts.into_iter().map(|named| named.name).collect(),
         "cluster" => config()?.clusters.into_iter().map(|named| named.name).collect(),
         "user" => config()?.auth_infos.into_iter().map(|named| named.name).collect(),
@@ -158,14 +168,14 @@ async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
         _ => {
             let cluster = Cluster::new(&flags).ok()?;
             let everywhere = before.iter().any(|word| word == "-A" || word == "--all-namespaces");
-            let typed = current.split_once('/').map(|(namespace, _)| namespace);
-            let namespace = typed.or((!everywhere).then(|| cluster.connection.namespace()));
+            let prefix = current.find('/').map_or("", |end| &current[..=end]);
+            let typed = format!("{prefix}*").parse::<Name>().ok()?.namespace;
+            let namespace = typed.as_deref().or((!everywhere).then(|| cluster.connection.namespace()));
             let listing = cluster
                 .list(&Scope::default().in_namespace(namespace), Detail::Record, Patience::OneTry)
                 .await
                 .ok()?;
-            let keys = listing.leases.into_iter().map(|judged| judged.lease.key);
-            keys.map(|key| if typed.is_some() { key.to_string() } else { key.name }).collect()
+            listing.leases.iter().map(|judged| format!("{prefix}{}", judged.lease.key.name)).collect()
         }
     })
 }

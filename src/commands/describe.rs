@@ -35,6 +35,7 @@ pub struct Args {
 pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     let request = Request::new(&args.names, &args.selection, Detail::Record, Holders::WithNeighbours);
     let (found, cluster) = request.find(flags, &args.saved).await?;
+    args.saved.remind_of_cluster();
     let mut separator = "";
     for leases in found.leases.chunks(LEASES_AT_ONCE) {
         let around =

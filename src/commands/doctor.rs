@@ -69,6 +69,7 @@ fn in_files(args: &Args, flags: &Flags) -> Result<(Evidence, Exit)> {
         (Names::default(), Selection { all_namespaces: args.all_namespaces, ..Selection::default() });
     let request = Request::new(&names, &selection, Detail::Record, Holders::All);
     let found = request.in_files(flags, &args.saved)?;
+    args.saved.remind_of_cluster();
     let gaps = request.report_gaps(&found);
     let leases = found.leases.into_iter().map(Observed::from).collect();
     let mut evidence = Evidence { leases, candidates: found.inventory, ..Evidence::default() };

@@ -11,7 +11,7 @@ use crate::{live, terminal};
 
 const COLUMNS: &[Column] = &[Column::State, Column::Holder, Column::Renewed, Column::Duration];
 
-/// List Leases with their state
+/// List Leases with their state (also: ls, get)
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease list -A
@@ -44,7 +44,13 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     };
     let request = Request::new(&args.names, &args.selection, detail(&args.listing), holders);
     let (found, _) = request.find(flags, &args.saved).await?;
-    show(&request, &found, &args.listing, COLUMNS, "Leases")
+    show(
+        &request,
+        &found,
+        &args.listing,
+        COLUMNS,
+        if args.selection.narrows() { "matching Leases" } else { "Leases" },
+    )
 }
 
 pub(super) fn detail(listing: &Listing) -> Detail {

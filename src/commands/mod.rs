@@ -7,6 +7,7 @@ mod holder;
 mod list;
 mod prune;
 mod release;
+mod spelling;
 mod stale;
 mod timeline;
 mod version;
@@ -40,7 +41,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[command(visible_aliases = ["ls", "get"])]
+    #[command(aliases = ["ls", "get"])]
     List(list::Args),
     Describe(describe::Args),
     Stale(stale::Args),
@@ -64,9 +65,9 @@ pub async fn run() -> Result<Exit> {
     if words.get(1).is_some_and(|word| word == completion::REQUEST) {
         return completion::answer(&words[2..]).await;
     }
-    let parsed = definition()
-        .try_get_matches_from(join_verbosity(words))
-        .and_then(|matches| Cli::from_arg_matches(&matches));
+    let definition = definition();
+    let words = spelling::normalise(words, &definition);
+    let parsed = definition.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
     let Cli { command, flags } = parsed.map_err(|error| explain(&error))?;
     let flags = &flags.without_empty();
     suggest::repeat_flags(flags.to_repeat());
@@ -83,23 +84,6 @@ pub async fn run() -> Result<Exit> {
         Command::Completion(args) => completion::run(&args),
         Command::Version(args) => version::run(&args),
     }
-}
-
-/// kubectl's `-v 6` and `-v6` become `-v=6`: for clap, a bare `-v` could not otherwise stand before a name.
-fn join_verbosity(words: Vec<OsString>) -> Vec<OsString> {
-    let is_level = |text: &str| text.parse::<u32>().is_ok();
-    let mut joined: Vec<OsString> = Vec::new();
-    for word in words {
-        let text = word.to_string_lossy();
-        match (joined.last_mut(), text.strip_prefix("-v")) {
-            (Some(last), _) if (last == "-v" || last == "--v") && is_level(&text) => {
-                last.push(format!("={text}"))
-            }
-            (_, Some(level)) if is_level(level) => joined.push(format!("-v={level}").into()),
-            _ => joined.push(word),
-        }
-    }
-    joined
 }
 
 /// Prints what clap has to say. Its errors quote the user's words, so they are escaped like any other.

@@ -48,7 +48,8 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     let (mut found, _) = request.find(flags, &args.saved).await?;
     found.leases.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
     let exit = list::show(&request, &found, &args.listing, COLUMNS, "Stale Leases")?;
-    if args.listing.is_table() && !args.listing.no_headers {
+    if args.listing.is_table() && !args.listing.no_headers && !found.leases.is_empty() {
+        args.saved.remind_of_cluster();
         // One example of each case is enough.
         let mut cases = HashSet::new();
         for judged in &found.leases {

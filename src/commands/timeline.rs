@@ -45,7 +45,8 @@ pub fn run(args: &Args, namespace: Option<&str>) -> Result<Exit> {
     }
     if timeline.leases.is_empty() {
         let names: Vec<_> = args.files.iter().map(|path| input::name(path)).collect();
-        terminal::say(&format!("No Lease events found in {}.", names.join(", ")));
+        let place = namespace.map(|namespace| format!(" for namespace {namespace}")).unwrap_or_default();
+        terminal::say(&format!("No Lease events found in {}{place}.", names.join(", ")));
         terminal::hint(
             &"a program that lost its Lease has usually restarted: use kubectl logs --previous".into(),
         );

@@ -20,8 +20,9 @@ pub fn check(leases: &[&Observed], evidence: &Evidence) -> Vec<Finding> {
     for observed in leases.iter().filter(|it| it.judged.verdict.kind == Type::Election) {
         let (key, verdict) = (observed.key(), &observed.judged.verdict);
         let pod = observed.judged.holder.as_ref().and_then(|holder| holder.pod.as_ref());
-        let restarts =
-            pod.filter(|_| verdict.state == State::Held).and_then(|pod| restart_rate(pod, verdict.observed));
+        let restarts = pod
+            .filter(|pod| verdict.state == State::Held || pod.trouble.is_some())
+            .and_then(|pod| restart_rate(pod, verdict.observed));
         let elections = evidence.elections.get(&key).filter(|count| **count >= ELECTIONS_IN_AN_HOUR);
         let elections = elections.map(|count| format!("it had {count} new leaders in the last hour"));
         let handovers = (observed.handovers >= HANDOVERS_WHILE_WATCHING).then(|| {

@@ -93,11 +93,17 @@ fn classify(judged: &Judged, evidence: &Evidence) -> Option<(Check, Severity)> {
         Clue::of(judged).zip(pod).is_some_and(|(clue, pod)| pod.host_name() == Some(clue.name));
     Some(match judged.holder_status() {
         _ if judged.verdict.state == State::Unknown => return None,
+        // A dump cannot show that a Pod is gone, but it can show the next one failing.
+        Some(Unknown) if waiting_candidate(judged, evidence).is_some_and(|pod| pod.trouble.is_some()) => {
+            (Check::DeadHolder, Severity::Error)
+        }
         Some(Running | NodeReady | Unknown | Forbidden) | None if !stale => return None,
         Some(Running | NodeReady) if long_dead && !names_its_pod => (Check::NotCampaigning, Severity::Info),
         Some(Running | NodeReady) => (Check::NotCampaigning, Severity::Error),
         _ if waiting_candidate(judged, evidence).is_some() => (Check::DeadHolder, Severity::Error),
-        _ if long_dead => (Check::DeadHolder, Severity::Info),
+        _ if long_dead && pod.is_none_or(|pod| pod.finished || pod.trouble.is_none()) => {
+            (Check::DeadHolder, Severity::Info)
+        }
         Some(NotReady | Terminating | NodeNotReady) if stale => (Check::DeadHolder, Severity::Error),
         Some(NotReady | Terminating | NodeNotReady | NotFound | Unknown | Forbidden) | None => {
             (Check::DeadHolder, Severity::Warning)
@@ -112,10 +118,9 @@ fn waiting_candidate<'a>(judged: &'a Judged, evidence: &'a Evidence) -> Option<&
             .zip(judged.verdict.term)
             .is_some_and(|(at, term)| judged.verdict.observed.seconds_since(at) < term)
     };
-    let own =
-        judged.holder.as_ref().and_then(|holder| holder.pod.as_ref()).filter(|pod| pod.trouble.is_some());
-    let mut pods = siblings(judged, &evidence.candidates).into_iter().chain(own);
-    pods.find(|pod| !pod.finished && (pod.trouble.is_some() || is_young(pod)))
+    siblings(judged, &evidence.candidates)
+        .into_iter()
+        .find(|pod| !pod.finished && (pod.trouble.is_some() || is_young(pod)))
 }
 
 fn remedy(check: Check, group: &[&Observed]) -> Hint {

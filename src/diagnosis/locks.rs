@@ -6,17 +6,24 @@ use crate::lease::advice;
 use crate::lease::catalogue::locked_since;
 use crate::lease::hint::Hint;
 use crate::lease::holder::HolderStatus;
-use crate::lease::time::HOUR;
+use crate::lease::time::{HOUR, age};
 use crate::lease::verdict::State;
 
 pub fn stuck(leases: &[&Observed]) -> Vec<Finding> {
     let finding = |observed: &&Observed| {
         let judged = Some(&observed.judged).filter(|judged| judged.verdict.state == State::Locked)?;
-        (judged.verdict.observed.seconds_since(locked_since(&judged.lease)?) > HOUR).then(|| Finding {
+        let taken = locked_since(&judged.lease);
+        let held_for = judged.verdict.observed.seconds_since(taken.or(judged.lease.created)?);
+        let doubt = if taken.is_some() {
+            String::new()
+        } else {
+            format!("; it records no time, and was created {} ago", age(held_for))
+        };
+        (held_for > HOUR).then(|| Finding {
             check: Check::StuckLock,
-            severity: Severity::Warning,
+            severity: if taken.is_some() { Severity::Warning } else { Severity::Info },
             leases: vec![observed.key()],
-            message: format!("{} {}", observed.key(), advice::sentence(judged)),
+            message: format!("{} {}{doubt}", observed.key(), advice::sentence(judged)),
             remedy: advice::next_steps(judged).remove(0),
         })
     };

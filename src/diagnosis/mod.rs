@@ -11,9 +11,11 @@ mod tests;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr};
 
-use self::evidence::Evidence;
+use self::evidence::{Evidence, Observed};
 use crate::lease::hint::Hint;
+use crate::lease::holder::HolderStatus;
 use crate::lease::record::Key;
+use crate::lease::time::MINUTE;
 
 const NAMES_IN_A_MESSAGE: usize = 5;
 
@@ -64,9 +66,17 @@ pub fn diagnose(evidence: &Evidence) -> Vec<Finding> {
     let (mut findings, explained) = shared::causes(evidence);
     let unexplained: Vec<_> =
         evidence.leases.iter().filter(|it| !explained.contains(&it.judged.lease.key)).collect();
-    findings.extend(holders::silent_elections(&unexplained, evidence));
+    let flapping = flapping::check(&unexplained, evidence);
+    // Between two crashes its Lease is Stale, and the kubelet waits up to five minutes.
+    let is_between_crashes = |it: &Observed| {
+        it.judged.holder_status() == Some(HolderStatus::NotReady)
+            && it.judged.verdict.age() < Some(10 * MINUTE)
+            && flapping.iter().any(|finding| finding.leases.contains(&it.judged.lease.key))
+    };
+    let steady: Vec<&Observed> = unexplained.iter().copied().filter(|it| !is_between_crashes(it)).collect();
+    findings.extend(holders::silent_elections(&steady, evidence));
     findings.extend(holders::heartbeats(&unexplained));
-    findings.extend(flapping::check(&unexplained, evidence));
+    findings.extend(flapping);
     findings.extend(holders::clocks(&unexplained, evidence));
     findings.extend(locks::stuck(&unexplained));
     findings.extend(locks::legacy(evidence));

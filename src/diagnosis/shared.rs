@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::evidence::{Evidence, Observed, Probe};
+use super::evidence::{Evidence, Observed, Probe, Webhook};
 use super::{Check, Finding, NAMES_IN_A_MESSAGE, Severity, some_of};
 use crate::lease::hint::Hint;
 use crate::lease::holder::HolderStatus;
@@ -24,17 +24,16 @@ pub fn causes(evidence: &Evidence) -> (Vec<Finding>, HashSet<Key>) {
     let stopped_together = together(evidence, stopped).map(|(_, group)| group);
     // One that stopped alone and a while ago has a trouble of its own.
     let just_stopped = |it: &&Observed| stopped(it).is_some() && it.judged.verdict.age() < Some(5 * MINUTE);
-    let silent =
-        stopped_together.clone().unwrap_or_else(|| evidence.leases.iter().filter(just_stopped).collect());
+    let silent = stopped_together.unwrap_or_else(|| evidence.leases.iter().filter(just_stopped).collect());
     let stalling: Vec<&Observed> =
         evidence.leases.iter().filter(|it| stopped(it).is_some() || !it.delays.is_empty()).collect();
     let keys = |leases: &[&Observed]| leases.iter().map(|it| it.key()).collect::<Vec<Key>>();
     let (slow, mass) = (api_slow(evidence, &silent), mass_stall(evidence));
-    let blocked = stopped_together.is_some()
-        && evidence.webhooks.iter().any(|webhook| {
-            webhook.fails_closed && silent.iter().all(|it| !webhook.spared.contains(&it.judged.lease.key))
-        });
-    let explained = if slow.is_some() || blocked { keys(&silent) } else { Vec::new() };
+    let mut explained: HashSet<Key> =
+        evidence.webhooks.iter().flat_map(|webhook| blocked_by(webhook, evidence)).collect();
+    let is_explained = |finding: &Finding| finding.leases.iter().all(|key| explained.contains(key));
+    let mass = mass.filter(|finding| !is_explained(finding));
+    explained.extend(keys(&silent).into_iter().filter(|_| slow.is_some()));
     let webhooks = evidence.webhooks.iter().map(|webhook| {
         let stalling: Vec<Key> =
             keys(&stalling).into_iter().filter(|key| !webhook.spared.contains(key)).collect();
@@ -57,15 +56,28 @@ pub fn causes(evidence: &Evidence) -> (Vec<Finding>, HashSet<Key>) {
                 webhook.name
             ),
             remedy: Hint::kubectl(
-                "check that it is up, and take leases out of its rules",
+                "check that it is up (if so, restart what stays Stale), and take leases out of its rules",
                 ["edit", &webhook.configuration],
             ),
         }
     });
-    (
-        slow.or(mass.filter(|_| !blocked)).into_iter().chain(webhooks).collect(),
-        explained.into_iter().collect(),
-    )
+    (slow.or(mass).into_iter().chain(webhooks).collect(), explained)
+}
+
+/// The lapsed Leases behind a webhook that fails closed, unless a later renewal shows that it is up.
+fn blocked_by(webhook: &Webhook, evidence: &Evidence) -> Vec<Key> {
+    let covered = || {
+        evidence
+            .leases
+            .iter()
+            .filter(|it| webhook.fails_closed && !webhook.spared.contains(&it.judged.lease.key))
+    };
+    let last_through = covered().filter_map(|it| it.judged.verdict.renewal).map(|renewal| renewal.time).max();
+    let lapsed = |it: &Observed| Some(stopped(it)?.plus(it.judged.verdict.term?));
+    covered()
+        .filter(|it| lapsed(it).is_some_and(|lapsed| Some(lapsed) >= last_through))
+        .map(Observed::key)
+        .collect()
 }
 
 pub fn is_slow(probes: &[Probe]) -> bool {
@@ -76,7 +88,12 @@ pub fn is_slow(probes: &[Probe]) -> bool {
 }
 
 fn api_slow(evidence: &Evidence, silent: &[&Observed]) -> Option<Finding> {
-    let reads = Some(&evidence.reads).filter(|reads| is_slow(reads) || evidence.unlisted.is_some())?;
+    let reads = &evidence.reads;
+    // One slow read is no accident if many renewals were late too.
+    let stalled_once = reads.iter().any(|probe| probe.took > SLOW) && together(evidence, delayed).is_some();
+    if !(is_slow(reads) || stalled_once || evidence.unlisted.is_some()) {
+        return None;
+    }
     let failures: Vec<&str> = reads.iter().filter_map(|probe| probe.failure.as_deref()).collect();
     let slowest = |probes: &[Probe]| probes.iter().map(|probe| probe.took).fold(0.0, Seconds::max);
     let symptom = match (failures.last(), &evidence.unlisted) {

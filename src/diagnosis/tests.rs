@@ -67,11 +67,14 @@ fn each_lone_lease_gets_the_finding_that_fits() {
 
 #[test]
 fn a_failing_successor_makes_an_old_leftover_an_error() {
-    let mut evidence = evidence([(lease(POD, 60, 3 * DAY), NotFound)]);
-    evidence
-        .candidates
-        .add_pod(Pod { trouble: Some("CrashLoopBackOff".into()), ..pod("apps/web-5c6b7d8f9g-bbbbb", "n") });
-    assert_eq!(found(&evidence), [(DeadHolder, Error)]);
+    for (lease, status) in [(lease(POD, 60, 3 * DAY), NotFound), (lease(POD, 3600, 600), Unknown)] {
+        let mut evidence = evidence([(lease, status)]);
+        evidence.candidates.add_pod(Pod {
+            trouble: Some("CrashLoopBackOff".into()),
+            ..pod("apps/web-5c6b7d8f9g-bbbbb", "n")
+        });
+        assert_eq!(found(&evidence), [(DeadHolder, Error)]);
+    }
 }
 
 #[test]
@@ -129,6 +132,8 @@ fn delays_and_handovers_count_when_they_come_together() {
     let mut delayed = unrelated(1);
     delayed.leases.iter_mut().for_each(|it| it.delays.push(ago(3)));
     assert_eq!(found(&delayed), [(MassStall, Warning)]);
+    delayed.reads[4].took = 2.5;
+    assert_eq!(found(&delayed), [(ApiSlow, Warning)]);
     for (apart, expected) in [(5, vec![(MassStall, Warning)]), (100, vec![])] {
         let mut moved = unrelated(1);
         for (n, observed) in moved.leases.iter_mut().enumerate() {
@@ -156,4 +161,40 @@ fn flapping_is_a_rate_that_still_holds() {
     let mut evidence = evidence([(lease(POD, 15, 1), Running)]);
     evidence.elections.insert(Key::new("apps", "lock"), 5);
     assert_eq!(found(&evidence), [(Flapping, Warning)]);
+}
+
+#[test]
+fn a_webhook_explains_even_one_lapse_unless_something_still_gets_through_it() {
+    let webhooks = vec![super::evidence::Webhook {
+        name: "guard".into(),
+        configuration: "c".into(),
+        fails_closed: true,
+        spared: Default::default(),
+    }];
+    let lapsed = || (lease(POD, 15, 60), Running);
+    assert_eq!(found(&Evidence { webhooks: webhooks.clone(), ..evidence([lapsed()]) }), [(Webhook, Warning)]);
+    let with_a_live_one = evidence([lapsed(), (named("apps/live", lease("b", 15, 1)), Running)]);
+    assert_eq!(
+        found(&Evidence { webhooks, ..with_a_live_one }),
+        [(NotCampaigning, Error), (Webhook, Warning)]
+    );
+}
+
+#[test]
+fn a_crash_loop_is_flapping_between_crashes_too_and_blocked_once_it_never_leads() {
+    for (silent, expected) in
+        [(100, vec![(Flapping, Warning)]), (HOUR, vec![(DeadHolder, Error), (Flapping, Warning)])]
+    {
+        let mut evidence = evidence([(lease(POD, 15, silent), NotReady)]);
+        let pod = evidence.leases[0].judged.holder.as_mut().unwrap().pod.as_mut().unwrap();
+        (pod.restarts, pod.started, pod.trouble) = (130, Some(ago(DAY)), Some("CrashLoopBackOff".into()));
+        assert_eq!(found(&evidence), expected);
+    }
+}
+
+#[test]
+fn a_lock_with_no_time_is_only_mentioned() {
+    let mut lock = lease("job", 0, 0);
+    (lock.spec.acquire_time, lock.spec.renew_time) = (None, None);
+    assert_eq!(found(&evidence([(lock, Unknown)])), [(StuckLock, Info)]);
 }

@@ -150,6 +150,11 @@ impl Verdict {
         self.lateness().map_or(0, |late| (-late).max(0))
     }
 
+    /// Also true of a Lease that is Held only by a dump's slack, or until a read confirms its silence.
+    pub fn is_past_term(&self) -> bool {
+        self.lateness().is_some_and(|late| late > GRACE)
+    }
+
     pub fn system(&self) -> Option<&'static str> {
         self.writer.map(|writer| writer.name)
     }

@@ -67,7 +67,9 @@ impl Frame<'_> {
                 .map(|tracked| chart::strip(self.tracker, tracked, &self.watched, chart_width));
             lines.push(line(cells, &strip.unwrap_or_default(), note));
         }
-        lines.extend(self.folded.take());
+        lines.extend(
+            self.folded.take().or_else(|| self.rows.is_empty().then(|| "No Lease matches yet.".to_owned())),
+        );
         let position = match visible.len() < self.rows.len() {
             true => format!(
                 "rows {}-{} of {}, arrows scroll{GAP}",

@@ -54,7 +54,9 @@ pub fn write_text(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence
     let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let leases = count(evidence.leases.len(), "Lease");
     match (of(Severity::Error), of(Severity::Warning)) {
-        (0, 0) => writeln!(out, "No problem found in {leases}."),
+        (0, 0) if evidence.leases.is_empty() => writeln!(out, "No Lease was found to check."),
+        (0, 0) if evidence.skipped.is_empty() => writeln!(out, "No problem found in {leases}."),
+        (0, 0) => writeln!(out, "No problem found in {leases}, by the checks that could be made."),
         (errors, warnings) => {
             writeln!(out, "{} and {} in {leases}.", count(errors, "error"), count(warnings, "warning"))
         }

@@ -24,33 +24,45 @@ pub fn read(text: &str, mut found: impl FnMut(Object)) -> Result<(), String> {
         return Err("it is a table, which lacks the renewal times".to_owned());
     }
     let mut first_problem = Ok(());
-    let mut take = |json: &str| {
-        let result = document(json, &mut found);
-        first_problem = first_problem.clone().and(result);
-    };
+    let mut note = |result: Result<(), String>| first_problem = first_problem.clone().and(result);
     if start.starts_with('{') || start.starts_with('[') {
-        for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-            take(document.map_err(|cause| format!("it is not valid JSON: {cause}"))?.get());
+        for json in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+            note(document(json.map_err(|cause| format!("it is not valid JSON: {cause}"))?.get(), &mut found));
         }
     } else {
-        // The file's size is limited already; what remains to limit is what aliases and nesting make of it.
-        let budget = serde_saphyr::budget! {
-            max_depth: DEEPEST_YAML,
-            max_events: text.len() + 1000,
-            max_nodes: text.len() + 1000,
-            max_documents: usize::MAX,
-            max_total_scalar_bytes: 2 * text.len() + 100_000,
-        };
-        let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
-        let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|cause| match cause.to_string() { // Inside an alias, it comes wrapped in another kind of error.
- cause if cause.contains("budget breached") => {
-                format!("it nests deeper than {DEEPEST_YAML} levels, or its aliases expand beyond its own size")
-            }
-            cause => format!("it is not valid YAML: {cause}"),
-        })?;
-        documents.iter().for_each(|document| take(&document.to_string()));
+        yaml_documents(text).for_each(|(line, yaml)| match from_yaml(yaml) {
+            Ok(values) => values.iter().for_each(|value| note(document(&value.to_string(), &mut found))),
+            Err(cause) if line == 1 => note(Err(cause)),
+            Err(cause) => note(Err(format!("{cause}, counting from the document at line {line}"))),
+        });
     }
     first_problem
+}
+
+/// Splits at `---` as kubectl does, so that one broken document hides no other. Each comes with its first line.
+fn yaml_documents(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let ends = text.match_indices("\n---").map(|(index, _)| index + 1).chain([text.len()]);
+    ends.scan((1, 0), |(line, start), end| {
+        let document = (*line, &text[*start..end]);
+        (*line, *start) = (*line + document.1.matches('\n').count(), end);
+        Some(document)
+    })
+}
+
+fn from_yaml(yaml: &str) -> Result<Vec<Value>, String> {
+    // The file's size is limited already; what remains to limit is what aliases and nesting make of it.
+    let most = 2 * yaml.len() + 100_000;
+    let budget = serde_saphyr::budget! { max_depth: DEEPEST_YAML, max_events: most, max_nodes: most, max_total_scalar_bytes: most };
+    let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
+    serde_saphyr::from_multiple_with_options(yaml, options).map_err(|cause| {
+        // Inside an alias, a breach comes wrapped in another kind of error.
+        if cause.to_string().contains("budget breached") {
+            return format!(
+                "it nests deeper than {DEEPEST_YAML} levels, or its aliases expand beyond its own size"
+            );
+        }
+        format!("it is not valid YAML: {}", cause.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+    })
 }
 
 fn document(json: &str, found: &mut impl FnMut(Object)) -> Result<(), String> {

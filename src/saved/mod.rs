@@ -49,7 +49,12 @@ pub fn read_text(reader: impl Read) -> io::Result<String> {
     let decoder =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
     let mut text = String::new();
-    decoder.take(LARGEST_FILE + 1).read_to_string(&mut text)?;
+    decoder.take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|cause| match cause.kind() {
+        io::ErrorKind::InvalidData => {
+            io::Error::other("it is not UTF-8 text; if it is an archive, unpack it first")
+        }
+        _ => cause,
+    })?;
     if text.len() as u64 > LARGEST_FILE { Err(too_large()) } else { Ok(text) }
 }
 
@@ -83,9 +88,11 @@ impl Dump {
             problems.extend(added.err().map(|cause| unreadable(name, cause)));
         }
         if contents.leases.is_empty() && (!problems.is_empty() || !contents.plausible) {
-            let last = problems
-                .pop()
-                .unwrap_or_else(|| Error::failed("the input holds no Lease of coordination.k8s.io"));
+            let last = problems.pop().unwrap_or_else(|| {
+                Error::failed(
+                    "the input holds no Lease of coordination.k8s.io as JSON or YAML; a table will not do",
+                )
+            });
             problems.iter().for_each(|problem| _ = problem.report());
             let save = ["get", "lease", "-A", "-o", "json", "--show-managed-fields"];
             return Err(last.hint(crate::lease::hint::Hint::kubectl("to save Leases", save)));
@@ -134,9 +141,15 @@ impl Contents {
                 parts.map(|part| part.to_string_lossy().to_lowercase()).any(|part| part.starts_with("lease"));
             let added = read_file(path).map_err(|cause| cause.to_string()).and_then(|text| {
                 about_leases |= text.contains("holderIdentity") && text.contains("coordination.k8s.io");
-                let relevant =
-                    about_leases || ["Lease", "Pod", "Node"].iter().any(|kind| text.contains(kind));
-                if relevant { self.add(&text) } else { Ok(()) }
+                let relevant = about_leases
+                    || ["Lease", "holderIdentity", "Pod", "Node"].iter().any(|kind| text.contains(kind));
+                if about_leases && text.trim().is_empty() {
+                    Err("it is empty".to_owned())
+                } else if relevant {
+                    self.add(&text)
+                } else {
+                    Ok(())
+                }
             });
             problems
                 .extend(added.err().filter(|_| about_leases).map(|cause| unreadable(path.display(), cause)));
@@ -149,7 +162,13 @@ impl Contents {
         let files: BTreeSet<usize> = self.leases.values().map(|(_, file)| *file).collect();
         let times =
             self.leases.values().filter_map(|(saved, _)| Some((last_write(saved)?, &saved.lease.key)));
-        let newest = times.filter(|(time, _)| *time < local_now.plus(DAY)).max();
+        // A dump is from the past, so a later time is a holder's fast clock, unless all of them are.
+        let newest = [MINUTE, DAY]
+            .into_iter()
+            .find_map(|ahead| times.clone().filter(|(time, _)| *time < local_now.plus(ahead)).max());
+        let is_alone = newest.is_some_and(|(newest, _)| {
+            times.filter(|(time, _)| newest.seconds_since(*time).abs() < MINUTE).count() == 1
+        });
         let slack = if files.len() > 1 { COLLECTION_SLACK } else { 0 };
         let guess =
             Moment { slack, ..Moment::at(newest.map_or(local_now, |(time, _)| time).whole_seconds()) };
@@ -163,8 +182,13 @@ impl Contents {
             }
             (None, None, Some((time, key))) => {
                 let slack = if slack > 0 { ", with 5m of slack across files" } else { "" };
+                let doubt = if is_alone {
+                    ". No other is near it, so that Lease may itself be dead, or its clock fast"
+                } else {
+                    ""
+                };
                 Some(format!(
-                    "judged at {time}, the newest renewal in the input ({key}){slack}; --at sets another time"
+                    "judged at {time}, the newest renewal in the input ({key}){slack}{doubt}; --at sets another time"
                 ))
             }
             (None, None, None) => {

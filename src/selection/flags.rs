@@ -15,6 +15,7 @@ use crate::lease::holder::HolderStatus;
 use crate::lease::name::Name;
 use crate::lease::time::Time;
 use crate::lease::verdict::{State, Type};
+use crate::terminal;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Names {
@@ -48,7 +49,7 @@ pub struct Selection {
     #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, value_parser = one_of::<HolderStatus>())]
     pub holder_status: Vec<HolderStatus>,
     /// Only those last renewed at least this long ago
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = age)]
     pub older_than: Option<Duration>,
     /// Only this holder: its whole identity, or the Pod or host name in it
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -100,6 +101,17 @@ pub struct Saved {
     pub at: Option<Time>,
 }
 
+impl Saved {
+    /// For a command that suggests what to do.
+    pub fn remind_of_cluster(&self) {
+        if !self.filename.is_empty() {
+            terminal::say(
+                "a suggested command with no --filename goes to your current cluster, which may not be the dump's",
+            );
+        }
+    }
+}
+
 /// Takes `-f` only to say why it cannot be used.
 #[derive(clap::Args, Clone, Default)]
 pub struct NoSaved {
@@ -124,6 +136,15 @@ where
     T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(T::VARIANTS).try_map(|text| text.parse::<T>())
+}
+
+/// A bare `30` would be seconds, and whoever prunes by it meant days.
+fn age(text: &str) -> Result<Duration, String> {
+    if text.parse::<u64>().is_ok_and(|count| count > 0) {
+        Err("it needs a unit, as in 90s, 12h or 30d".to_owned())
+    } else {
+        duration(text)
+    }
 }
 
 fn time(text: &str) -> Result<Time, String> {

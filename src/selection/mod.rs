@@ -144,6 +144,8 @@ impl<'a> Request<'a> {
         let Dump { mut leases, inventory, time_used, unreadable } =
             Dump::read(&saved.filename, saved.at, jiff::Timestamp::now().into())?;
         time_used.iter().for_each(|text| terminal::say(text));
+        let files = saved.filename.iter().map(|path| format!("--filename={}", path.display()));
+        terminal::suggest::repeat_files(files.chain(saved.at.map(|at| format!("--at={at}"))).collect());
         let known: Vec<Key> = leases.iter().map(|judged| judged.lease.key.clone()).collect();
         let namespace = scope.namespace.as_deref();
         leases.retain(|judged| {

@@ -8,6 +8,7 @@ use super::is_unsafe;
 use crate::lease::hint::{Program, Suggestion};
 
 static CONNECTION_FLAGS: OnceLock<Vec<String>> = OnceLock::new();
+static FILE_FLAGS: OnceLock<Vec<String>> = OnceLock::new();
 
 /// What the user types to run us. An index may list the plugin under another name, so it comes from argv[0].
 pub static PLUGIN: LazyLock<String> = LazyLock::new(|| {
@@ -22,12 +23,23 @@ pub fn repeat_flags(flags: Vec<String>) {
     CONNECTION_FLAGS.get_or_init(|| flags);
 }
 
+/// Adds `flags` to later suggestions of the commands that read saved files.
+pub fn repeat_files(flags: Vec<String>) {
+    FILE_FLAGS.get_or_init(|| flags);
+}
+
 pub fn command_line(suggestion: &Suggestion) -> String {
     let mut line = match suggestion.program {
         Program::Plugin => PLUGIN.clone(),
         Program::Kubectl => "kubectl".to_owned(),
     };
-    for word in suggestion.words.iter().chain(CONNECTION_FLAGS.get().into_iter().flatten()) {
+    let reads_files = suggestion.program == Program::Plugin
+        && suggestion
+            .words
+            .first()
+            .is_some_and(|word| ["list", "describe", "stale"].contains(&word.as_str()));
+    let flags = FILE_FLAGS.get().filter(|_| reads_files).or(CONNECTION_FLAGS.get());
+    for word in suggestion.words.iter().chain(flags.into_iter().flatten()) {
         line.push(' ');
         line.push_str(&quote(word));
     }

@@ -25,6 +25,9 @@ fn one_command_sets_it_up_and_kubectl_then_completes_everything() {
     let name = &ns.name;
     for (words, expected) in [
         ("rel".into(), "release".into()),
+        ("l".into(), "list".into()),
+        ("list -o w".into(), "wide".into()),
+        (format!("describe -n {name} lease/b"), "lease/beta".into()),
         ("release --fence".into(), "--fence-for".into()),
         ("list --state St".into(), "Stale".into()),
         ("list --context ''".into(), "lab".into()),
@@ -34,7 +37,7 @@ fn one_command_sets_it_up_and_kubectl_then_completes_everything() {
         (format!("-n {name} release alpha b"), "beta".into()),
         (format!("holder {name}/a"), format!("{name}/alpha")),
         ("describe --context nowhere ''".into(), String::new()),
-    ] as [(String, String); 10]
+    ] as [(String, String); 13]
     {
         assert_eq!(
             kubectl(&format!("__complete lease {words}")).rows().join(" "),

@@ -126,6 +126,10 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ("empty strings", &save(whole(json!({"certificate-authority-data": "", "proxy-url": "", "tls-server-name": ""}), token().with(json!({"client-key": "", "as": "", "tokenFile": ""})))), "", "", true),
         ("embedded authority", &with_cluster(json!({"certificate-authority": null, "certificate-authority-data": base64(&fs::read(&ca).unwrap())})), "", "", true),
         ("a token file", &with_user(json!({"tokenFile": workspace.file("token", format!("{ADMIN_TOKEN}\n"))})), "", "", true),
+        ("a token and a missing token file", &with_user(token().with(json!({"tokenFile": "/no/such/file"}))), "", "", true),
+        ("an empty extension", &with_cluster(json!({"extensions": [{"name": "a", "extension": null}]})), "", "", true),
+        ("no current context", &save(whole(json!({}), token()).with(json!({"current-context": null}))), in_pod, "--user nobody", false),
+        ("a group with no user", &good, "", "--as-group system:masters", false),
         ("an EC certificate", &certified(&ec, 3), "", "", true),
         ("an RSA certificate", &certified(&rsa, 3), "", "", true),
         ("an X.509 v1 certificate", &certified(&rsa, 1), "", "", true),
@@ -210,6 +214,9 @@ fn with_no_kubeconfig_a_pod_uses_its_service_account() {
     let mut command = lab.workspace.command(crate::lab::plugin::binary(), "list -v");
     command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", lab.port.to_string());
     let output = lab.workspace.spawn(&mut command).finish().exits(1);
+    let no_context = kubeconfig(lab.cluster(), json!({})).with(json!({"current-context": null}));
+    command.env("KUBECONFIG", lab.workspace.file("kubeconfig", no_context.to_string()));
+    lab.workspace.spawn(&mut command).finish().exits(1).says("no cluster is configured");
     // If the tests themselves run in a Pod, its credentials are found, and the lab's server is not trusted.
     assert!(
         output.stderr.contains("this Pod has no service account") || output.stderr.contains(&lab.url()),

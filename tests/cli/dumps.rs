@@ -164,11 +164,15 @@ fn an_unreadable_lease_is_reported_and_hides_no_other() {
     let files = [
         ("leases/cut.json", "{\"items\": [".into()),
         ("leases/mixed.json", mixed.to_string()),
+        ("leases/empty.json", String::new()),
+        ("leases/several.yaml", format!("a: [\n---\n{}", yaml(&saved("a", "after-broken", "x", NOON)))),
         ("leases/good.yaml", yaml(&saved("a", "good", "x", NOON))),
     ];
     let output = workspace.run(&format!("list -f {}", folder(&workspace, &files)), "").exits(1);
     output
         .prints("good")
+        .prints("after-broken")
+        .says("empty.json: it is empty")
         .prints("beside")
         .says("cut.json: it is not valid JSON")
         .says("the Lease bad-time is not valid: \"noon\"");
@@ -178,6 +182,30 @@ fn an_unreadable_lease_is_reported_and_hides_no_other() {
 fn one_time_in_the_far_future_does_not_age_the_rest() {
     let items = json!([saved("a", "live", "x", NOON), saved("a", "odd", "x", "9999-12-31T23:59:59.000000Z")]);
     Workspace::new().run("list -f -", items.to_string()).exits(0).lacks("Stale").prints("in the future");
+}
+
+#[test]
+fn a_fast_clock_in_a_fresh_dump_does_not_age_the_rest() {
+    let items = json!([saved("a", "live", "x", &ago(0)), saved("a", "fast", "x", &ago(-600))]);
+    Workspace::new()
+        .run("stale --exit-code -f -", items.to_string())
+        .exits(0)
+        .says("(a/live). No other is near it");
+}
+
+#[test]
+fn what_only_the_slack_keeps_held_is_marked_and_hints_keep_to_the_dump() {
+    let workspace = Workspace::new();
+    let files = [
+        ("a.json", saved("a", "live", "x", NOON)),
+        ("b.json", saved("b", "doubtful", "x", "2026-03-04T11:56:00Z")),
+    ];
+    let dump = folder(&workspace, &files.map(|(name, lease)| (name, lease.to_string())));
+    workspace.run(&format!("list doubtful -f {dump}"), "").exits(0).prints("Held").prints("past its term");
+    workspace
+        .run(&format!("holder live -f {dump}"), "")
+        .exits(1)
+        .says(&format!("describe live -n a --filename={dump}"));
 }
 
 #[test]
@@ -194,6 +222,7 @@ fn what_is_no_dump_is_refused_with_the_reason() {
         (String::new(), "holds no Lease"),
         (pod("a", "n").to_string(), "holds no Lease"),
         ("a: [".into(), "not valid YAML"),
+        ("a: 1\na: 2".into(), "duplicate"),
         (
             format!("{{\"kind\":\"Lease\",\"spec\":{}{}}}", "[".repeat(50_000), "]".repeat(50_000)),
             "nests deeper",
@@ -201,8 +230,9 @@ fn what_is_no_dump_is_refused_with_the_reason() {
         (format!("a: {}{}", "[".repeat(70), "]".repeat(70)), "nests deeper"),
         (format!("a0: &a0 x\n{aliases}"), "aliases"),
     ] {
-        workspace.run("list -f -", input).exits(1).says(reason);
+        workspace.run("list -f -", input).exits(1).says(reason).lacks("Policy");
     }
+    workspace.run("list -f -", b"\x1f\x8b\x08").exits(1).says("unpack it");
     workspace.run("list -f -", r#"{"kind":"List","items":[]}"#).exits(0).says("No Leases found");
 }
 

@@ -42,6 +42,7 @@ fn wrong_usage_exits_2_before_any_connection() {
         ("list --state=dead", "possible values: Stale"),
         ("list -o xml", "expected wide"),
         ("list --older-than soon", "expected a duration"),
+        ("prune --older-than 30", "needs a unit"),
         ("list --sort-by height", "expected a field path"),
         ("list a/b/c", "expected NAME"),
         ("list -n ../secrets", "a namespace has only"),

@@ -43,7 +43,9 @@ pub async fn fetch(target: &Target) -> Result<Credentials> {
     };
     let mut expires = None;
     let id_token = user.auth_provider.as_ref().and_then(|provider| provider.config.get("id-token"));
-    let authorization = if let Some(path) = &user.token_file {
+    let authorization = if let Some(path) =
+        user.token_file.as_ref().filter(|path| user.token.is_none() || std::path::Path::new(path).exists())
+    {
         expires = Some(Timestamp::now() + TOKEN_FILE_LIFE);
         Some(bearer(
             &std::fs::read_to_string(path).context(format_args!("cannot read the token file {path}"))?,

@@ -66,7 +66,9 @@ fn parse(text: &str, path: &Path) -> Result<Kubeconfig> {
 fn drop_empty(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|name, field| !field.is_null() && (field != "" || name == "name"));
+            fields.retain(|name, field| {
+                matches!(name.as_str(), "name" | "extension") || !(field.is_null() || field == "")
+            });
             fields.values_mut().for_each(drop_empty);
         }
         Value::Array(items) => items.iter_mut().for_each(drop_empty),

@@ -66,6 +66,11 @@ impl Connection {
         self.target.context.as_deref()
     }
 
+    /// Without any password.
+    pub fn proxy(&self) -> Option<String> {
+        Some(self.target.proxy().ok()??.uri().to_string())
+    }
+
     /// From `-n`, else the context.
     pub fn namespace(&self) -> &str {
         &self.target.namespace

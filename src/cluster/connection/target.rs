@@ -1,6 +1,7 @@
 //! Which server to reach and as whom, from the kubeconfig and the flags.
 
 use base64::Engine;
+use hyper_util::client::proxy::matcher::Intercept;
 use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
 
 use super::flags::Flags;
@@ -26,6 +27,7 @@ impl Target {
                 named.ok_or_else(|| missing("context", name))?.context.unwrap_or_default()
             }
         };
+        let knows_clusters = !config.clusters.is_empty();
         let cluster_name = flags.cluster.as_ref().unwrap_or(&context.cluster);
         let cluster = match config.clusters.into_iter().find(|named| named.name == *cluster_name) {
             // Carrying on could fall back to the cluster that this Pod runs in.
@@ -47,15 +49,22 @@ impl Target {
             cluster: cluster.clone().unwrap_or_default(),
         };
         if cluster.is_none() && flags.server.is_none() {
-            target.use_service_account()?;
+            target.use_service_account(knows_clusters)?;
         }
         target.namespace = flags.namespace.clone().or(context.namespace).unwrap_or(target.namespace);
         target.apply(flags);
+        let user = &target.user;
+        if user.impersonate.is_none() && (user.impersonate_groups.is_some() || user.impersonate_uid.is_some())
+        {
+            return Err(Error::failed("a group or UID can be impersonated only together with a user")
+                .hint("add --as"));
+        }
         Ok(target)
     }
 
-    fn use_service_account(&mut self) -> Result<()> {
-        if std::env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty()) {
+    /// Never when a kubeconfig knows a cluster: a release that was meant for that one must not reach this one.
+    fn use_service_account(&mut self, knows_clusters: bool) -> Result<()> {
+        if knows_clusters || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty()) {
             let hint = "set KUBECONFIG, pass --kubeconfig or --context, or read a saved file with -f";
             return Err(Error::failed(
                 "no cluster is configured: there is no kubeconfig with a current context",
@@ -99,6 +108,10 @@ impl Target {
         if !flags.as_group.is_empty() {
             user.impersonate_groups = Some(flags.as_group.clone());
         }
+    }
+
+    pub fn proxy(&self) -> Result<Option<Intercept>> {
+        super::proxy::choose(&self.url()?, self.cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())
     }
 
     /// To kubectl, a server with no scheme is plain HTTP.

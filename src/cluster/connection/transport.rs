@@ -35,10 +35,8 @@ pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_keepalive(Some(Duration::from_secs(30)));
-    let variable = |name: &str| std::env::var(name).ok();
-    let Some(proxy) =
-        super::proxy::choose(&config.cluster_url, target.cluster.proxy_url.as_deref(), variable)?
-    else {
+
+    let Some(proxy) = target.proxy()? else {
         return stack(secure.wrap_connector(tcp), &config);
     };
     if proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks")) {
