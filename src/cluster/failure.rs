@@ -45,7 +45,10 @@ impl Failure {
         let chain = || {
             std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |error| error.source())
         };
-        let cause = chain().last().map(ToString::to_string).unwrap_or_default();
+        let mut cause = chain().last().map(ToString::to_string).unwrap_or_default();
+        if cause.contains("close_notify") {
+            cause = "the connection was closed".to_owned();
+        }
         let pool_error = chain().find_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>());
         // In TLS 1.3 the server refuses a client certificate only after the connection seems made.
         if pool_error.is_some_and(|error| error.is_connect()) || cause.contains("fatal alert") {

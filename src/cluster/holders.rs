@@ -13,7 +13,7 @@ use super::related::text;
 use super::request::{JSON, METADATA_ONLY};
 use super::{Cluster, Failure};
 use crate::lease::holder::{Holder, has_pods_on_node, pods_named};
-use crate::lease::identity::{Clue, Form, LONGEST_HOST_NAME, is_generated};
+use crate::lease::identity::{Clue, Form, LONGEST_HOST_NAME};
 use crate::lease::inventory::Inventory;
 use crate::lease::pod::Pod;
 use crate::lease::record::Key;
@@ -137,10 +137,8 @@ impl<'a> Lookup<'a> {
         .await;
 
         // Only a list finds a Pod whose host name is not its name.
-        let may_be_renamed = |clue: &&&Clue| {
-            (!is_generated(clue.name) && self.search != Search::OneByOne)
-                || clue.name.len() >= LONGEST_HOST_NAME - 2
-        };
+        let may_be_renamed =
+            |clue: &&&Clue| self.search != Search::OneByOne || clue.name.len() >= LONGEST_HOST_NAME - 2;
         let nowhere: Vec<&Clue> =
             unplaced.iter().copied().filter(|clue| clue.may_be_pod() && node_of(clue).is_none()).collect();
         self.pods(

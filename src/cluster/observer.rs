@@ -26,6 +26,7 @@ const TICK: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// How long a Lease may stay due while reads show it changed, before the watch is taken to be behind.
 const LONGEST_LAG: Seconds = 3.0;
+const SLOW_READ: Seconds = 1.0;
 
 type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + 'a>>;
 
@@ -40,6 +41,8 @@ pub struct Observer<'a> {
     confirming: Option<Pending<'a, Listing>>,
     next_check: Instant,
     lagging_since: Option<Seconds>,
+    /// The last confirming read was slow, and was not believed.
+    excused: bool,
     backoff: Duration,
 }
 
@@ -78,6 +81,7 @@ impl<'a> Observer<'a> {
             confirming: None,
             next_check: Instant::now(),
             lagging_since: None,
+            excused: false,
             backoff: Duration::ZERO,
         };
         let events = observer.tracker.list(listing.leases, listing.began, observer.now());
@@ -160,7 +164,13 @@ impl<'a> Observer<'a> {
                 self.watch();
             }
             Happening::Tick => self.confirm_what_is_due(now),
+            // A slow read may have sat out a stall, in which nobody could renew; holders get one more chance.
+            Happening::Confirmed(Listing { began, .. }) if now - began > SLOW_READ && !self.excused => {
+                (self.confirming, self.excused, self.next_check) =
+                    (None, true, Instant::now() + Duration::from_secs(3));
+            }
             Happening::Confirmed(Listing { leases, began, .. }) => {
+                self.excused = false;
                 events.extend(self.tracker.confirm(&leases, began, now));
                 // A long read earns the server a long rest.
                 let rest = Duration::from_secs_f64(now - began).max(3 * TICK);
@@ -222,7 +232,7 @@ impl<'a> Observer<'a> {
     fn confirm_what_is_due(&mut self, now: Seconds) {
         self.next_check = Instant::now() + TICK;
         let scope = match self.tracker.due(now)[..] {
-            [] => return self.lagging_since = None,
+            [] => return (self.lagging_since, self.excused) = (None, false),
             [only] => Scope::default().in_namespace(Some(&only.namespace)).named(&only.name),
             [first, .., last] if first.namespace == last.namespace => {
                 self.scope.in_namespace(Some(&first.namespace))

@@ -8,6 +8,7 @@ use crate::cluster::{Cluster, Failure};
 use crate::error::{Exit, Result};
 use crate::lease::holder::siblings;
 use crate::lease::inventory::Inventory;
+use crate::lease::release::change::may_have_twins;
 use crate::lease::verdict::{Judged, Type};
 use crate::output::description::{self, Surroundings};
 use crate::selection::flags::{Names, Saved, Selection};
@@ -66,22 +67,15 @@ async fn surroundings<'a>(
     let is_coordinated = lease.spec.strategy.is_some() || lease.holder().is_none();
     let (events, twins, candidates) = tokio::join!(
         briefly(true, cluster.events(Some(&lease.key.namespace), "involvedObject.name", &lease.key.name)),
-        briefly(is_election && lease.holder().is_some(), cluster.twins(lease)),
+        briefly(may_have_twins(judged), cluster.twins(lease)),
         briefly(is_coordinated, cluster.candidates(&lease.key)),
     );
     let unseen = &mut around.not_looked_at;
-    let forbidden = [
-        (inventory.forbidden_namespaces.contains(&lease.key.namespace), "Pods"),
-        (inventory.other_namespaces_forbidden, "Pods in other namespaces"),
-        (inventory.nodes_forbidden, "Nodes"),
-    ];
-    unseen.extend(
-        forbidden.iter().filter(|(forbidden, _)| *forbidden).map(|(_, what)| format!("{what} (forbidden)")),
-    );
+    unseen.extend(inventory.forbidden().iter().map(|what| format!("{what} (forbidden)")));
     around.events = or_note(events, "Events", unseen);
     around.candidates = or_note(candidates, "LeaseCandidates", unseen).unwrap_or_default();
     let (twins, forbidden) = or_note(twins, "twins", unseen).unwrap_or_default();
-    unseen.extend(forbidden.iter().map(|kind| format!("a {kind} twin (forbidden)")));
+    unseen.extend(forbidden.iter().map(|kind| format!("{kind} twin (forbidden)")));
     Surroundings { twins, ..around }
 }
 

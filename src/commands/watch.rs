@@ -49,6 +49,14 @@ pub(super) async fn stream(
     loop {
         events.retain(|event| renewals || event.kind != EventKind::Renewed);
         select(cluster, &watched, &mut events).await;
+        if selection.selector.is_some() {
+            for event in events
+                .iter_mut()
+                .filter(|event| matches!(event.kind, EventKind::Created | EventKind::Deleted))
+            {
+                event.message += " (or only its labels changed)";
+            }
+        }
         if !events.is_empty() {
             let now = cluster.clock.now();
             let keys = events.iter().filter_map(|event| Some(&event.subject.as_ref()?.lease.key));

@@ -6,7 +6,8 @@ use super::holder::HolderStatus;
 use super::identity::{self, Form};
 use super::pod::Pod;
 use super::record::Key;
-use super::time::age;
+use super::release::plan::LONG_SILENCE;
+use super::time::{DAY, age};
 use super::verdict::{Judged, Source, State, Type};
 
 /// A few words for a table's NOTE column.
@@ -141,19 +142,8 @@ pub fn next_steps(judged: &Judged) -> Vec<Hint> {
         State::Locked => vec![unlock(judged, "make sure that its job has ended, then free it", &[])],
         State::Stale if lease.is_fence() => vec![release("finish the release", key, &[])],
         State::Stale => about_silent_holder(judged),
-        State::Held if judged.is_suspect() && judged.holder_status() == Some(HolderStatus::NotFound) => {
-            let text = format!(
-                "its holder is gone, but candidates wait out its term, {} more",
-                age(verdict.remaining())
-            );
-            vec![
-                text.into(),
-                release(
-                    "to free it sooner, fence it for a few of its renewal periods",
-                    key,
-                    &["--force", "--fence-for=30s"],
-                ),
-            ]
+        State::Held if judged.holder_status() == Some(HolderStatus::NotFound) => {
+            vec![about_gone_holder(judged)]
         }
         State::Held => {
             let hung = restart(judged, "a hung process can go on renewing; if it does no work, restart it");
@@ -163,6 +153,17 @@ pub fn next_steps(judged: &Judged) -> Vec<Hint> {
                 release("to move the Lease, fence the holder out", key, &["--force"]),
             ]
         }
+    }
+}
+
+/// For a Lease that is still Held, although its holder's Pod is not found.
+pub fn about_gone_holder(judged: &Judged) -> Hint {
+    let (key, left) = (&judged.lease.key, judged.verdict.remaining());
+    let fact = format!("its holder's Pod is gone, and its term has {} to run", age(left));
+    if left <= LONG_SILENCE {
+        release(format!("{fact}; this waits for that, then releases it"), key, &[])
+    } else {
+        release(format!("{fact}; a short fence frees it now"), key, &["--force", "--fence-for=30s"])
     }
 }
 
@@ -231,7 +232,11 @@ pub fn about_heartbeat(judged: &Judged) -> Hint {
             "nothing: it is a marker, and old is normal".into()
         }
         _ if judged.holder_status() == Some(HolderStatus::NotFound) => {
-            Hint::plugin("its writer is gone; delete such leftovers", ["prune", "-n", &lease.key.namespace])
+            let recent = (verdict.age() < Some(DAY)).then_some("--older-than=1m");
+            Hint::plugin(
+                "its writer is gone; delete such leftovers",
+                ["prune", "-n", &lease.key.namespace].into_iter().chain(recent),
+            )
         }
         Some(node) => Hint::kubectl(
             "it is a heartbeat, and nobody waits for it; look at the Node",
@@ -288,7 +293,9 @@ mod tests {
             (stale(), NodeNotReady, vec!["describe node worker-1", "release lock -n apps"]),
             (live(), Running, vec![&restart, "release lock -n apps --force"]),
             (heartbeat(), NodeNotReady, vec!["describe node worker-1"]),
-            (heartbeat(), NotFound, vec!["prune -n kube-node-lease"]),
+            (heartbeat(), NotFound, vec!["prune -n kube-node-lease --older-than=1m"]),
+            (lease(POD, 420, 130), NotFound, vec!["release lock -n apps"]),
+            (lease(POD, 3600, 10), NotFound, vec!["release lock -n apps --force --fence-for=30s"]),
             (lease("job 7", 0, 0), Unknown, vec!["release lock -n apps --holder=job 7"]),
             (
                 named("db/psmdb-a-backup-lock", lease("b", 0, 0)),

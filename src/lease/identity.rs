@@ -142,7 +142,7 @@ fn is_random(text: &str) -> bool {
 }
 
 /// Whether the API server made up this name. It cuts a long prefix, and the dash before the suffix with it.
-pub fn is_generated(name: &str) -> bool {
+fn is_generated(name: &str) -> bool {
     let Some((prefix, suffix)) = name.split_at_checked(name.len().saturating_sub(5)) else { return false };
     prefix.len() > 1 && is_random(suffix) && (prefix.ends_with('-') || name.len() == LONGEST_HOST_NAME)
 }

@@ -56,6 +56,20 @@ impl Inventory {
         node["metadata"]["name"].as_str().into_iter().for_each(|name| self.add_node(name, ready));
     }
 
+    /// What the user may not look at.
+    pub fn forbidden(&self) -> Vec<&'static str> {
+        let kinds = [
+            (!self.forbidden_namespaces.is_empty() && self.pods.is_empty(), "Pods"),
+            (
+                self.other_namespaces_forbidden
+                    || (!self.forbidden_namespaces.is_empty() && !self.pods.is_empty()),
+                "Pods in other namespaces",
+            ),
+            (self.nodes_forbidden, "Nodes"),
+        ];
+        kinds.into_iter().filter_map(|(forbidden, what)| forbidden.then_some(what)).collect()
+    }
+
     pub fn pod(&self, key: &Key) -> Option<&Pod> {
         self.pods.get(key)
     }

@@ -41,7 +41,7 @@ impl Name {
     /// What the user may have meant, best first: the same name elsewhere, then similar ones.
     pub fn near<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Vec<&'a Key> {
         let similarity = |key: &Key| match strsim::normalized_damerau_levenshtein(&self.name, &key.name) {
-            score if key.name.contains(&self.name) => score.max(0.7),
+            score if self.name.len() > 2 && key.name.contains(&self.name) => score.max(0.7),
             score => score,
         };
         let mut scored: Vec<_> =

@@ -68,6 +68,9 @@ impl<'a> Attempt<'a> {
             Change::Fence { identity: &format!("{FENCE_PREFIX}dry-run"), seconds: 2 * self.term().as_secs() };
         let change = if self.task.method == Method::Fence { fence } else { self.last_change() };
         if on_server {
+            if let Some(refused) = self.check_delete().await {
+                return refused;
+            }
             let written =
                 self.writer.write(change, &self.task.judged.lease, Manner { dry_run: true, ..ONE_TRY }).await;
             if let (Observation::Rejected(cause) | Observation::Failed(cause), _) = written {
@@ -117,10 +120,7 @@ impl<'a> Attempt<'a> {
         let (cause, rejected) = match self.writer.write(self.last_change(), &original, ONE_TRY).await.0 {
             Observation::Rejected(cause) => (cause, true),
             Observation::Failed(cause) => (cause, false),
-            Observation::Written(_) if self.options.wishes.delete => {
-                return self.outcome(Kind::Deleted, "will be deleted once its finalizers are removed");
-            }
-            _ => return self.freed(),
+            done => return self.freed(matches!(done, Observation::Written(_))),
         };
         let current = match self.writer.read(Patience::Full).await.0 {
             Observation::Read(lease) => Some(lease),
@@ -134,10 +134,14 @@ impl<'a> Attempt<'a> {
         };
         let conflict = self.writer.failure.as_ref().is_some_and(|failure| failure.is(StatusCode::CONFLICT));
         let outcome = match current {
-            _ if applied && !rejected => return self.freed(),
+            _ if applied && !rejected => return self.freed(false),
             Some(lease) if lease.version == original.version && !conflict => {
-                let checked = if rejected { "" } else { "; a read shows it unchanged" };
-                self.failed(format!("was not released: {cause}{checked}"))
+                let doubt = if rejected {
+                    ""
+                } else {
+                    ". A read shows it unchanged; it is unknown whether the write will still arrive"
+                };
+                self.failed(format!("was not released: {cause}{doubt}"))
             }
             current => self.changed(current),
         };
@@ -199,8 +203,10 @@ impl<'a> Attempt<'a> {
         Outcome { exit: Exit::Interrupted, ..outcome }
     }
 
-    pub(super) fn freed(&self) -> Outcome {
+    /// `remains` is whether the last write's reply still showed the Lease.
+    pub(super) fn freed(&self, remains: bool) -> Outcome {
         match self.options.wishes.delete {
+            true if remains => self.outcome(Kind::Deleted, "will be deleted once its finalizers are removed"),
             true => self.outcome(Kind::Deleted, "deleted"),
             false => self.outcome(Kind::Released, "released"),
         }
@@ -222,7 +228,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn unknown(&self, why: &str) -> Outcome {
+    pub(super) fn unknown(&self, why: &str) -> Outcome {
         self.outcome(
             Kind::Failed,
             format!("may or may not have been released; the outcome is unknown: {why}"),

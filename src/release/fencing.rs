@@ -5,18 +5,50 @@ use std::time::Duration;
 use super::attempt::{Attempt, ONE_TRY};
 use super::outcome::{Kind, Outcome};
 use super::say_about;
-use crate::cluster::Patience;
+use super::writer::Writer;
 use crate::cluster::writes::Manner;
+use crate::cluster::{Failure, Patience};
 use crate::lease::advice;
 use crate::lease::record::FENCE_PREFIX;
+use crate::lease::release::Observation;
 use crate::lease::release::change::Change;
 use crate::lease::release::fence::{Action, End, Fence, Step};
 use crate::lease::release::plan::{self, Refusal};
 use crate::lease::time::wait;
 use crate::terminal::progress::Progress;
 
+/// Whether the last request found the Lease still there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Remains {
+    No,
+    Read,
+    Written,
+}
+
 impl Attempt<'_> {
+    /// A fence stops the leader, which must not be for a delete that is then denied.
+    pub(super) async fn check_delete(&mut self) -> Option<Outcome> {
+        let Writer { cluster, original, record, .. } = &self.writer;
+        let write = Some(Change::Delete).filter(|_| self.options.wishes.delete)?.on_lease(
+            original,
+            &original.lease,
+            record,
+            cluster.clock.now(),
+        );
+        let failure = cluster
+            .write_lease(&original.lease.key, write, Manner { dry_run: true, ..ONE_TRY })
+            .await
+            .err()
+            .filter(Failure::is_forbidden)?;
+        let what = format!("was not fenced, since it could not be deleted afterwards: {failure}");
+        self.writer.failure = Some(failure);
+        Some(self.failed(what))
+    }
+
     pub(super) async fn fence(&mut self) -> Outcome {
+        if let Some(refused) = self.check_delete().await {
+            return refused;
+        }
         let (clock, key) = (&self.writer.cluster.clock, self.task.judged.lease.key.clone());
         let identity = format!("{FENCE_PREFIX}{:016x}", fastrand::u64(..));
         let length = self.options.wishes.fence_for;
@@ -28,6 +60,7 @@ impl Attempt<'_> {
             ..ONE_TRY
         };
         let (mut action, progress) = (Action::Read, Progress::new());
+        let mut remains;
         let end = loop {
             let was_up = fence.left(clock.elapsed()).is_some();
             let seconds = fence.length().as_secs_f64().ceil() as u64;
@@ -42,6 +75,11 @@ impl Attempt<'_> {
                 Action::Renew => self.writer.write(Change::RenewFence, fence.latest(), brief).await,
                 Action::Finish => self.writer.write(self.last_change(), fence.latest(), ONE_TRY).await,
                 Action::Restore => self.writer.write(Change::Restore, fence.latest(), ONE_TRY).await,
+            };
+            remains = match &observation {
+                Observation::Written(_) => Remains::Written,
+                Observation::Read(lease) if lease.uid == self.task.judged.lease.uid => Remains::Read,
+                _ => Remains::No,
             };
             let after = match fence.next(observation, timing) {
                 Step::Stop(end) => break end,
@@ -62,14 +100,27 @@ impl Attempt<'_> {
             tokio::time::sleep(after).await;
         };
         drop(progress);
-        self.conclude(end).await
+        self.conclude(end, remains).await
     }
 
-    async fn conclude(&mut self, end: End) -> Outcome {
+    async fn conclude(&mut self, end: End, remains: Remains) -> Outcome {
         let judged = &self.task.judged;
         let restart = advice::restart(judged, "only stopping it will free the Lease, so restart it");
         let outcome = match end {
-            End::Finished => return self.freed(),
+            End::Finished | End::Yielded if self.options.wishes.delete && remains == Remains::Read => {
+                let mut outcome = self.outcome(Kind::Released, "released, and not deleted");
+                outcome
+                    .warnings
+                    .push(format!("someone else emptied or took {} before the delete", judged.lease.key));
+                return outcome.hint(self.look_again());
+            }
+            End::Finished => return self.freed(remains == Remains::Written),
+            End::InDoubt(cause) => {
+                let why = format!(
+                    "the fence's write got no answer ({cause}) and has not been seen. If it still lands, the holder stops, and the fence lapses by itself"
+                );
+                self.unknown(&why)
+            }
             End::Yielded => {
                 let mut outcome = self.outcome(Kind::Released, "released before the fence ended");
                 outcome.warnings.push(format!(

@@ -19,9 +19,9 @@ use self::attempt::Attempt;
 use self::outcome::{Kind, Outcome, Reporter};
 use crate::cluster::Cluster;
 use crate::error::{Error, Exit, Result};
-use crate::lease::release::change::{Twin, TwinKind};
+use crate::lease::release::change::{Twin, TwinKind, may_have_twins};
 use crate::lease::release::plan::{Method, Plan, Wishes};
-use crate::lease::verdict::{Judged, State, Type};
+use crate::lease::verdict::{Judged, State};
 use crate::terminal::{self, interrupt, prompt};
 
 /// The flags of every command that writes.
@@ -133,14 +133,11 @@ async fn prepare(
     options: &Options,
 ) -> Result<Task, Box<Outcome>> {
     let method = match plan {
-        Plan::Act(method) => method,
-        Plan::AlreadyFree => return Err(Outcome::new(&judged, Kind::AlreadyFree, "is already free").into()),
+        Plan::Act(method) => Some(method),
+        Plan::AlreadyFree => None,
         Plan::Refuse(refusal) => return Err(Outcome::refusal(&judged, refusal, exact).into()),
     };
-    let may_have_twins = judged.verdict.kind == Type::Election
-        && judged.lease.holder().is_some()
-        && options.successor_wait.is_some();
-    let (twins, unseen) = match may_have_twins {
+    let (twins, unseen) = match may_have_twins(&judged) && options.successor_wait.is_some() {
         true => cluster.twins(&judged.lease).await.map_err(|failure| {
             Outcome::new(
                 &judged,
@@ -149,6 +146,10 @@ async fn prepare(
             )
         })?,
         false => Default::default(),
+    };
+    // A free Lease whose twin is not frees nothing.
+    let Some(method) = method.or((!twins.is_empty()).then_some(Method::AtOnce)) else {
+        return Err(Outcome::new(&judged, Kind::AlreadyFree, "is already free").into());
     };
     Ok(Task { judged, method, exact, twins, unseen })
 }
@@ -160,7 +161,13 @@ async fn confirm(tasks: &[Task], options: &Options) -> Result<()> {
     }
     if !prompt::is_possible() {
         let error = Error::new(Exit::Refused, "nothing was changed: there is no terminal to confirm on");
-        return Err(error.hint("run it again with --yes"));
+        let needs_holder = options.wishes.holder.is_none()
+            && !options.wishes.force
+            && tasks.iter().any(|task| task.judged.verdict.state == State::Locked);
+        return Err(error.hint(format!(
+            "run it again with --yes{}",
+            if needs_holder { ", and for a Lock with --holder" } else { "" }
+        )));
     }
     let verb = if options.wishes.delete { "delete" } else { "release" };
     let confirmed = match tasks {

@@ -110,6 +110,7 @@ pub struct Reporter {
     json: bool,
     /// The backup has it.
     stdout_is_taken: bool,
+    dry_run: bool,
     require_successor: bool,
     reported: usize,
     exit: Exit,
@@ -126,6 +127,7 @@ impl Reporter {
             json: safeguards.output.is_some(),
             stdout_is_taken: safeguards.backup.as_deref().is_some_and(backup::is_stdout),
             require_successor: options.require_successor && safeguards.dry_run == DryRun::None,
+            dry_run: safeguards.dry_run != DryRun::None,
             reported: 0,
             exit: Exit::Done,
             said: HashSet::new(),
@@ -133,7 +135,12 @@ impl Reporter {
         }
     }
 
-    pub fn report(&mut self, outcome: Outcome) {
+    pub fn report(&mut self, mut outcome: Outcome) {
+        // Whoever asked for a dry run must not be handed a command that is none.
+        let commands = outcome.hints.iter_mut().filter_map(|hint| hint.command.as_mut());
+        commands
+            .filter(|command| self.dry_run && command.words[0] == "release")
+            .for_each(|command| command.words.push("--dry-run".to_owned()));
         self.record(&outcome);
         match outcome.outcome {
             Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun

@@ -37,7 +37,7 @@ pub fn show(cluster: &Cluster, tasks: &[Task], options: &Options) {
     distinct("Unseen", &|task| {
         let kinds: Vec<String> = task.unseen.iter().map(ToString::to_string).collect();
         (!kinds.is_empty()).then(|| {
-            format!("you may not look for a {} twin, which would keep the lock held", kinds.join(" or "))
+            format!("you may not look for a twin ({}), which would keep the lock held", kinds.join(" or "))
         })
     });
     if tasks.iter().any(|task| task.method == Method::Unfenced) {
@@ -71,6 +71,9 @@ fn show_one(task: &Task, options: &Options) {
     let clock = advice::clock_note(judged).map(|note| format!("; {note}")).unwrap_or_default();
     field("Evidence", &format!("it {}{clock}", advice::sentence(judged)));
     field("Plan", &steps(task, options));
+    if matches!(task.method, Method::Prove(length) if length.as_secs() > 120) {
+        terminal::hint(&"if you know that its holder has stopped, --force --no-fence skips that wait".into());
+    }
     if judged.verdict.state == State::Stale
         && matches!(
             judged.holder_status(),
@@ -83,7 +86,7 @@ fn show_one(task: &Task, options: &Options) {
 
 fn show_many(tasks: &[Task], options: &Options) {
     use Column::*;
-    let columns = [Namespace, Name, State, Holder, Renewed, HolderStatus];
+    let columns = [Namespace, Name, State, Holder, Renewed, HolderStatus, Node];
     let mut table = Table::default();
     table.row(columns.iter().map(<&str>::from).chain(["PLAN", "NOTE"]));
     for task in tasks {

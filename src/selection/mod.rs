@@ -16,6 +16,7 @@ use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::{Cluster, Failure, Patience};
 use crate::error::{Error, Exit, Result};
 use crate::lease::filter::Filter;
+use crate::lease::holder::HolderStatus;
 use crate::lease::inventory::Inventory;
 use crate::lease::name::Name;
 use crate::lease::record::Key;
@@ -88,6 +89,28 @@ impl<'a> Request<'a> {
         found.inventory = cluster.look_up(found.leases.iter_mut().filter(wanted), search).await;
         if let Some(gap) = found.inventory.gap.as_ref() {
             terminal::warn(&format!("some holders are Unknown because {gap}"));
+        }
+        let forbidden = found.inventory.forbidden();
+        // `describe` says so on its page.
+        if !forbidden.is_empty() && self.holders != Holders::WithNeighbours {
+            terminal::warn(&format!("not looked at, since you may not: {}", forbidden.join(", ")));
+        }
+        let is_unseen = |judged: &&Judged| match judged.holder_status() {
+            Some(HolderStatus::Forbidden) => true,
+            Some(HolderStatus::Unknown) => found.inventory.gap.is_some(),
+            _ => false,
+        };
+        match found
+            .leases
+            .iter()
+            .filter(is_unseen)
+            .filter(|judged| !self.filter.allows_holder(judged))
+            .count()
+        {
+            0 => {}
+            count => found.problems.push(Error::failed(format!(
+                "--holder-status may have missed Leases: {count} of the holders could not be looked up"
+            ))),
         }
         found.leases.retain(|judged| self.filter.allows_holder(judged));
         Ok(found)

@@ -93,3 +93,14 @@ fn a_stale_selection_never_fences_a_holder_that_wakes_up() {
         (json!({"lock": "Skipped"}), renewed)
     );
 }
+
+#[test]
+fn a_selection_by_holder_status_fails_when_holders_cannot_be_seen() {
+    let ns = Namespace::fresh();
+    ns.create(abandoned_lease("lock"));
+    let user = ns.user_with(
+        "blind",
+        json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list"]}]),
+    );
+    ns.run(&format!("release --holder-status=NotFound --yes {user}")).exits(1).says("could not be looked up");
+}

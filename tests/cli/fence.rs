@@ -142,3 +142,29 @@ fn coordinated_election_is_described_and_hands_over_cleanly() {
     ns.run("release kube-scheduler --force --yes --timeout=0").exits(0);
     leader.assert_stopped_before(&standby);
 }
+
+#[test]
+fn a_forced_delete_is_checked_before_the_fence_and_reported_as_it_went() {
+    let ns = Namespace::fresh();
+    let before = ns.create(lease("lock", "a", 100, 0));
+    let user = ns.user_with(
+        "patch",
+        json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "patch"]}]),
+    );
+    for flag in ["--dry-run=server", "--yes"] {
+        ns.run(&format!("release lock --force --delete {flag} {user}"))
+            .exits(1)
+            .says("cannot delete resource");
+    }
+    assert_eq!(ns.lease("lock"), before);
+    let release = ns.spawn("release lock --force --delete --yes --timeout=0 -o json");
+    release.expect("fenced for");
+    ns.patch_spec("lock", json!({"holderIdentity": "b"}));
+    assert_eq!(release.finish().exits(0).says("not deleted").json()["outcome"], "Released");
+    ns.run("release lock --force --delete --yes --timeout=0 --fence-for=1s").exits(0).prints("lock deleted");
+    assert!(ns.find_lease("lock").is_none());
+    ns.create(lease("kept", "a", 100, 0).with(json!({"metadata": {"finalizers": ["example.com/keep"]}})));
+    ns.run("release kept --force --delete --yes --timeout=0 --fence-for=1s")
+        .exits(0)
+        .prints("once its finalizers");
+}

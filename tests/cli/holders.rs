@@ -14,6 +14,7 @@ fn every_status_is_found_one_by_one_and_in_a_list() {
     ns.create(pod("ready-0", &up));
     ns.create(pod(&long, &up));
     ns.create(pod("renamed", &up).with(json!({"spec": {"hostname": "custom"}})));
+    ns.create(pod("disguised", &up).with(json!({"spec": {"hostname": "app-b2c4d"}})));
     ns.create(pod("agent", &up).with(host_network()));
     ns.create(pod("stranded-0", &down));
     ns.create(pod("evicted-0", &up).with(json!({"status": {"phase": "Failed", "reason": "Evicted"}})));
@@ -26,6 +27,7 @@ fn every_status_is_found_one_by_one_and_in_a_list() {
     let cases = [
         (identity("ready-0"), in_pod("Running", "ready-0", &up)),
         (long[..63].to_owned(), in_pod("Running", &long, &up)),
+        (identity("app-b2c4d"), in_pod("Running", "disguised", &up)),
         ("custom".into(), in_pod("Running", "renamed", &up)),
         (identity(&format!("{}-up", ns.name)), in_pod("Running", "agent", &up)),
         ("stranded-0".into(), in_pod("NodeNotReady", "stranded-0", &down)),

@@ -100,6 +100,7 @@ fn what_must_not_be_released_is_refused_with_the_way_out() {
     for (lease, flags, way_out) in [
         (lease("held", "a", 500, 0), "--yes", "--force"),
         (lease("long", "a", HOUR, 0), "--yes --force", "--fence-for=7200s"),
+        (lease("gone", "gone-6f7b8c9d5f-jjjjj", HOUR, 600), "--yes --dry-run", "--fence-for=30s --dry-run"),
         (lease("fenced", "kubectl-lease-fence_1", 500, 0), "--yes --force", "lapses in"),
         (abandoned_lease("guarded"), "--yes --holder=another", "not by another"),
         (abandoned_lease("unconfirmed"), "", "--yes"),
@@ -219,7 +220,11 @@ fn the_documented_roles_are_enough() {
     ns.create(abandoned_lease("dead"));
     ns.create(pod("web-0", "n"));
     ns.create(lease("held", "web-0", 500, 0));
-    ns.run(&format!("list -o wide {reader}")).exits(0).prints("Running").prints("NotFound");
+    ns.run(&format!("list -o wide {reader}"))
+        .exits(0)
+        .says("Pods in other namespaces, Nodes")
+        .prints("Running")
+        .prints("NotFound");
     ns.run(&format!("describe dead {reader}"))
         .exits(0)
         .prints(&format!("only namespace {} could be searched", ns.name));
@@ -228,7 +233,7 @@ fn the_documented_roles_are_enough() {
     ns.run(&format!("release dead --yes {reader}")).exits(1).says("forbidden");
     ns.run(&format!("release '*' --yes --force --fence-for=1s --timeout=0 {releaser}"))
         .exits(0)
-        .says("may not look for a ConfigMap")
+        .says("may not look for a twin (ConfigMap")
         .lacks("no Event");
     assert_eq!([ns.holder("dead"), ns.holder("held")], ["", ""]);
 }

@@ -65,3 +65,19 @@ fn a_twin_is_put_back_when_the_lease_cannot_be_written() {
         assert_eq!(record(&ns, "configmaps"), before);
     }
 }
+
+#[test]
+fn a_twin_that_an_earlier_release_could_not_see_is_found_and_cleared() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "a", 60, DAY));
+    ns.create(twin("ConfigMap", "a"));
+    let user = ns.user_with(
+        "leases",
+        json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "patch"]}]),
+    );
+    ns.run(&format!("release lock --yes --force --no-fence --timeout=0 {user}")).exits(0);
+    ns.run("describe lock").prints("ConfigMap lock is the other half");
+    ns.run("release lock --yes --timeout=0").exits(0).prints("released");
+    assert_eq!(record(&ns, "configmaps")["holderIdentity"], "");
+    ns.run("release lock").exits(0).prints("already free");
+}

@@ -135,3 +135,18 @@ fn a_user_who_may_list_but_not_watch_gets_an_error() {
     );
     ns.run(&format!("watch {user}")).exits(1).says("cannot watch resource");
 }
+
+#[test]
+fn a_read_that_sat_out_a_stall_does_not_confirm_a_lapse() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "a", 4, 0));
+    let proxy = ns.lab.proxy(|_| Fault::None);
+    let watch = ns.spawn(&format!("watch --renewals -o json {}", proxy.flag));
+    watch.expect("Listed");
+    proxy.set_rule(|seen| if seen.reads_leases() { Fault::SlowRequest(1.5) } else { Fault::None });
+    wait_for("the confirming read", || (proxy.count(Seen::reads_leases) > 1).then_some(()));
+    sleep(2.0);
+    ns.patch_spec("lock", json!({"renewTime": ago(0)}));
+    watch.expect("Stale");
+    assert_eq!(events(&watch), ["Listed lock", "Renewed lock", "Stale lock"]);
+}

@@ -91,7 +91,7 @@ impl Flags {
         self
     }
 
-    /// The flags that decide where a command goes and as whom, less any that is a credential.
+    /// The flags that decide where a command goes and as whom. A token is replaced by a placeholder.
     pub fn to_repeat(&self) -> Vec<String> {
         let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
         let server = self.server.as_deref().map(super::without_password);
@@ -107,6 +107,7 @@ impl Flags {
             ("client-key", &self.client_key),
             ("tls-server-name", &self.tls_server_name),
             ("insecure-skip-tls-verify", &insecure),
+            ("token", &self.token.as_ref().map(|_| "YOUR_TOKEN".to_owned())),
             ("as", &self.as_user),
             ("as-uid", &self.as_uid),
         ];

@@ -49,8 +49,8 @@ impl Record {
     }
 
     pub fn new(judged: &Judged, user: &str, reason: Option<&str>, now: Time) -> Self {
-        // Finishing an abandoned fence must not lose whom that fence displaced.
-        let earlier = Self::of(&judged.lease).filter(|_| judged.lease.is_fence());
+        // Finishing an earlier release must not lose whom that one displaced.
+        let earlier = Self::of(&judged.lease).filter(|_| judged.lease.real_holder().is_none());
         let mut previous = earlier.map_or_else(|| judged.value()["spec"].take(), |record| record.previous);
         if let Some(Value::String(holder)) = previous.get_mut("holderIdentity") {
             holder.truncate(holder.floor_char_boundary(LONGEST_RECORDED_HOLDER));
@@ -79,6 +79,11 @@ impl Record {
     }
 }
 
+pub fn may_have_twins(judged: &Judged) -> bool {
+    judged.verdict.kind == Type::Election
+        && (judged.lease.holder().is_some() || Record::of(&judged.lease).is_some())
+}
+
 pub fn dropped_annotation(judged: &Judged) -> Option<&'static str> {
     match judged.verdict.writer?.freed {
         Freed::ByClearingWith(annotation) => Some(annotation),
@@ -103,6 +108,7 @@ impl Change<'_> {
                 let mut patch = vec![
                     test("/metadata/uid", json!(latest.uid)),
                     test("/spec/holderIdentity", json!(latest.spec.holder_identity)),
+                    test("/spec/leaseDurationSeconds", json!(latest.spec.lease_duration_seconds)),
                     add("/spec/holderIdentity", json!(identity)),
                     add("/spec/leaseDurationSeconds", json!(seconds)),
                     add("/spec/acquireTime", json!(now)),
@@ -207,9 +213,11 @@ impl Twin {
 
     /// False for a record that a migration to Leases left behind.
     pub fn mirrors(&self, lease: &Lease) -> bool {
-        lease
-            .holder()
-            .is_some_and(|holder| holder == self.holder() || self.holder().starts_with(FENCE_PREFIX))
+        // A release by someone who could not see the twin leaves it with the holder that the Lease had.
+        let released = Record::of(lease).filter(|_| lease.real_holder().is_none());
+        let mut holders =
+            lease.holder().into_iter().chain(released.as_ref().and_then(Record::previous_holder));
+        holders.any(|holder| holder == self.holder() || self.holder().starts_with(FENCE_PREFIX))
     }
 }
 

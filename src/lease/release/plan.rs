@@ -14,7 +14,7 @@ use super::super::verdict::{GRACE, Judged, State, Type};
 /// A longer fence is an outage of its own, so the user has to ask for it by its length.
 pub const LONGEST_DEFAULT_FENCE: Duration = Duration::from_secs(600);
 /// Overdue by this much, a holder is past any renew deadline in use; and it is as long as a release waits for a lapse.
-const LONG_SILENCE: i64 = 5 * MINUTE;
+pub const LONG_SILENCE: i64 = 5 * MINUTE;
 
 #[derive(Clone, Debug, Default)]
 pub struct Wishes {
@@ -96,7 +96,12 @@ pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
         {
             Plan::Act(Method::AwaitLapse(seconds(verdict.remaining() + GRACE)))
         }
-        State::Held => displace(judged, wishes),
+        State::Held => match displace(judged, wishes) {
+            Plan::Refuse(refusal) if judged.holder_status() == Some(HolderStatus::NotFound) => {
+                refuse(refusal.reason, vec![advice::about_gone_holder(judged)])
+            }
+            plan => plan,
+        },
         State::Fenced | State::Unknown => refuse(advice::sentence(judged), advice::next_steps(judged)),
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::super::record::Lease;
 use super::super::time::Time;
+use super::change::RECORD_ANNOTATION;
 use super::plan::LONGEST_DEFAULT_FENCE;
 use super::{Observation, Timing};
 
@@ -18,6 +19,7 @@ use super::{Observation, Timing};
 const REPEATS: u8 = 3;
 /// How long past the fence's own length a lost server is still tried.
 const EXTRA_PATIENCE: Duration = Duration::from_secs(10);
+const LATE_ARRIVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -42,11 +44,13 @@ pub enum End {
     Finished,
     /// The fence was emptied or taken before its time, as when the old holder shuts down.
     Yielded,
-    /// Another holder had it, or it was gone, before the fence was written.
+    /// It had another holder or term, or was gone, before the fence was written.
     Changed,
     /// The default length would be over the limit. Nothing was written.
     TooLong,
     NotWritten(String),
+    /// The first write got no answer and has not been seen, but could yet be applied.
+    InDoubt(String),
     /// The fence is, or may be, still in place.
     Abandoned(String),
     Deleted,
@@ -73,6 +77,7 @@ pub struct Fence {
     countdown_from: Option<Duration>,
     /// A write whose fate the next read must tell, and whether it was rejected outright.
     doubt: Option<(Action, bool)>,
+    doubted: Duration,
     trouble: String,
     last_progress: Duration,
     returns: u8,
@@ -102,6 +107,7 @@ impl Fence {
             renewed: None,
             countdown_from: None,
             doubt: None,
+            doubted: now,
             trouble: String::new(),
             last_progress: now,
             returns: 0,
@@ -157,7 +163,7 @@ impl Fence {
     /// No write is sent again blindly: a read comes first.
     fn stumble(&mut self, cause: String, rejected: bool, now: Duration) -> Step {
         if self.action != Action::Read {
-            (self.doubt, self.trouble) = (Some((self.action, rejected)), cause);
+            (self.doubt, self.doubted, self.trouble) = (Some((self.action, rejected)), now, cause);
             return at_once(Action::Read);
         }
         match now - self.last_progress > self.length() + EXTRA_PATIENCE {
@@ -178,16 +184,35 @@ impl Fence {
     /// Neither the fence nor the old holder has the Lease.
     fn lost_to(&self, end: End) -> Step {
         Step::Stop(match self.doubt {
-            Some((Action::Finish, _)) => End::Finished,
-            Some((Action::Seize, true)) if self.renewed.is_none() => End::Changed,
+            Some((Action::Finish, rejected)) if !rejected || end == End::Deleted => End::Finished,
+            Some((Action::Seize, rejected))
+                if self.renewed.is_none() && (rejected || !self.left_a_record()) =>
+            {
+                End::Changed
+            }
             _ if self.sent.is_empty() => End::Changed,
             _ => end,
         })
     }
 
+    fn left_a_record(&self) -> bool {
+        self.latest.annotations.get(RECORD_ANNOTATION) != self.original.annotations.get(RECORD_ANNOTATION)
+    }
+
     fn face_holder(&mut self, now: Duration) -> Step {
-        match self.doubt.take() {
-            Some((Action::Seize, _)) => return Step::Stop(End::NotWritten(self.trouble.clone())),
+        // The fence's length was worked out from the term that the user saw.
+        if self.renewed.is_none()
+            && self.latest.spec.lease_duration_seconds != self.original.spec.lease_duration_seconds
+        {
+            return Step::Stop(End::Changed);
+        }
+        match self.doubt {
+            Some((Action::Seize, true)) => return Step::Stop(End::NotWritten(self.trouble.clone())),
+            // A write that got no answer may still be on its way, and a fence that lands must be kept up.
+            Some((Action::Seize, false)) if now - self.doubted < LATE_ARRIVAL => {
+                return Step::Do { action: Action::Read, after: self.pause() };
+            }
+            Some((Action::Seize, false)) => return Step::Stop(End::InDoubt(self.trouble.clone())),
             Some((Action::Restore, _)) => return Step::Stop(End::HolderIgnored { restored: true }),
             _ => {}
         }
@@ -207,7 +232,7 @@ impl Fence {
         if self.returns > REPEATS {
             return Step::Stop(End::HolderKeepsReturning);
         }
-        (self.countdown_from, self.last_progress) = (None, now);
+        (self.countdown_from, self.doubt, self.last_progress) = (None, None, now);
         at_once(Action::Seize)
     }
 

@@ -39,7 +39,7 @@ impl Run {
     }
 
     fn read(&mut self, at: i64, holder: &str, renewed_at: i64) -> Result<Action, End> {
-        self.see(at, Observation::Read(lease(holder, 10, -renewed_at)))
+        self.see(at, Observation::Read(lease(holder, self.0.term.as_secs() as i32, -renewed_at)))
     }
 
     fn wrote(&mut self, at: i64) -> Result<Action, End> {
@@ -114,7 +114,8 @@ fn a_writer_that_ignores_holders_gets_its_holder_back() {
 fn a_read_tells_what_became_of_the_first_write() {
     for (reply, holder, expected) in [
         (Failed("lost".into()), FENCE, Ok(Renew)),
-        (Failed("lost".into()), "old", Err(End::NotWritten("lost".into()))),
+        (Failed("lost".into()), "old", Ok(Read)),
+        (Failed("lost".into()), "new", Err(End::Changed)),
         (Rejected("denied".into()), "old", Err(End::NotWritten("denied".into()))),
         (Rejected("test failed".into()), "new", Err(End::Changed)),
     ] {
@@ -138,4 +139,28 @@ fn a_lost_server_or_a_standing_denial_leaves_the_fence() {
         [1, 13, 23].map(|at| run.overtaken(at, FENCE, 0)),
         [Ok(Renew), Ok(Renew), Err(End::Abandoned("conflict".into()))]
     );
+}
+
+#[test]
+fn an_unanswered_first_write_is_waited_for_and_then_left_in_doubt() {
+    for (holder, expected) in [(FENCE, Ok(Renew)), ("old", Err(End::InDoubt("504".into())))] {
+        let mut run = Run::new(10, Some(12));
+        assert_eq!(
+            [run.read(0, "old", 0), run.see(1, Failed("504".into())), run.read(2, "old", 0)],
+            [Ok(Seize), Ok(Read), Ok(Read)]
+        );
+        assert_eq!(run.read(6, holder, 1), expected);
+    }
+}
+
+#[test]
+fn a_term_that_the_user_has_not_seen_is_a_change() {
+    assert_eq!(Run::new(10, None).see(0, Observation::Read(lease("old", 137, 0))), Err(End::Changed));
+}
+
+#[test]
+fn a_last_write_that_was_rejected_did_not_finish_it() {
+    let mut run = Run::fenced();
+    assert_eq!([6, 12].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
+    assert_eq!(run.overtaken(12, "new", 12), Err(End::Yielded));
 }
