@@ -92,6 +92,10 @@ impl Cluster {
 }
 
 impl Query {
+    fn near(clue: &Clue, wanted: Wanted) -> Self {
+        Self::new(Some(clue.namespace), wanted)
+    }
+
     fn new(namespace: Option<&str>, wanted: Wanted) -> Self {
         Self { namespace: namespace.map(str::to_owned), wanted }
     }
@@ -110,67 +114,72 @@ impl<'a> Lookup<'a> {
 
     /// Each step asks only about the holders that the earlier ones did not find.
     async fn run(&self, clues: &[Clue<'_>]) {
-        let near = |clue: &Clue, wanted| Query::new(Some(clue.namespace), wanted);
-        let has_pods = |clue: &&Clue| clue.may_be_pod() || !clue.apps.is_empty();
         if self.search == Search::WithNeighbours {
-            self.pods(clues.iter().filter(has_pods).map(|clue| near(clue, Wanted::All))).await;
+            let with_pods = clues.iter().filter(|clue| clue.may_be_pod() || !clue.apps.is_empty());
+            self.pods(with_pods.map(|clue| Query::near(clue, Wanted::All))).await;
         }
-        self.pods(clues.iter().flat_map(|clue| {
-            let static_pod =
-                clue.static_pods().find(|_| matches!(clue.form, Form::ControlPlane | Form::HostLabel));
-            let name = static_pod.or_else(|| clue.may_be_pod().then(|| clue.name.to_owned()));
-            name.map(|name| near(clue, Wanted::Named(name)))
-        }))
-        .await;
-
+        self.by_likeliest_name(clues).await;
         let unplaced = self.unplaced(clues.iter());
+        // A host may be a Node under another spelling, which only the whole list shows; a kubelet's cannot.
         let all_nodes = unplaced.iter().any(|clue| clue.form != Form::Kubelet);
         if all_nodes {
             self.nodes(None).await;
+            self.on_their_nodes(&unplaced).await;
+            self.further_afield(&unplaced).await;
         }
-        let node_of = |clue: &Clue| self.inventory.borrow().node_called(clue.name).map(str::to_owned);
-        let on_nodes = unplaced.iter().filter(|clue| has_pods_on_node(clue));
-        let on_nodes = on_nodes.filter_map(|clue| Some((clue, node_of(clue)?)));
-        self.pods(on_nodes.flat_map(|(clue, node)| {
-            clue.homes().map(move |home| Query::new(Some(home), Wanted::OnNode(node.clone())))
-        }))
-        .await;
-
-        // Only a list finds a Pod whose host name is not its name.
-        let may_be_renamed =
-            |clue: &&&Clue| self.search != Search::OneByOne || clue.name.len() >= LONGEST_HOST_NAME - 2;
-        let nowhere: Vec<&Clue> =
-            unplaced.iter().copied().filter(|clue| clue.may_be_pod() && node_of(clue).is_none()).collect();
-        self.pods(
-            nowhere
-                .iter()
-                .filter(|clue| clue.form == Form::ControlPlane)
-                .map(|clue| near(clue, Wanted::Named(clue.name.to_owned()))),
-        )
-        .await;
-        self.pods(
-            nowhere
-                .iter()
-                .filter(|clue| clue.form == Form::Host)
-                .filter(may_be_renamed)
-                .map(|clue| near(clue, Wanted::All)),
-        )
-        .await;
-        let elsewhere = self.unplaced(nowhere.into_iter()).into_iter().filter(|clue| clue.may_be_elsewhere());
-        self.pods(elsewhere.map(|clue| Query::new(None, Wanted::Named(clue.name.to_owned())))).await;
-
         let placed: Vec<Pod> = {
             let inventory = self.inventory.borrow();
             clues.iter().flat_map(|clue| pods_named(clue, &inventory)).cloned().collect()
         };
         if !all_nodes {
-            let kubelets = unplaced.iter().map(|clue| clue.name.to_owned());
-            self.nodes(Some(kubelets.chain(placed.iter().filter_map(|pod| pod.node.clone())).collect()))
-                .await;
+            let names = unplaced.iter().map(|clue| clue.name.to_owned());
+            self.nodes(Some(names.chain(placed.iter().filter_map(|pod| pod.node.clone())).collect())).await;
         }
         if self.search == Search::WithNeighbours {
             self.pods(placed.iter().map(|pod| Query::new(Some(&pod.key.namespace), Wanted::All))).await;
         }
+    }
+
+    async fn by_likeliest_name(&self, clues: &[Clue<'_>]) {
+        let query = |clue: &Clue| {
+            let name = match clue.form {
+                Form::Host => clue.name.to_owned(),
+                Form::ControlPlane | Form::HostLabel => clue.static_pods().next()?,
+                Form::Kubelet | Form::Node | Form::NodeAndLetters | Form::Opaque => return None,
+            };
+            Some(Query::near(clue, Wanted::Named(name)))
+        };
+        self.pods(clues.iter().filter_map(query)).await;
+    }
+
+    async fn on_their_nodes(&self, clues: &[&Clue<'_>]) {
+        let hosted = clues
+            .iter()
+            .filter(|clue| has_pods_on_node(clue))
+            .filter_map(|clue| Some((clue, self.node_of(clue)?)));
+        let queries = hosted.flat_map(|(clue, node)| {
+            clue.homes().map(move |home| Query::new(Some(home), Wanted::OnNode(node.clone())))
+        });
+        self.pods(queries).await;
+    }
+
+    /// For names that are neither a Node's nor that of a Pod beside the Lease.
+    async fn further_afield<'c>(&self, clues: &[&'c Clue<'c>]) {
+        let nowhere =
+            || clues.iter().copied().filter(|clue| clue.may_be_pod() && self.node_of(clue).is_none());
+        let query = |clue: &Clue| match clue.form {
+            Form::ControlPlane => Some(Query::near(clue, Wanted::Named(clue.name.to_owned()))),
+            _ if self.search == Search::OneByOne && clue.name.len() < LONGEST_HOST_NAME - 2 => None,
+            // Only a list finds a Pod whose host name is not its name.
+            _ => Some(Query::near(clue, Wanted::All)),
+        };
+        self.pods(nowhere().filter_map(query)).await;
+        let elsewhere = self.unplaced(nowhere()).into_iter().filter(|clue| clue.may_be_elsewhere());
+        self.pods(elsewhere.map(|clue| Query::new(None, Wanted::Named(clue.name.to_owned())))).await;
+    }
+
+    fn node_of(&self, clue: &Clue) -> Option<String> {
+        self.inventory.borrow().node_called(clue.name).map(str::to_owned)
     }
 
     fn unplaced<'c>(&self, clues: impl Iterator<Item = &'c Clue<'c>>) -> Vec<&'c Clue<'c>> {

@@ -1,28 +1,8 @@
 //! One thing that happened to a Lease.
 
-use std::fmt;
-
 use jiff::SignedDuration;
 
 use super::time::Time;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LeaseName {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl LeaseName {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-}
-
-impl fmt::Display for LeaseName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

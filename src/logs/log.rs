@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::mem;
 
-use super::event::{Event, Kind, LeaseName};
+use super::event::{Event, Kind};
 use super::lines;
 use super::record::{self, Record};
 use super::trace::{self, Step};
 use super::wording::{self, Subject};
+use crate::lease::record::Key;
 
 /// A trace is written whole, but a collector may shuffle its lines with those of a few others.
 const OPEN_TRACES: usize = 16;
@@ -17,12 +18,12 @@ const OPEN_TRACES: usize = 16;
 pub struct Log {
     /// The Pod or unit that its lines' prefix names, or else the file.
     pub source: String,
-    pub events: Vec<(LeaseName, Event)>,
+    pub events: Vec<(Key, Event)>,
     /// Events whose Lease the log never names.
     pub unplaced: Vec<Event>,
-    last_about: Option<LeaseName>,
-    last_election: Option<LeaseName>,
-    by_name: BTreeMap<String, LeaseName>,
+    last_about: Option<Key>,
+    last_election: Option<Key>,
+    by_name: BTreeMap<String, Key>,
 }
 
 /// The logs in one file: several, when prefixes show that it mixes Pods or units.
@@ -39,7 +40,7 @@ pub fn read(name: &str, input: impl Read, progress: impl FnMut(u64)) -> io::Resu
 }
 
 /// Nobody loses an election for these, though k3s logs their failures among its electors' lines.
-fn is_heartbeat(LeaseName { namespace, name }: &LeaseName) -> bool {
+fn is_heartbeat(Key { namespace, name }: &Key) -> bool {
     namespace == "kube-node-lease" || (namespace == "kube-system" && name.starts_with("apiserver-"))
 }
 

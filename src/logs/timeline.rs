@@ -7,9 +7,10 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
 use super::cause::{self, Cause};
-use super::event::{Event, Kind, LeaseName};
+use super::event::{Event, Kind};
 use super::log::Log;
 use super::time::Time;
+use crate::lease::record::Key;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Layered loggers repeat a message at once, and the quickest retry waits 200 ms.
@@ -26,7 +27,7 @@ pub struct Timeline {
 
 #[derive(Debug)]
 pub struct History {
-    pub lease: LeaseName,
+    pub lease: Key,
     pub cause: Option<Cause>,
     pub entries: Vec<Entry>,
 }
@@ -44,13 +45,13 @@ pub struct Entry {
 pub struct Stall {
     pub start: Time,
     pub end: Time,
-    pub leases: Vec<LeaseName>,
+    pub leases: Vec<Key>,
 }
 
 impl Timeline {
     pub fn merge(mut logs: Vec<Log>) -> Self {
         settle_years(&mut logs);
-        let mut by_lease = BTreeMap::<LeaseName, Vec<Entry>>::new();
+        let mut by_lease = BTreeMap::<Key, Vec<Entry>>::new();
         for log in logs {
             let source = Rc::<str>::from(log.source);
             let first = log.events.iter().find_map(|(_, event)| event.time.as_ref());
@@ -166,7 +167,7 @@ fn same_request(entry: &Entry, earlier: &Entry) -> bool {
 }
 
 struct Request<'a> {
-    lease: &'a LeaseName,
+    lease: &'a Key,
     end: &'a Time,
     took: Option<SignedDuration>,
     waiting_since: DateTime,

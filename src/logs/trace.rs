@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use jiff::SignedDuration;
 use regex::Regex;
 
-use super::event::{Delay, Event, Kind, LeaseName, Trace};
+use super::event::{Delay, Event, Kind, Trace};
 use super::record::Record;
 use super::regex;
 use super::wording::NAME;
+use crate::lease::record::Key;
 
 pub const PHRASES: [&str; 3] = [
     r"/leases/[^\r\n]*?total time: ",
@@ -35,13 +36,13 @@ pub struct Step {
     pub delay: Delay,
 }
 
-pub fn slow_request(record: &Record) -> Option<(LeaseName, Event)> {
+pub fn slow_request(record: &Record) -> Option<(Key, Event)> {
     let (lease, message, trace) = traced(&record.message).or_else(|| timed_out(record))?;
     Some((lease, Event { time: record.time.clone(), kind: Kind::SlowRequest, message, trace }))
 }
 
 /// Older servers trace the storage call apart from its request. That trace has no URL, so it does not count.
-fn traced(text: &str) -> Option<(LeaseName, String, Option<Trace>)> {
+fn traced(text: &str) -> Option<(Key, String, Option<Trace>)> {
     let (request, rest) = text.split_once("(total time: ")?;
     let lease = lease_in(request)?;
     let opening = OPENING.captures(request)?;
@@ -51,7 +52,7 @@ fn traced(text: &str) -> Option<(LeaseName, String, Option<Trace>)> {
 }
 
 /// Current servers trace only at `-v=2`, so by default this is all that a stall leaves in their log.
-fn timed_out(record: &Record) -> Option<(LeaseName, String, Option<Trace>)> {
+fn timed_out(record: &Record) -> Option<(Key, String, Option<Trace>)> {
     let (_, rest) = record.message.split_once("ost-timeout activity")?;
     let lease = lease_in(record.field(&["path"]).unwrap_or(rest))?;
     let verb = match METHOD.find(record.field(&["method"]).unwrap_or(rest))?.as_str() {
@@ -63,10 +64,10 @@ fn timed_out(record: &Record) -> Option<(LeaseName, String, Option<Trace>)> {
     Some((lease, format!("{verb} timed out"), None))
 }
 
-fn lease_in(text: &str) -> Option<LeaseName> {
+fn lease_in(text: &str) -> Option<Key> {
     let mut parts = URL.find(text)?.as_str().rsplit('/');
     let (name, namespace) = (parts.next()?, parts.nth(1)?);
-    Some(LeaseName::new(namespace, name))
+    Some(Key::new(namespace, name))
 }
 
 pub fn steps(text: &str) -> impl Iterator<Item = Step> {
@@ -114,7 +115,7 @@ mod tests {
             let mut message = String::new();
             record::parse(&format!("I0301 10:00:01.000000 1 trace.go:1] {text}"), &mut |record| {
                 if let Some((lease, event)) = slow_request(&record) {
-                    assert_eq!(lease, LeaseName::new("ns", "a.b"));
+                    assert_eq!(lease, Key::new("ns", "a.b"));
                     message = event.message;
                 }
             });

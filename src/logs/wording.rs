@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::{Regex, bytes};
 
-use super::event::{Event, Kind, LeaseName};
+use super::event::{Event, Kind};
 use super::record::Record;
 use super::{regex, trace};
+use crate::lease::record::Key;
 
 /// With line breaks lost, the last message runs on into whatever followed it.
 const LONGEST_MESSAGE: usize = 1000;
@@ -49,7 +50,7 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
 /// How much a line says of which Lease it means.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
-    Lease(LeaseName),
+    Lease(Key),
     Name(String),
     Unnamed,
 }
@@ -86,12 +87,12 @@ fn subject(field: &str, after_phrase: &str) -> Subject {
     let named =
         LOCK.captures(field).or_else(|| LOCK.captures(after_phrase)).or_else(|| URL.captures(after_phrase));
     if let Some(found) = named {
-        return Subject::Lease(LeaseName::new(&found[1], &found[2]));
+        return Subject::Lease(Key::new(&found[1], &found[2]));
     }
     // The RBAC error for a create says `leases.coordination.k8s.io is forbidden`, with no name.
     match STATUS.captures(after_phrase).filter(|found| &found[1] != "is") {
         Some(found) => match found.get(2) {
-            Some(namespace) => Subject::Lease(LeaseName::new(namespace.as_str(), &found[1])),
+            Some(namespace) => Subject::Lease(Key::new(namespace.as_str(), &found[1])),
             None => Subject::Name(found[1].to_owned()),
         },
         None => Subject::Unnamed,
