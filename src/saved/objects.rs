@@ -32,6 +32,9 @@ impl Object {
             ["holderIdentity", "leaseDurationSeconds"].iter().any(|field| value["spec"].get(field).is_some());
         Ok(match (group, value["kind"].as_str().or(implied.map(|(_, kind)| kind))) {
             (Some("coordination.k8s.io") | None, Some("Lease")) => Some(Self::Lease(lease(value)?.into())),
+            (Some("coordination.k8s.io"), Some(kind)) if looks_like_lease => {
+                return Err(format!("an object has a Lease's spec, but the kind {kind:?}"));
+            }
             (None, None) if looks_like_lease => Some(Self::Lease(lease(value)?.into())),
             (Some("") | None, Some("Pod")) => {
                 drop_null_words(&mut value);

@@ -222,6 +222,7 @@ fn what_is_no_dump_is_refused_with_the_reason() {
         (String::new(), "holds no Lease"),
         (pod("a", "n").to_string(), "holds no Lease"),
         ("a: [".into(), "not valid YAML"),
+        (saved("a", "b", "x", NOON).with(json!({"kind": "lease"})).to_string(), "the kind \"lease\""),
         ("a: 1\na: 2".into(), "duplicate"),
         (
             format!("{{\"kind\":\"Lease\",\"spec\":{}{}}}", "[".repeat(50_000), "]".repeat(50_000)),
