@@ -28,6 +28,13 @@ items:
       app.terraform.io/lock-info: '{"ID":"4f1c9e02","Operation":"OperationTypeApply","Who":"ci@runner-7","Created":"2026-03-03T08:00:00Z"}'
   spec:
     holderIdentity: 4f1c9e02
+- apiVersion: coordination.k8s.io/v1
+  kind: Lease
+  metadata: {namespace: kube-node-lease, name: worker-2}
+  spec:
+    holderIdentity: worker-2
+    leaseDurationSeconds: 40
+    renewTime: "2026-03-04T09:59:54.731046Z"
 - apiVersion: v1
   kind: Pod
   metadata: {namespace: shop, name: orders-7d9f8b6c5d-x2x9z}

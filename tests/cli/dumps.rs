@@ -38,10 +38,11 @@ fn the_example_needs_no_cluster() {
         .exits(0)
         .says("judged at 2026-03-04T10:00:00Z, the newest renewal");
     let expected = "\
-NAMESPACE     NAME                        STATE    HOLDER                    RENEWED   DURATION   NOTE
-infra         lock-tfstate-default-prod   Locked   4f1c9e02                  -         -          terraform apply by ci@runner-7, 26h ago
-kube-system   kube-scheduler              Held     cp-1                      0s        15s
-shop          orders-leader               Stale    orders-7d9f8b6c5d-x2x9z   42m       60s        holder Pod was evicted
+NAMESPACE         NAME                        STATE    HOLDER                    RENEWED   DURATION   NOTE
+infra             lock-tfstate-default-prod   Locked   4f1c9e02                  -         -          terraform apply by ci@runner-7, 26h ago
+kube-node-lease   worker-2                    Held     worker-2                  6s        40s
+kube-system       kube-scheduler              Held     cp-1                      0s        15s
+shop              orders-leader               Stale    orders-7d9f8b6c5d-x2x9z   42m       60s        holder Pod was evicted
 ";
     assert_eq!(output.stdout, expected);
     let run = |line: &str| workspace.run(&format!("{line} -f -"), example());
