@@ -4,6 +4,7 @@ mod cluster;
 mod commands;
 mod diagnosis;
 mod error;
+mod input;
 mod lease;
 mod live;
 mod logs;

@@ -43,7 +43,7 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         }
     };
     // The shell splits this unquoted, and a saved file can hold any name.
-    let pod = judged.holder.as_ref().and_then(|holder| holder.pod.as_ref());
+    let pod = judged.pod();
     let pod = pod
         .filter(|pod| is_host_name(&pod.key.namespace) && is_host_name(&pod.key.name))
         .ok_or_else(|| no_pod(judged))?;
@@ -60,11 +60,11 @@ fn no_pod(judged: &Judged) -> Error {
         .map(|holder| format!("; no Pod is known for it: {}", holder_status(holder)))
         .unwrap_or_default();
     let error = Error::failed(format!("{key} {}{known}", advice::sentence(judged)));
-    error.hint(match holder.and_then(|holder| holder.node.as_ref()) {
+    error.hint(match judged.node() {
         Some(node) => Hint::kubectl(
             format!("it is on Node {node}. To see what runs there"),
             ["get", "pods", "-A", &format!("--field-selector=spec.nodeName={node}")],
         ),
-        None => Hint::plugin("to see all that is known", ["describe", &key.name, "-n", &key.namespace]),
+        None => advice::describe("to see all that is known", key),
     })
 }

@@ -5,7 +5,7 @@
 use super::evidence::{Evidence, Observed};
 use super::{Check, Finding, Severity};
 use crate::lease::advice;
-use crate::lease::hint::Hint;
+
 use crate::lease::pod::Pod;
 use crate::lease::time::{DAY, HOUR, Time};
 use crate::lease::verdict::{State, Type};
@@ -19,7 +19,7 @@ pub fn check(leases: &[&Observed], evidence: &Evidence) -> Vec<Finding> {
     let mut findings: Vec<(Option<&Pod>, Finding)> = Vec::new();
     for observed in leases.iter().filter(|it| it.judged.verdict.kind == Type::Election) {
         let (key, verdict) = (observed.key(), &observed.judged.verdict);
-        let pod = observed.judged.holder.as_ref().and_then(|holder| holder.pod.as_ref());
+        let pod = observed.judged.pod();
         let restarts = pod
             .filter(|pod| verdict.state == State::Held || pod.trouble.is_some())
             .and_then(|pod| restart_rate(pod, verdict.observed));
@@ -41,10 +41,7 @@ pub fn check(leases: &[&Observed], evidence: &Evidence) -> Vec<Finding> {
             .map(|exit| format!(". Last exit: {}", exit.describe(verdict.observed)));
         let remedy = match pod {
             Some(pod) => advice::logs("a release will not help; find out why it exits", pod),
-            None => Hint::plugin(
-                "a release will not help; see who held it, and read their logs",
-                ["describe", &key.name, "-n", &key.namespace],
-            ),
+            None => advice::describe("a release will not help; see who held it, and read their logs", &key),
         };
         let message = format!("{key} is flapping: {}{}", signs.join("; "), exit.unwrap_or_default());
         findings.push((

@@ -87,7 +87,7 @@ pub fn silent_elections(leases: &[&Observed], evidence: &Evidence) -> Vec<Findin
 fn classify(judged: &Judged, evidence: &Evidence) -> Option<(Check, Severity)> {
     use HolderStatus::*;
     let (stale, long_dead) = (judged.verdict.state == State::Stale, is_long_dead(judged));
-    let pod = judged.holder.as_ref().and_then(|holder| holder.pod.as_ref());
+    let pod = judged.pod();
     // A Node outlives many a controller that once ran on it.
     let names_its_pod =
         Clue::of(judged).zip(pod).is_some_and(|(clue, pod)| pod.host_name() == Some(clue.name));
@@ -146,7 +146,7 @@ pub fn heartbeats(leases: &[&Observed]) -> Vec<Finding> {
     let silent = leases.iter().filter(|it| it.judged.verdict.kind == Type::Heartbeat && it.is_stale());
     let cases = silent.map(|it| {
         let orphaned = it.judged.holder_status() == Some(HolderStatus::NotFound);
-        let has_node = it.judged.holder.as_ref().is_some_and(|holder| holder.node.is_some());
+        let has_node = it.judged.node().is_some();
         let severity = match orphaned || (is_long_dead(&it.judged) && !has_node) {
             true => Severity::Info,
             false if advice::is_kubelet(&it.judged) => Severity::Error,
@@ -177,8 +177,7 @@ pub fn clocks(leases: &[&Observed], evidence: &Evidence) -> Vec<Finding> {
     let holders = skewed.first().map(|first| {
         let notes = skewed.iter().map(|it| format!("{} ({})", it.key(), advice::clock_note(&it.judged).unwrap_or_default()));
         let text = "verdicts allow for it, but other readers may not; check time synchronisation where the holder runs";
-        let key = first.key();
-        let remedy = Hint::plugin(text, ["describe", &key.name, "-n", &key.namespace]);
+        let remedy = advice::describe(text, &first.key());
         finding(Check::ClockSkew, Severity::Warning, &skewed, format!("clocks disagree with the API server's: {}", some_of(notes)), remedy)
     });
     let local = (evidence.local_skew.abs() > SKEW_TOLERANCE && excused.is_empty()).then(|| {

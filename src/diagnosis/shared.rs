@@ -163,11 +163,14 @@ fn mass_stall(evidence: &Evidence) -> Option<Finding> {
         [(stopped, "stopped being renewed"), (delayed, "were delayed"), (changed_hands, "changed hands")];
     let ((time, group), what) =
         signs.into_iter().find_map(|(sign, what)| Some((together(evidence, sign)?, what)))?;
-    let node = |it: &Observed| it.judged.holder.as_ref().and_then(|holder| holder.node.clone());
-    let remedy = match node(group[0]).filter(|first| group.iter().all(|it| node(it).as_ref() == Some(first)))
+
+    let remedy = match group[0]
+        .judged
+        .node()
+        .filter(|first| group.iter().all(|it| it.judged.node() == Some(first)))
     {
         Some(node) => {
-            Hint::kubectl(format!("all of them are on Node {node}; look at it"), ["describe", "node", &node])
+            Hint::kubectl(format!("all of them are on Node {node}; look at it"), ["describe", "node", node])
         }
         None => Hint::plugin(
             "look for what they share: etcd, the API server or the network. The API server's log shows its stalls",

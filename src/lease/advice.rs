@@ -121,6 +121,10 @@ pub fn release(text: impl Into<String>, key: &Key, flags: &[&str]) -> Hint {
     Hint::plugin(text, ["release", &key.name, "-n", &key.namespace].iter().chain(flags).copied())
 }
 
+pub fn describe(text: &str, key: &Key) -> Hint {
+    Hint::plugin(text, ["describe", &key.name, "-n", &key.namespace])
+}
+
 /// What to do about this Lease, best first.
 pub fn next_steps(judged: &Judged) -> Vec<Hint> {
     let Judged { lease, verdict, .. } = judged;
@@ -181,7 +185,6 @@ pub fn unlock(judged: &Judged, text: &str, more: &[&str]) -> Hint {
 
 fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
     let key = &judged.lease.key;
-    let holder = judged.holder.as_deref();
     match judged.holder_status().unwrap_or(HolderStatus::Unknown) {
         HolderStatus::NotFound => vec![release("its holder is gone, so release it", key, &[])],
         HolderStatus::Running => {
@@ -197,15 +200,14 @@ fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
             )]
         }
         HolderStatus::NotReady | HolderStatus::Terminating => {
-            let logs =
-                holder.and_then(|holder| holder.pod.as_ref()).map(|pod| logs("see why its Pod is down", pod));
+            let logs = judged.pod().map(|pod| logs("see why its Pod is down", pod));
             [release("its Pod is down; release it so that a candidate need not wait", key, &[])]
                 .into_iter()
                 .chain(logs)
                 .collect()
         }
         HolderStatus::NodeNotReady => {
-            let node = holder.and_then(|holder| holder.node.as_deref()).unwrap_or_default();
+            let node = judged.node().unwrap_or_default();
             vec![
                 Hint::kubectl(
                     "its Node is lost; check that it is down, not just cut off",
@@ -226,8 +228,7 @@ fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
 
 pub fn about_heartbeat(judged: &Judged) -> Hint {
     let Judged { lease, verdict, .. } = judged;
-    let node = judged.holder.as_ref().and_then(|holder| holder.node.as_deref());
-    match node.or(is_kubelet(judged).then_some(&lease.key.name)) {
+    match judged.node().or(is_kubelet(judged).then_some(&lease.key.name)) {
         _ if verdict.writer.is_some_and(|writer| writer.is_marker()) => {
             "nothing: it is a marker, and old is normal".into()
         }
@@ -252,8 +253,7 @@ pub fn about_heartbeat(judged: &Judged) -> Hint {
 
 /// `text`, with the way to restart the holder as far as that is known.
 pub fn restart(judged: &Judged, text: &str) -> Hint {
-    let holder = judged.holder.as_deref();
-    match (holder.and_then(|holder| holder.pod.as_ref()), holder.and_then(|holder| holder.node.as_ref())) {
+    match (judged.pod(), judged.node()) {
         (Some(pod), _) if !pod.is_static() => {
             Hint::kubectl(text, ["delete", "pod", &pod.key.name, "-n", &pod.key.namespace])
         }

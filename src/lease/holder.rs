@@ -161,7 +161,7 @@ fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
 /// The other Pods of the holder's workload, which are probably the Lease's candidates.
 pub fn siblings<'a>(judged: &Judged, inventory: &'a Inventory) -> Vec<&'a Pod> {
     let Some(clue) = Clue::of(judged) else { return Vec::new() };
-    let own = judged.holder.as_ref().and_then(|holder| holder.pod.as_ref());
+    let own = judged.pod();
     let related = |pod: &Pod| match own {
         _ if clue.apps.iter().any(|app| pod.belongs_to(app)) => true,
         Some(own) if own.workload.is_some() => !own.is_static() && pod.workload == own.workload,

@@ -1,11 +1,13 @@
 //! The verdict: a pure function of one Lease and a time.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use super::catalogue::{self, Term, Writer};
 use super::holder::{Holder, HolderStatus};
-use super::record::Lease;
+use super::pod::Pod;
+use super::record::{API_VERSION, Lease};
 use super::time::Time;
 
 /// How long past its term a Lease is still Held. It covers the rounding of the server's times.
@@ -203,9 +205,22 @@ impl Judged {
         Ok(Self { object: Some(json.into()), ..Self::new(Lease::from_json(json)?, moment) })
     }
 
-    /// `Null` unless the Lease was read whole.
-    pub fn value(&self) -> serde_json::Value {
-        self.object.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    /// The object, with the type that a list's items lack. It has nothing else unless the Lease was read whole.
+    pub fn value(&self) -> Value {
+        let mut value: Value =
+            self.object.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        value["apiVersion"] = API_VERSION.into();
+        value["kind"] = "Lease".into();
+        value
+    }
+
+    /// The holder's Pod, if it was looked up and found.
+    pub fn pod(&self) -> Option<&Pod> {
+        self.holder.as_ref()?.pod.as_ref()
+    }
+
+    pub fn node(&self) -> Option<&str> {
+        self.holder.as_ref()?.node.as_deref()
     }
 
     pub fn holder_status(&self) -> Option<HolderStatus> {

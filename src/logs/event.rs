@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Kind {
     Campaigning,
     Acquired,
@@ -14,21 +14,6 @@ pub enum Kind {
     ReleaseFailed,
     Lost,
     SlowRequest,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Campaigning => "Campaigning",
-            Self::Acquired => "Acquired",
-            Self::RequestFailed => "RequestFailed",
-            Self::Forbidden => "Forbidden",
-            Self::RenewFailed => "RenewFailed",
-            Self::ReleaseFailed => "ReleaseFailed",
-            Self::Lost => "Lost",
-            Self::SlowRequest => "SlowRequest",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

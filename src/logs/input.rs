@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use crate::error::{Context, Error, Result};
+use crate::input::{decoded, is_dash, name};
 use crate::terminal::suggest;
 
 /// First bytes, what they mean, and the command that prints the text inside.
@@ -19,19 +18,11 @@ const PACKED: [(&[u8], &str, &str); 6] = [
     (b"LPKSHHRH", "a binary systemd journal", "journalctl --file"),
 ];
 
-pub fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-pub fn name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() }
-}
-
 pub fn open(path: &Path) -> Result<impl Read + use<>> {
     let name = name(path);
     let plugin = suggest::PLUGIN.as_str();
-    let word = if is_stdin(path) { "FILE".into() } else { shlex::try_quote(&name).unwrap_or("FILE".into()) };
-    let mut bytes: Box<dyn Read> = if is_stdin(path) {
+    let word = if is_dash(path) { "FILE".into() } else { suggest::quote(&name) };
+    let mut bytes: Box<dyn Read> = if is_dash(path) {
         Box::new(io::stdin())
     } else if path.is_dir() {
         let folder = word.trim_end_matches('/');
@@ -46,8 +37,5 @@ pub fn open(path: &Path) -> Result<impl Read + use<>> {
         return Err(Error::failed(format!("{name} is {packing}"))
             .hint(format!("pipe its text in: {unpack} {word} | {plugin} timeline")));
     }
-    Ok(DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(Cursor::new(first).chain(bytes)))
+    Ok(decoded(Cursor::new(first).chain(bytes)))
 }

@@ -113,7 +113,7 @@ mod tests {
                 Subject::Name(name) => name,
                 Subject::Unnamed => "?".to_owned(),
             };
-            meaning = format!("{} {subject}", event.map_or("-", |event| event.kind.name()));
+            meaning = format!("{} {subject}", event.map_or("-", |event| <&str>::from(event.kind)));
         });
         meaning
     }

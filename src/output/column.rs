@@ -50,7 +50,7 @@ impl Column {
 
     /// `wide` keeps the identity whole.
     pub fn cell(self, judged: &Judged, wide: bool) -> Cell<'_> {
-        let Judged { lease, verdict, holder, .. } = judged;
+        let Judged { lease, verdict, .. } = judged;
         let since = |time: Option<Time>| time.map(|time| Cell::Seconds(verdict.observed.seconds_since(time)));
         let cell = match self {
             Self::Namespace => text(Some(&lease.key.namespace)),
@@ -66,11 +66,11 @@ impl Column {
             Self::Type => text(Some(verdict.kind.into())),
             Self::System => text(verdict.system()),
             Self::HolderStatus => text(judged.holder_status().map(Into::into)),
-            Self::Pod => holder.as_ref().and_then(|holder| holder.pod.as_ref()).map(|pod| {
+            Self::Pod => judged.pod().map(|pod| {
                 let near = pod.key.namespace == lease.key.namespace;
                 Cell::Text(if near { pod.key.name.as_str().into() } else { pod.key.to_string().into() })
             }),
-            Self::Node => text(holder.as_ref().and_then(|holder| holder.node.as_deref())),
+            Self::Node => text(judged.node()),
             // It is on the holder's clock.
             Self::Held => since(
                 lease.holder().and(lease.spec.acquire_time).map(|time| time.plus(-verdict.skew.unwrap_or(0))),

@@ -13,7 +13,7 @@ use super::custom_columns::Columns;
 use super::jsonpath::{FieldPath, Template};
 use super::{json, yaml};
 use crate::error::{Error, Result};
-use crate::lease::record::API_VERSION;
+
 use crate::lease::status::Status;
 use crate::lease::verdict::{Judged, State, Type};
 use crate::terminal;
@@ -188,8 +188,7 @@ fn object(judged: &Judged, managed_fields: bool) -> Value {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !managed_fields) {
         metadata.remove("managedFields");
     }
-    object["apiVersion"] = API_VERSION.into();
-    object["kind"] = "Lease".into();
+
     object["status"] = json!(Status::of(judged));
     object
 }

@@ -9,6 +9,7 @@ pub mod json;
 pub mod jsonpath;
 pub mod listing;
 pub mod table;
+pub mod timeline;
 pub mod yaml;
 
 /// `-o` for a command whose only other format is text.

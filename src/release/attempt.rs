@@ -15,7 +15,7 @@ use crate::lease::record::{FENCE_PREFIX, Lease};
 use crate::lease::release::Observation;
 use crate::lease::release::change::{Change, Record};
 use crate::lease::release::plan::{self, Method, Plan, Refusal};
-use crate::lease::release::proof::{Proof, Step};
+use crate::lease::release::proof::{End, Proof, Step};
 use crate::lease::time::{seconds, wait};
 use crate::lease::verdict::{Judged, Moment};
 use crate::lease::{advice, identity};
@@ -97,19 +97,19 @@ impl<'a> Attempt<'a> {
                     ));
                     tokio::time::sleep(after).await;
                 }
-                end => break end,
+                Step::Stop(end) => break end,
             }
         };
         drop(progress);
         match end {
-            Step::Proven | Step::Read { .. } => self.finish().await,
-            Step::Renewed(lease) if self.may_displace(&lease) => {
+            End::Proven => self.finish().await,
+            End::Renewed(lease) if self.may_displace(&lease) => {
                 say_about(&self.task.judged, "its holder renewed it, so it is alive");
                 self.fence().await
             }
-            Step::Renewed(lease) => self.changed(Some(*lease)),
-            Step::Changed(lease) => self.changed(lease.map(|lease| *lease)),
-            Step::Blind(cause) => self.failed(format!("was not released: it could not be watched: {cause}")),
+            End::Renewed(lease) => self.changed(Some(*lease)),
+            End::Changed(lease) => self.changed(lease.map(|lease| *lease)),
+            End::Blind(cause) => self.failed(format!("was not released: it could not be watched: {cause}")),
         }
     }
 
@@ -237,8 +237,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub(super) fn look_again(&self) -> Hint {
-        let key = &self.task.judged.lease.key;
-        Hint::plugin("to see how it stands now", ["describe", &key.name, "-n", &key.namespace])
+        advice::describe("to see how it stands now", &self.task.judged.lease.key)
     }
 
     pub(super) fn fence_left(&self, why: &str) -> Outcome {

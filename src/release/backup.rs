@@ -8,8 +8,9 @@ use etcetera::BaseStrategy;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::input::is_dash;
 use crate::lease::hint::Hint;
-use crate::lease::record::API_VERSION;
+
 use crate::lease::time::Time;
 use crate::lease::verdict::Judged;
 use crate::output::json;
@@ -26,10 +27,6 @@ const SERVER_FIELDS: [&str; 7] = [
     "deletionGracePeriodSeconds",
 ];
 
-pub fn is_stdout(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
 pub fn save<'a>(leases: impl Iterator<Item = &'a Judged>, chosen: Option<&Path>, now: Time) -> Result<()> {
     let failed = |cause: String| {
         Error::failed(format!("nothing was deleted: cannot save the backup{cause}"))
@@ -37,7 +34,7 @@ pub fn save<'a>(leases: impl Iterator<Item = &'a Judged>, chosen: Option<&Path>,
     };
     let list =
         json!({"apiVersion": "v1", "kind": "List", "items": leases.map(restorable).collect::<Vec<Value>>()});
-    if chosen.is_some_and(is_stdout) {
+    if chosen.is_some_and(is_dash) {
         return terminal::print(|out| json::write_pretty(out, &list))
             .map_err(|_| failed(" to standard output".to_owned()));
     }
@@ -60,8 +57,7 @@ fn restorable(judged: &Judged) -> Value {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|name, _| !SERVER_FIELDS.contains(&name.as_str()));
     }
-    object["apiVersion"] = API_VERSION.into();
-    object["kind"] = "Lease".into();
+
     object
 }
 

@@ -19,6 +19,7 @@ use self::attempt::Attempt;
 use self::outcome::{Kind, Outcome, Reporter};
 use crate::cluster::Cluster;
 use crate::error::{Error, Exit, Result};
+use crate::input::is_dash;
 use crate::lease::release::change::{Twin, TwinKind, may_have_twins};
 use crate::lease::release::plan::{Method, Plan, Wishes};
 use crate::lease::verdict::{Judged, State};
@@ -79,7 +80,7 @@ struct Task {
 
 impl Safeguards {
     pub fn check(&self) -> Result<()> {
-        if self.output.is_some() && self.backup.as_ref().is_some_and(|path| backup::is_stdout(path)) {
+        if self.output.is_some() && self.backup.as_deref().is_some_and(is_dash) {
             return Err(Error::usage("--backup - and -o json would both write to standard output")
                 .hint("give --backup a file"));
         }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{DryRun, Options, backup};
+use super::{DryRun, Options};
 use crate::error::{Error, Exit};
+use crate::input::is_dash;
 use crate::lease::hint::Hint;
 use crate::lease::record::Key;
 use crate::lease::release::plan::Refusal;
@@ -125,7 +126,7 @@ impl Reporter {
         let safeguards = &options.safeguards;
         Self {
             json: safeguards.output.is_some(),
-            stdout_is_taken: safeguards.backup.as_deref().is_some_and(backup::is_stdout),
+            stdout_is_taken: safeguards.backup.as_deref().is_some_and(is_dash),
             require_successor: options.require_successor && safeguards.dry_run == DryRun::None,
             dry_run: safeguards.dry_run != DryRun::None,
             reported: 0,

@@ -77,7 +77,7 @@ fn is_same_place(judged: &Judged, previous: &str, present: &str) -> bool {
 
 fn what_to_restart(judged: &Judged) -> Hint {
     let text = "no candidate seems to be running";
-    let pod = judged.holder.as_ref().and_then(|holder| holder.pod.as_ref());
+    let pod = judged.pod();
     match (
         pod.and_then(|pod| Some((pod, pod.workload.as_ref()?))),
         Clue::of(judged).and_then(|clue| identity::stem(clue.name)),

@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 
 use self::objects::{Object, SavedLease};
 use crate::error::{Error, Result};
+use crate::input;
 use crate::lease::holder::Holder;
 use crate::lease::inventory::Inventory;
 use crate::lease::record::Key;
@@ -46,14 +47,14 @@ struct Contents {
 
 /// Text in UTF-8, or in the encoding that its byte-order mark names.
 pub fn read_text(reader: impl Read) -> io::Result<String> {
-    let decoder =
-        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
     let mut text = String::new();
-    decoder.take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|cause| match cause.kind() {
-        io::ErrorKind::InvalidData => {
-            io::Error::other("it is not UTF-8 text; if it is an archive, unpack it first")
+    input::decoded(reader).take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|cause| {
+        match cause.kind() {
+            io::ErrorKind::InvalidData => {
+                io::Error::other("it is not UTF-8 text; if it is an archive, unpack it first")
+            }
+            _ => cause,
         }
-        _ => cause,
     })?;
     if text.len() as u64 > LARGEST_FILE { Err(too_large()) } else { Ok(text) }
 }
@@ -80,12 +81,9 @@ impl Dump {
                 problems.extend(contents.add_folder(path));
                 continue;
             }
-            let (name, text) = match path.to_str() {
-                Some("-") => ("standard input".to_owned(), read_text(io::stdin().lock())),
-                _ => (path.display().to_string(), read_file(path)),
-            };
+            let text = if input::is_dash(path) { read_text(io::stdin().lock()) } else { read_file(path) };
             let added = text.map_err(|cause| cause.to_string()).and_then(|text| contents.add(&text));
-            problems.extend(added.err().map(|cause| unreadable(name, cause)));
+            problems.extend(added.err().map(|cause| unreadable(input::name(path), cause)));
         }
         if contents.leases.is_empty() && (!problems.is_empty() || !contents.plausible) {
             let last = problems.pop().unwrap_or_else(|| {

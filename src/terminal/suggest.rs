@@ -46,7 +46,7 @@ pub fn command_line(suggestion: &Suggestion) -> String {
     line
 }
 
-fn quote(word: &str) -> Cow<'_, str> {
+pub fn quote(word: &str) -> Cow<'_, str> {
     if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c)) {
         return Cow::Borrowed(word);
     }

@@ -20,9 +20,12 @@ pub struct Proof {
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
-    Read {
-        after: Duration,
-    },
+    Read { after: Duration },
+    Stop(End),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum End {
     Proven,
     Renewed(Box<Lease>),
     /// Anything else happened to it. `None` if it was deleted.
@@ -43,12 +46,12 @@ impl Proof {
         let pause = (self.term / 8).clamp(Duration::from_millis(250), Duration::from_secs(1));
         let lease = match observation {
             Observation::Read(lease) | Observation::Written(lease) => lease,
-            Observation::Gone | Observation::Deleted => return Step::Changed(None),
+            Observation::Gone | Observation::Deleted => return Step::Stop(End::Changed(None)),
             Observation::Rejected(cause) | Observation::Failed(cause) => {
                 (self.left, self.last_read) = (self.term, None);
                 let since = *self.failing_since.get_or_insert(timing.began);
                 return if timing.ended - since > PATIENCE {
-                    Step::Blind(cause)
+                    Step::Stop(End::Blind(cause))
                 } else {
                     Step::Read { after: pause }
                 };
@@ -57,14 +60,18 @@ impl Proof {
         if (&lease.uid, &lease.version) != (&self.lease.uid, &self.lease.version) {
             let same = lease.uid == self.lease.uid && lease.holder() == self.lease.holder();
             let renewed = same && lease.spec.renew_time != self.lease.spec.renew_time;
-            return if renewed { Step::Renewed(lease.into()) } else { Step::Changed(Some(lease.into())) };
+            return if renewed {
+                Step::Stop(End::Renewed(lease.into()))
+            } else {
+                Step::Stop(End::Changed(Some(lease.into())))
+            };
         }
         self.failing_since = None;
         // Only the time between reads counts: while a read hangs, so would a renewal.
         if let Some(last) = self.last_read.replace(timing.ended) {
             self.left = self.left.saturating_sub(timing.began - last);
         }
-        if self.left.is_zero() { Step::Proven } else { Step::Read { after: pause.min(self.left) } }
+        if self.left.is_zero() { Step::Stop(End::Proven) } else { Step::Read { after: pause.min(self.left) } }
     }
 }
 
@@ -95,7 +102,7 @@ mod tests {
             assert!(matches!(proof.next(observation, timing), Step::Read { .. }));
             assert_eq!(proof.left(), seconds(left));
         }
-        assert_eq!(proof.next(same(), during(54, 54)), Step::Proven);
+        assert_eq!(proof.next(same(), during(54, 54)), Step::Stop(End::Proven));
     }
 
     #[test]
@@ -103,13 +110,13 @@ mod tests {
         let next = |lease: Lease| {
             proof().next(Observation::Read(Lease { version: "2".into(), ..lease }), during(0, 0))
         };
-        assert!(matches!(next(lease("a", 10, 0)), Step::Renewed(_)));
-        assert!(matches!(next(lease("b", 10, 0)), Step::Changed(Some(_))));
-        assert!(matches!(next(lease("a", 10, 60)), Step::Changed(Some(_))));
-        assert_eq!(proof().next(Observation::Gone, during(0, 0)), Step::Changed(None));
+        assert!(matches!(next(lease("a", 10, 0)), Step::Stop(End::Renewed(_))));
+        assert!(matches!(next(lease("b", 10, 0)), Step::Stop(End::Changed(Some(_)))));
+        assert!(matches!(next(lease("a", 10, 60)), Step::Stop(End::Changed(Some(_)))));
+        assert_eq!(proof().next(Observation::Gone, during(0, 0)), Step::Stop(End::Changed(None)));
         assert_eq!(
             proof().next(Observation::Failed("down".into()), during(0, 61)),
-            Step::Blind("down".into())
+            Step::Stop(End::Blind("down".into()))
         );
     }
 }

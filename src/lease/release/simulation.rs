@@ -181,7 +181,7 @@ impl Plugin {
             Machine::Proof(..) if self.action == Action::Finish => None,
             Machine::Proof(proof, _) => match proof.next(observation, timing) {
                 proof::Step::Read { after } => Some((Action::Read, after)),
-                proof::Step::Proven => Some((Action::Finish, Duration::ZERO)),
+                proof::Step::Stop(proof::End::Proven) => Some((Action::Finish, Duration::ZERO)),
                 _ => None,
             },
         };

@@ -13,7 +13,10 @@ fn merged(files: &[&str]) -> Timeline {
 fn events(files: &[&str]) -> String {
     let timeline = merged(files);
     let events = timeline.leases.iter().flat_map(|history| {
-        history.entries.iter().map(|entry| format!("{}:{}", history.lease.name, entry.event.kind.name()))
+        history
+            .entries
+            .iter()
+            .map(|entry| format!("{}:{}", history.lease.name, <&str>::from(entry.event.kind)))
     });
     events.collect::<Vec<_>>().join(" ")
 }
