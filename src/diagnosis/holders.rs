@@ -99,6 +99,7 @@ fn classify(judged: &Judged, evidence: &Evidence) -> Option<(Check, Severity)> {
         }
         Some(Running | NodeReady | Unknown | Forbidden) | None if !stale => return None,
         Some(Running | NodeReady) if long_dead && !names_its_pod => (Check::NotCampaigning, Severity::Info),
+        Some(Running) if advice::has_just_restarted(judged) => (Check::NotCampaigning, Severity::Warning),
         Some(Running | NodeReady) => (Check::NotCampaigning, Severity::Error),
         _ if waiting_candidate(judged, evidence).is_some() => (Check::DeadHolder, Severity::Error),
         _ if long_dead && pod.is_none_or(|pod| pod.finished || pod.trouble.is_none()) => {

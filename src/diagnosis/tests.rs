@@ -198,3 +198,16 @@ fn a_lock_with_no_time_is_only_mentioned() {
     (lock.spec.acquire_time, lock.spec.renew_time) = (None, None);
     assert_eq!(found(&evidence([(lock, Unknown)])), [(StuckLock, Info)]);
 }
+
+#[test]
+fn a_holder_that_has_just_restarted_is_not_told_to_restart() {
+    for (silent, exited, severity, command) in
+        [(40, 10, Warning, "watch"), (300, 200, Error, "delete"), (20, 25, Error, "delete")]
+    {
+        let mut evidence = evidence([(lease(POD, 15, silent), Running)]);
+        let pod = evidence.leases[0].judged.holder.as_mut().unwrap().pod.as_mut().unwrap();
+        pod.last_exit = Some(ContainerExit { finished_at: Some(ago(exited)), ..ContainerExit::default() });
+        let finding = diagnose(&evidence).remove(0);
+        assert_eq!((finding.severity, &*finding.remedy.command.unwrap().words[0]), (severity, command));
+    }
+}

@@ -183,9 +183,22 @@ pub fn unlock(judged: &Judged, text: &str, more: &[&str]) -> Hint {
     )
 }
 
+/// A new process waits a whole term from its start, and restarting it again only begins that wait anew.
+pub fn has_just_restarted(judged: &Judged) -> bool {
+    let verdict = &judged.verdict;
+    let exited = judged.pod().and_then(|pod| pod.last_exit.as_ref()?.finished_at);
+    exited.zip(verdict.renewal).zip(verdict.term).is_some_and(|((exited, renewal), term)| {
+        exited >= renewal.time && verdict.observed.seconds_since(exited) < 2 * term
+    })
+}
+
 fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
     let key = &judged.lease.key;
     match judged.holder_status().unwrap_or(HolderStatus::Unknown) {
+        HolderStatus::Running if has_just_restarted(judged) => vec![Hint::plugin(
+            "its container has just restarted and is waiting out one term, so do not restart it again. To see it lead",
+            ["watch", &key.name, "-n", &key.namespace],
+        )],
         HolderStatus::NotFound => vec![release("its holder is gone, so release it", key, &[])],
         HolderStatus::Running => {
             vec![restart(
