@@ -24,8 +24,10 @@ fn main() -> ExitCode {
 
 fn run() -> Result<Exit> {
     terminal::interrupt::listen().context("cannot start")?;
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("cannot start")?;
     let result = runtime.block_on(commands::run());
     // A name look-up or a prompt may still be blocking a thread; neither is worth waiting for.
     runtime.shutdown_background();

@@ -13,7 +13,10 @@ pub struct Clock {
 
 impl Clock {
     pub(super) fn new() -> Self {
-        Self { start: Instant::now(), reading: Cell::new((Time::from_unix(0, 0), Duration::ZERO)) }
+        Self {
+            start: Instant::now(),
+            reading: Cell::new((Time::from_unix(0, 0), Duration::ZERO)),
+        }
     }
 
     pub fn elapsed(&self) -> Duration {

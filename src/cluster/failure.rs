@@ -36,20 +36,29 @@ pub struct Status {
 impl Failure {
     /// A gateway's error page is not passed on: it is long, and says no more than its status.
     pub(super) fn from_reply(code: StatusCode, body: &[u8], retry_after: Option<Duration>) -> Self {
-        let message = serde_json::from_slice::<Status>(body).ok().map(|status| status.message);
+        let message = serde_json::from_slice::<Status>(body)
+            .ok()
+            .map(|status| status.message);
         let message = message.or_else(|| super::protobuf::status_message(body));
-        Self::Status { code, message: message.unwrap_or_default(), retry_after }
+        Self::Status {
+            code,
+            message: message.unwrap_or_default(),
+            retry_after,
+        }
     }
 
     pub(super) fn from_transport(error: &kube::Error) -> Self {
         let chain = || {
-            std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |error| error.source())
+            std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |error| {
+                error.source()
+            })
         };
         let mut cause = chain().last().map(ToString::to_string).unwrap_or_default();
         if cause.contains("close_notify") {
             cause = "the connection was closed".to_owned();
         }
-        let pool_error = chain().find_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>());
+        let pool_error =
+            chain().find_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>());
         // In TLS 1.3 the server refuses a client certificate only after the connection seems made.
         if pool_error.is_some_and(|error| error.is_connect()) || cause.contains("fatal alert") {
             Self::Unreachable(cause)
@@ -59,7 +68,9 @@ impl Failure {
     }
 
     pub(super) fn garbled(cause: impl fmt::Display) -> Self {
-        Self::Broken(format!("its reply was cut short, or is not from Kubernetes ({cause})"))
+        Self::Broken(format!(
+            "its reply was cut short, or is not from Kubernetes ({cause})"
+        ))
     }
 
     pub fn is(&self, wanted: StatusCode) -> bool {
@@ -77,12 +88,18 @@ impl Failure {
 
     /// For a list of what was not looked at, where the server's long denial would repeat itself.
     pub fn briefly(&self) -> String {
-        if self.is_forbidden() { "forbidden".to_owned() } else { self.to_string() }
+        if self.is_forbidden() {
+            "forbidden".to_owned()
+        } else {
+            self.to_string()
+        }
     }
 
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Status { code, .. } => code.is_server_error() || *code == StatusCode::TOO_MANY_REQUESTS,
+            Self::Status { code, .. } => {
+                code.is_server_error() || *code == StatusCode::TOO_MANY_REQUESTS
+            }
             Self::Broken(_) | Self::TimedOut(_) => true,
             Self::Unreachable(_) | Self::Setup(_) => false,
         }
@@ -141,15 +158,18 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Status { code: StatusCode::UNAUTHORIZED, .. } => {
-                f.write_str("the credentials were refused (401 Unauthorized)")
-            }
+            Self::Status {
+                code: StatusCode::UNAUTHORIZED,
+                ..
+            } => f.write_str("the credentials were refused (401 Unauthorized)"),
             Self::Status { code, message, .. } if message.is_empty() => {
                 write!(f, "{code}, with no message from Kubernetes")
             }
             Self::Status { code, message, .. } => write!(f, "{message} ({code})"),
             Self::Unreachable(cause) | Self::Broken(cause) => f.write_str(cause),
-            Self::TimedOut(limit) => write!(f, "timed out after {}", humantime::format_duration(*limit)),
+            Self::TimedOut(limit) => {
+                write!(f, "timed out after {}", humantime::format_duration(*limit))
+            }
             Self::Setup(error) => error.fmt(f),
         }
     }

@@ -67,9 +67,15 @@ impl Cluster {
         search: Search,
     ) -> Inventory {
         let mut leases: Vec<&mut Judged> = leases.into_iter().collect();
-        let clues: Vec<Clue> = leases.iter().filter_map(|judged| Clue::of(judged)).collect();
+        let clues: Vec<Clue> = leases
+            .iter()
+            .filter_map(|judged| Clue::of(judged))
+            .collect();
         let lookup = Lookup::new(self, search);
-        let finished = clues.is_empty() || tokio::time::timeout(TIME_LIMIT, lookup.run(&clues)).await.is_ok();
+        let finished = clues.is_empty()
+            || tokio::time::timeout(TIME_LIMIT, lookup.run(&clues))
+                .await
+                .is_ok();
         let mut inventory = lookup.inventory.into_inner();
         if !finished {
             inventory.gap = Some("the look-up timed out".to_owned());
@@ -84,8 +90,12 @@ impl Cluster {
     pub async fn pods(&self, keys: impl Iterator<Item = Key>) -> Inventory {
         let lookup = Lookup::new(self, Search::OneByOne);
         lookup.pods(keys.map(Query::from)).await;
-        let nodes: BTreeSet<String> =
-            lookup.inventory.borrow().pods().filter_map(|pod| pod.node.clone()).collect();
+        let nodes: BTreeSet<String> = lookup
+            .inventory
+            .borrow()
+            .pods()
+            .filter_map(|pod| pod.node.clone())
+            .collect();
         lookup.nodes(Some(nodes)).await;
         lookup.inventory.into_inner()
     }
@@ -97,26 +107,40 @@ impl Query {
     }
 
     fn new(namespace: Option<&str>, wanted: Wanted) -> Self {
-        Self { namespace: namespace.map(str::to_owned), wanted }
+        Self {
+            namespace: namespace.map(str::to_owned),
+            wanted,
+        }
     }
 }
 
 impl From<Key> for Query {
     fn from(key: Key) -> Self {
-        Self { namespace: Some(key.namespace), wanted: Wanted::Named(key.name) }
+        Self {
+            namespace: Some(key.namespace),
+            wanted: Wanted::Named(key.name),
+        }
     }
 }
 
 impl<'a> Lookup<'a> {
     fn new(cluster: &'a Cluster, search: Search) -> Self {
-        Self { cluster, search, inventory: RefCell::default(), listed: RefCell::default() }
+        Self {
+            cluster,
+            search,
+            inventory: RefCell::default(),
+            listed: RefCell::default(),
+        }
     }
 
     /// Each step asks only about the holders that the earlier ones did not find.
     async fn run(&self, clues: &[Clue<'_>]) {
         if self.search == Search::WithNeighbours {
-            let with_pods = clues.iter().filter(|clue| clue.may_be_pod() || !clue.apps.is_empty());
-            self.pods(with_pods.map(|clue| Query::near(clue, Wanted::All))).await;
+            let with_pods = clues
+                .iter()
+                .filter(|clue| clue.may_be_pod() || !clue.apps.is_empty());
+            self.pods(with_pods.map(|clue| Query::near(clue, Wanted::All)))
+                .await;
         }
         self.by_likeliest_name(clues).await;
         let unplaced = self.unplaced(clues.iter());
@@ -129,14 +153,28 @@ impl<'a> Lookup<'a> {
         }
         let placed: Vec<Pod> = {
             let inventory = self.inventory.borrow();
-            clues.iter().flat_map(|clue| pods_named(clue, &inventory)).cloned().collect()
+            clues
+                .iter()
+                .flat_map(|clue| pods_named(clue, &inventory))
+                .cloned()
+                .collect()
         };
         if !all_nodes {
             let names = unplaced.iter().map(|clue| clue.name.to_owned());
-            self.nodes(Some(names.chain(placed.iter().filter_map(|pod| pod.node.clone())).collect())).await;
+            self.nodes(Some(
+                names
+                    .chain(placed.iter().filter_map(|pod| pod.node.clone()))
+                    .collect(),
+            ))
+            .await;
         }
         if self.search == Search::WithNeighbours {
-            self.pods(placed.iter().map(|pod| Query::new(Some(&pod.key.namespace), Wanted::All))).await;
+            self.pods(
+                placed
+                    .iter()
+                    .map(|pod| Query::new(Some(&pod.key.namespace), Wanted::All)),
+            )
+            .await;
         }
     }
 
@@ -158,15 +196,20 @@ impl<'a> Lookup<'a> {
             .filter(|clue| has_pods_on_node(clue))
             .filter_map(|clue| Some((clue, self.node_of(clue)?)));
         let queries = hosted.flat_map(|(clue, node)| {
-            clue.homes().map(move |home| Query::new(Some(home), Wanted::OnNode(node.clone())))
+            clue.homes()
+                .map(move |home| Query::new(Some(home), Wanted::OnNode(node.clone())))
         });
         self.pods(queries).await;
     }
 
     /// For names that are neither a Node's nor that of a Pod beside the Lease.
     async fn further_afield<'c>(&self, clues: &[&'c Clue<'c>]) {
-        let nowhere =
-            || clues.iter().copied().filter(|clue| clue.may_be_pod() && self.node_of(clue).is_none());
+        let nowhere = || {
+            clues
+                .iter()
+                .copied()
+                .filter(|clue| clue.may_be_pod() && self.node_of(clue).is_none())
+        };
         let query = |clue: &Clue| match clue.form {
             Form::ControlPlane => Some(Query::near(clue, Wanted::Named(clue.name.to_owned()))),
             _ if self.search == Search::OneByOne && clue.name.len() < LONGEST_HOST_NAME - 2 => None,
@@ -174,30 +217,51 @@ impl<'a> Lookup<'a> {
             _ => Some(Query::near(clue, Wanted::All)),
         };
         self.pods(nowhere().filter_map(query)).await;
-        let elsewhere = self.unplaced(nowhere()).into_iter().filter(|clue| clue.may_be_elsewhere());
-        self.pods(elsewhere.map(|clue| Query::new(None, Wanted::Named(clue.name.to_owned())))).await;
+        let elsewhere = self
+            .unplaced(nowhere())
+            .into_iter()
+            .filter(|clue| clue.may_be_elsewhere());
+        self.pods(elsewhere.map(|clue| Query::new(None, Wanted::Named(clue.name.to_owned()))))
+            .await;
     }
 
     fn node_of(&self, clue: &Clue) -> Option<String> {
-        self.inventory.borrow().node_called(clue.name).map(str::to_owned)
+        self.inventory
+            .borrow()
+            .node_called(clue.name)
+            .map(str::to_owned)
     }
 
     fn unplaced<'c>(&self, clues: impl Iterator<Item = &'c Clue<'c>>) -> Vec<&'c Clue<'c>> {
         let inventory = self.inventory.borrow();
-        clues.filter(|clue| pods_named(clue, &inventory).is_empty()).collect()
+        clues
+            .filter(|clue| pods_named(clue, &inventory).is_empty())
+            .collect()
     }
 
     async fn pods(&self, queries: impl Iterator<Item = Query>) {
-        let is_known =
-            |query: &Query| [&None, &query.namespace].iter().any(|it| self.listed.borrow().contains(it));
+        let is_known = |query: &Query| {
+            [&None, &query.namespace]
+                .iter()
+                .any(|it| self.listed.borrow().contains(it))
+        };
         let mut queries: BTreeSet<Query> = queries.filter(|query| !is_known(query)).collect();
-        let lists = queries.iter().filter(|query| query.wanted == Wanted::All).count();
+        let lists = queries
+            .iter()
+            .filter(|query| query.wanted == Wanted::All)
+            .count();
         if self.search == Search::OneByOne {
             if queries.len() > FEW && queries.iter().all(|query| query.namespace.is_none()) {
                 queries = self.locate(&queries).await;
             }
         } else if queries.len() > FEW || lists > FEW_NAMESPACES {
-            queries = queries.into_iter().map(|query| Query { wanted: Wanted::All, ..query }).collect();
+            queries = queries
+                .into_iter()
+                .map(|query| Query {
+                    wanted: Wanted::All,
+                    ..query
+                })
+                .collect();
             // A user who may not list the whole cluster may still list each namespace.
             if queries.len() > FEW_NAMESPACES && self.ask(&Query::new(None, Wanted::All)).await {
                 return;
@@ -210,13 +274,21 @@ impl<'a> Lookup<'a> {
     async fn locate(&self, queries: &BTreeSet<Query>) -> BTreeSet<Query> {
         let mut located = BTreeSet::new();
         let keep = |pod: Value| {
-            let key = Key::new(text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+            let key = Key::new(
+                text(&pod["metadata"]["namespace"]),
+                text(&pod["metadata"]["name"]),
+            );
             if queries.contains(&Query::new(None, Wanted::Named(key.name.clone()))) {
                 located.insert(key.into());
             }
         };
-        let listed = self.cluster.each(&Path::to("v1", "pods", None), METADATA_ONLY, keep).await;
-        self.settle(listed, |inventory| inventory.other_namespaces_forbidden = true);
+        let listed = self
+            .cluster
+            .each(&Path::to("v1", "pods", None), METADATA_ONLY, keep)
+            .await;
+        self.settle(listed, |inventory| {
+            inventory.other_namespaces_forbidden = true
+        });
         located
     }
 
@@ -226,14 +298,20 @@ impl<'a> Lookup<'a> {
         let keep = |pod| self.inventory.borrow_mut().add_pod(pod);
         let selected = |field, value| pods.clone().with("fieldSelector", &field_is(field, value));
         let result = match (&query.wanted, &query.namespace) {
-            (Wanted::Named(name), Some(_)) => {
-                self.cluster.find(&pods.clone().named(name)).await.map(|pod| pod.into_iter().for_each(keep))
-            }
+            (Wanted::Named(name), Some(_)) => self
+                .cluster
+                .find(&pods.clone().named(name))
+                .await
+                .map(|pod| pod.into_iter().for_each(keep)),
             (Wanted::Named(name), None) => {
-                self.cluster.each(&selected("metadata.name", name), JSON, keep).await
+                self.cluster
+                    .each(&selected("metadata.name", name), JSON, keep)
+                    .await
             }
             (Wanted::OnNode(node), _) => {
-                self.cluster.each(&selected("spec.nodeName", node), JSON, keep).await
+                self.cluster
+                    .each(&selected("spec.nodeName", node), JSON, keep)
+                    .await
             }
             (Wanted::All, _) => self.cluster.each(&pods, JSON, keep).await,
         };
@@ -257,14 +335,16 @@ impl<'a> Lookup<'a> {
             }
         };
         let selectors = match names {
-            Some(names) if names.len() <= FEW => {
-                names.iter().map(|name| field_is("metadata.name", name)).collect()
-            }
+            Some(names) if names.len() <= FEW => names
+                .iter()
+                .map(|name| field_is("metadata.name", name))
+                .collect(),
             _ => vec![String::new()],
         };
         join_all(selectors.iter().map(async |selector| {
-            let path =
-                Path::to("v1", "nodes", None).with("includeObject", "None").with("fieldSelector", selector);
+            let path = Path::to("v1", "nodes", None)
+                .with("includeObject", "None")
+                .with("fieldSelector", selector);
             self.settle(self.cluster.each(&path, TABLE, keep).await, |inventory| {
                 inventory.nodes_forbidden = true
             })

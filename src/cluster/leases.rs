@@ -25,18 +25,27 @@ pub struct Scope {
 
 impl Scope {
     pub fn in_namespace(&self, namespace: Option<&str>) -> Self {
-        Self { namespace: namespace.map(str::to_owned), ..self.clone() }
+        Self {
+            namespace: namespace.map(str::to_owned),
+            ..self.clone()
+        }
     }
 
     pub fn named(mut self, name: &str) -> Self {
         let separator = if self.fields.is_empty() { "" } else { "," };
-        self.fields = format!("{}{separator}{}", self.fields, field_is("metadata.name", name));
+        self.fields = format!(
+            "{}{separator}{}",
+            self.fields,
+            field_is("metadata.name", name)
+        );
         self
     }
 
     pub(super) fn path(&self) -> Path {
         let leases = Path::to(API_VERSION, "leases", self.namespace.as_deref());
-        leases.with("labelSelector", &self.labels).with("fieldSelector", &self.fields)
+        leases
+            .with("labelSelector", &self.labels)
+            .with("fieldSelector", &self.fields)
     }
 }
 
@@ -67,9 +76,21 @@ pub(super) async fn one_lease(reply: Reply) -> Result<Judged, Failure> {
 
 impl Cluster {
     /// One request with no pages: it is the server's cheapest, and all of it has one time.
-    pub async fn list(&self, scope: &Scope, detail: Detail, patience: Patience) -> Result<Listing, Failure> {
+    pub async fn list(
+        &self,
+        scope: &Scope,
+        detail: Detail,
+        patience: Patience,
+    ) -> Result<Listing, Failure> {
         let path = scope.path();
-        let call = Call::get(&path, if detail == Detail::Record { PROTOBUF_OR_JSON } else { JSON });
+        let call = Call::get(
+            &path,
+            if detail == Detail::Record {
+                PROTOBUF_OR_JSON
+            } else {
+                JSON
+            },
+        );
         self.exchange(&call, patience, async |reply: Reply| {
             let progress = matches!(patience, Patience::Full).then(Progress::new);
             if reply.is_protobuf {
@@ -83,7 +104,10 @@ impl Cluster {
 
     /// `None` if it does not exist.
     pub async fn lease(&self, key: &Key, patience: Patience) -> Result<Option<Judged>, Failure> {
-        match self.exchange(&Call::get(&path_of(key), JSON), patience, one_lease).await {
+        match self
+            .exchange(&Call::get(&path_of(key), JSON), patience, one_lease)
+            .await
+        {
             Err(failure) if failure.is_not_found() => Ok(None),
             found => found.map(Some),
         }
@@ -91,7 +115,8 @@ impl Cluster {
 }
 
 fn count(progress: Option<&Progress>, leases: &[Judged]) {
-    if let Some(progress) = progress.filter(|_| leases.len().is_multiple_of(LEASES_BETWEEN_UPDATES)) {
+    if let Some(progress) = progress.filter(|_| leases.len().is_multiple_of(LEASES_BETWEEN_UPDATES))
+    {
         progress.set(&format!("read {} Leases", leases.len()));
     }
 }
@@ -112,7 +137,11 @@ async fn from_protobuf(mut reply: Reply, progress: Option<Progress>) -> Result<L
     })
 }
 
-async fn from_json(reply: Reply, detail: Detail, progress: Option<Progress>) -> Result<Listing, Failure> {
+async fn from_json(
+    reply: Reply,
+    detail: Detail,
+    progress: Option<Progress>,
+) -> Result<Listing, Failure> {
     let (moment, began) = (reply.moment, reply.began.as_secs_f64());
     let text = reply.text().await?;
     let list: List<&RawValue> = serde_json::from_str(&text).map_err(Failure::garbled)?;
@@ -125,5 +154,9 @@ async fn from_json(reply: Reply, detail: Detail, progress: Option<Progress>) -> 
         leases.push(judged.map_err(Failure::garbled)?);
         count(progress.as_ref(), &leases);
     }
-    Ok(Listing { leases, began, version: list.metadata.resource_version })
+    Ok(Listing {
+        leases,
+        began,
+        version: list.metadata.resource_version,
+    })
 }

@@ -49,7 +49,12 @@ pub struct Observer<'a> {
 enum Link<'a> {
     Listing(Pending<'a, Listing>),
     Opening(Pending<'a, Reply>),
-    Watching { reply: Reply, buffer: BytesMut, opened: Instant, heard: Instant },
+    Watching {
+        reply: Reply,
+        buffer: BytesMut,
+        opened: Instant,
+        heard: Instant,
+    },
 }
 
 enum Happening {
@@ -70,8 +75,11 @@ impl<'a> Observer<'a> {
     ) -> Result<(Self, Vec<Event>), Failure> {
         let listing = cluster.list(&scope, Detail::Record, Patience::Full).await?;
         let path = watch_path(&scope, &listing.version);
-        let reply =
-            cluster.exchange(&Call::get(&path, JSON), Patience::Full, async |reply| Ok(reply)).await?;
+        let reply = cluster
+            .exchange(&Call::get(&path, JSON), Patience::Full, async |reply| {
+                Ok(reply)
+            })
+            .await?;
         let mut observer = Self {
             tracker: Tracker::new(history),
             cluster,
@@ -84,7 +92,9 @@ impl<'a> Observer<'a> {
             excused: false,
             backoff: Duration::ZERO,
         };
-        let events = observer.tracker.list(listing.leases, listing.began, observer.now());
+        let events = observer
+            .tracker
+            .list(listing.leases, listing.began, observer.now());
         Ok((observer, events))
     }
 
@@ -96,7 +106,11 @@ impl<'a> Observer<'a> {
     pub async fn next(&mut self) -> Vec<Event> {
         loop {
             let mut events = Vec::new();
-            if let Err(failure) = self.wait().await.and_then(|happening| self.react(happening, &mut events)) {
+            if let Err(failure) = self
+                .wait()
+                .await
+                .and_then(|happening| self.react(happening, &mut events))
+            {
                 let cause = format!("{}: {failure}", self.cluster.connection.server);
                 events.extend(self.tracker.disconnect(cause, self.now()));
                 self.list_again(&failure);
@@ -112,14 +126,26 @@ impl<'a> Observer<'a> {
             match &mut self.link {
                 Link::Listing(pending) => pending.await.map(Happening::Listed),
                 Link::Opening(pending) => pending.await.map(Happening::Opened),
-                Link::Watching { reply, buffer, opened, heard } => {
+                Link::Watching {
+                    reply,
+                    buffer,
+                    opened,
+                    heard,
+                } => {
                     let silence = Duration::from_secs(WATCH_SECONDS) + PROMPT_ANSWER;
-                    let dead =
-                        |_| Failure::Broken(format!("the watch has been silent for {}s", silence.as_secs()));
-                    let Some(chunk) =
-                        tokio::time::timeout_at(*heard + silence, reply.chunk()).await.map_err(dead)??
+                    let dead = |_| {
+                        Failure::Broken(format!(
+                            "the watch has been silent for {}s",
+                            silence.as_secs()
+                        ))
+                    };
+                    let Some(chunk) = tokio::time::timeout_at(*heard + silence, reply.chunk())
+                        .await
+                        .map_err(dead)??
                     else {
-                        return Ok(Happening::Ended { early: opened.elapsed() < Duration::from_secs(1) });
+                        return Ok(Happening::Ended {
+                            early: opened.elapsed() < Duration::from_secs(1),
+                        });
                     };
                     buffer.extend_from_slice(&chunk);
                     *heard = Instant::now();
@@ -157,7 +183,9 @@ impl<'a> Observer<'a> {
                 }
             }
             Happening::Ended { early: true } => {
-                return Err(Failure::Broken("the server ended the watch at once".to_owned()));
+                return Err(Failure::Broken(
+                    "the server ended the watch at once".to_owned(),
+                ));
             }
             Happening::Ended { early: false } => {
                 self.backoff = Duration::ZERO;
@@ -165,7 +193,9 @@ impl<'a> Observer<'a> {
             }
             Happening::Tick => self.confirm_what_is_due(now),
             // A slow read may have sat out a stall, in which nobody could renew; holders get one more chance.
-            Happening::Confirmed(Listing { began, .. }) if now - began > SLOW_READ && !self.excused => {
+            Happening::Confirmed(Listing { began, .. })
+                if now - began > SLOW_READ && !self.excused =>
+            {
                 (self.confirming, self.excused, self.next_check) =
                     (None, true, Instant::now() + Duration::from_secs(3));
             }
@@ -178,14 +208,21 @@ impl<'a> Observer<'a> {
                 if self.tracker.due(began).is_empty() {
                     self.lagging_since = None;
                 } else if now - *self.lagging_since.get_or_insert(now) > LONGEST_LAG {
-                    return Err(Failure::Broken("the watch has fallen behind the server".to_owned()));
+                    return Err(Failure::Broken(
+                        "the watch has fallen behind the server".to_owned(),
+                    ));
                 }
             }
         }
         Ok(())
     }
 
-    fn deliver(&mut self, line: &[u8], now: Seconds, events: &mut Vec<Event>) -> Result<(), Failure> {
+    fn deliver(
+        &mut self,
+        line: &[u8],
+        now: Seconds,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Failure> {
         #[derive(Deserialize)]
         struct Change<'a> {
             r#type: &'a str,
@@ -200,7 +237,8 @@ impl<'a> Observer<'a> {
         let object = change.object.get();
         match change.r#type {
             "ERROR" => {
-                let Status { code, message } = serde_json::from_str(object).map_err(Failure::garbled)?;
+                let Status { code, message } =
+                    serde_json::from_str(object).map_err(Failure::garbled)?;
                 return Err(Failure::Status {
                     code: StatusCode::from_u16(code).map_err(Failure::garbled)?,
                     message,
@@ -219,9 +257,10 @@ impl<'a> Observer<'a> {
                 if kind == "DELETED" {
                     events.extend(self.tracker.delete(&lease.key, now));
                 } else {
-                    events.extend(
-                        self.tracker.change(Judged::new(lease, Moment::at(self.cluster.clock.now())), now),
-                    );
+                    events.extend(self.tracker.change(
+                        Judged::new(lease, Moment::at(self.cluster.clock.now())),
+                        now,
+                    ));
                 }
             }
         }
@@ -233,64 +272,97 @@ impl<'a> Observer<'a> {
         self.next_check = Instant::now() + TICK;
         let scope = match self.tracker.due(now)[..] {
             [] => return (self.lagging_since, self.excused) = (None, false),
-            [only] => Scope::default().in_namespace(Some(&only.namespace)).named(&only.name),
+            [only] => Scope::default()
+                .in_namespace(Some(&only.namespace))
+                .named(&only.name),
             [first, .., last] if first.namespace == last.namespace => {
                 self.scope.in_namespace(Some(&first.namespace))
             }
             _ => self.scope.clone(),
         };
         let cluster = self.cluster;
-        let read =
-            async move { cluster.list(&scope, Detail::Record, Patience::OneTryFor(PROMPT_ANSWER)).await };
+        let read = async move {
+            cluster
+                .list(&scope, Detail::Record, Patience::OneTryFor(PROMPT_ANSWER))
+                .await
+        };
         self.confirming = Some(Box::pin(read));
     }
 
     fn watch(&mut self) {
         let (cluster, path) = (self.cluster, watch_path(&self.scope, &self.version));
         let patience = Patience::OneTryFor(PROMPT_ANSWER);
-        let open =
-            async move { cluster.exchange(&Call::get(&path, JSON), patience, async |reply| Ok(reply)).await };
+        let open = async move {
+            cluster
+                .exchange(&Call::get(&path, JSON), patience, async |reply| Ok(reply))
+                .await
+        };
         self.link = Link::Opening(Box::pin(open));
     }
 
     fn list_again(&mut self, failure: &Failure) {
         // A server that needs longer for a list gets it, but a swallowed request is not waited on for long.
         let limit = match failure {
-            Failure::TimedOut(limit) if matches!(self.link, Link::Listing(_)) => {
-                self.cluster.timeout.unwrap_or(Duration::MAX).min(*limit * 2)
-            }
+            Failure::TimedOut(limit) if matches!(self.link, Link::Listing(_)) => self
+                .cluster
+                .timeout
+                .unwrap_or(Duration::MAX)
+                .min(*limit * 2),
             _ => 2 * PROMPT_ANSWER,
         };
         self.backoff = (self.backoff * 2).clamp(Duration::from_millis(250), LONGEST_BACKOFF);
-        let asked = if let Failure::Status { retry_after: Some(asked), .. } = failure {
+        let asked = if let Failure::Status {
+            retry_after: Some(asked),
+            ..
+        } = failure
+        {
             *asked
         } else {
             Duration::ZERO
         };
-        let pause = self.backoff.mul_f64(0.75 + fastrand::f64() / 4.0).max(asked);
-        let (cluster, scope, refused) =
-            (self.cluster, self.scope.clone(), failure.is(StatusCode::UNAUTHORIZED));
+        let pause = self
+            .backoff
+            .mul_f64(0.75 + fastrand::f64() / 4.0)
+            .max(asked);
+        let (cluster, scope, refused) = (
+            self.cluster,
+            self.scope.clone(),
+            failure.is(StatusCode::UNAUTHORIZED),
+        );
         (self.confirming, self.lagging_since) = (None, None);
         self.link = Link::Listing(Box::pin(async move {
             tokio::time::sleep(pause).await;
             cluster.connection.start_afresh(refused).await;
-            cluster.list(&scope, Detail::Record, Patience::OneTryFor(limit)).await
+            cluster
+                .list(&scope, Detail::Record, Patience::OneTryFor(limit))
+                .await
         }));
     }
 }
 
 impl Link<'_> {
     fn watching(reply: Reply) -> Self {
-        Self::Watching { reply, buffer: BytesMut::new(), opened: Instant::now(), heard: Instant::now() }
+        Self::Watching {
+            reply,
+            buffer: BytesMut::new(),
+            opened: Instant::now(),
+            heard: Instant::now(),
+        }
     }
 
     fn line(&mut self) -> Option<BytesMut> {
-        let Self::Watching { buffer, .. } = self else { return None };
+        let Self::Watching { buffer, .. } = self else {
+            return None;
+        };
         memchr::memchr(b'\n', buffer).map(|end| buffer.split_to(end + 1))
     }
 }
 
 fn watch_path(scope: &Scope, version: &str) -> super::path::Path {
-    let path = scope.path().with("watch", "true").with("allowWatchBookmarks", "true");
-    path.with("resourceVersion", version).with("timeoutSeconds", &WATCH_SECONDS.to_string())
+    let path = scope
+        .path()
+        .with("watch", "true")
+        .with("allowWatchBookmarks", "true");
+    path.with("resourceVersion", version)
+        .with("timeoutSeconds", &WATCH_SECONDS.to_string())
 }

@@ -23,7 +23,10 @@ impl Path {
     /// Without a namespace: those of all namespaces, or a resource that has none.
     pub fn to(api_version: &str, resource: &str, namespace: Option<&str>) -> Self {
         match namespace {
-            Some(namespace) => Self::api(api_version).named("namespaces").named(namespace).named(resource),
+            Some(namespace) => Self::api(api_version)
+                .named("namespaces")
+                .named(namespace)
+                .named(resource),
             None => Self::api(api_version).named(resource),
         }
     }
@@ -38,7 +41,11 @@ impl Path {
             return self;
         }
         let separator = if self.0.contains('?') { '&' } else { '?' };
-        Self(format!("{}{separator}{parameter}={}", self.0, utf8_percent_encode(value, ENCODED)))
+        Self(format!(
+            "{}{separator}{parameter}={}",
+            self.0,
+            utf8_percent_encode(value, ENCODED)
+        ))
     }
 
     pub fn as_str(&self) -> &str {
@@ -48,7 +55,13 @@ impl Path {
 
 /// One term of a field selector.
 pub fn field_is(field: &str, value: &str) -> String {
-    format!("{field}={}", value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+    format!(
+        "{field}={}",
+        value
+            .replace('\\', r"\\")
+            .replace(',', r"\,")
+            .replace('=', r"\=")
+    )
 }
 
 #[cfg(test)]

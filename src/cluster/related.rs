@@ -67,12 +67,19 @@ impl Cluster {
         value: &str,
     ) -> Result<Vec<Happened>, Failure> {
         let selector = format!("involvedObject.kind=Lease,{}", field_is(field, value));
-        let events: Vec<Value> =
-            self.all(&Path::to("v1", "events", namespace).with("fieldSelector", &selector), JSON).await?;
+        let events: Vec<Value> = self
+            .all(
+                &Path::to("v1", "events", namespace).with("fieldSelector", &selector),
+                JSON,
+            )
+            .await?;
         let happened = events.iter().filter_map(|event| {
             let about = &event["involvedObject"];
-            let times =
-                [&event["lastTimestamp"], &event["eventTime"], &event["metadata"]["creationTimestamp"]];
+            let times = [
+                &event["lastTimestamp"],
+                &event["eventTime"],
+                &event["metadata"]["creationTimestamp"],
+            ];
             // Other API groups have a kind named Lease too.
             let group = text(&about["apiVersion"]);
             let time = times.iter().find_map(|time| text(time).parse().ok())?;
@@ -92,15 +99,19 @@ impl Cluster {
 
     /// The leader record on the object of this kind that has the Lease's name, if there is one.
     pub async fn twin(&self, key: &Key, kind: TwinKind) -> Result<Option<Twin>, Failure> {
-        Ok(self.find(&twin_path(key, kind)).await?.and_then(|object| Twin::read(kind, &object)))
+        Ok(self
+            .find(&twin_path(key, kind))
+            .await?
+            .and_then(|object| Twin::read(kind, &object)))
     }
 
     /// The Lease's other halves, and the kinds that the user may not read.
     pub async fn twins(&self, lease: &Lease) -> Result<(Vec<Twin>, Vec<TwinKind>), Failure> {
         let kinds = [TwinKind::ConfigMap, TwinKind::Endpoints];
         let (mut twins, mut forbidden) = (Vec::new(), Vec::new());
-        for (kind, found) in
-            kinds.into_iter().zip(join_all(kinds.map(|kind| self.twin(&lease.key, kind))).await)
+        for (kind, found) in kinds
+            .into_iter()
+            .zip(join_all(kinds.map(|kind| self.twin(&lease.key, kind))).await)
         {
             match found {
                 Err(failure) if failure.is_forbidden() => forbidden.push(kind),
@@ -113,8 +124,11 @@ impl Cluster {
     /// Empty where the API has no LeaseCandidates.
     pub async fn candidates(&self, key: &Key) -> Result<Vec<Candidate>, Failure> {
         for version in ["v1", "v1beta1", "v1alpha2"] {
-            let path =
-                Path::to(&format!("coordination.k8s.io/{version}"), "leasecandidates", Some(&key.namespace));
+            let path = Path::to(
+                &format!("coordination.k8s.io/{version}"),
+                "leasecandidates",
+                Some(&key.namespace),
+            );
             let objects = match self.all::<Value>(&path, JSON).await {
                 Err(failure) if failure.is(StatusCode::NOT_FOUND) => continue,
                 objects => objects?,
@@ -136,8 +150,11 @@ impl Cluster {
 
     /// With their labels.
     pub async fn namespaces(&self) -> Result<HashMap<String, Labels>, Failure> {
-        let objects: Vec<Value> = self.all(&Path::to("v1", "namespaces", None), METADATA_ONLY).await?;
-        let labels = |object: &Value| Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
+        let objects: Vec<Value> = self
+            .all(&Path::to("v1", "namespaces", None), METADATA_ONLY)
+            .await?;
+        let labels =
+            |object: &Value| Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
         Ok(objects
             .iter()
             .map(|object| (text(&object["metadata"]["name"]).to_owned(), labels(object)))
@@ -151,19 +168,35 @@ impl Cluster {
         for judged in leases {
             for owner in &judged.lease.owners {
                 // An orphaned heartbeat's Node has just been looked for.
-                let known_dead =
-                    is_kubelet(judged) && owner.kind == "Node" && owner.name == judged.lease.key.name;
-                let set = if known_dead { &mut claims.dead_owners } else { &mut owners };
+                let known_dead = is_kubelet(judged)
+                    && owner.kind == "Node"
+                    && owner.name == judged.lease.key.name;
+                let set = if known_dead {
+                    &mut claims.dead_owners
+                } else {
+                    &mut owners
+                };
                 set.insert((judged.lease.key.namespace.clone(), owner.clone()));
             }
         }
-        let dead = join_all(owners.iter().map(|(namespace, owner)| self.is_dead(namespace, owner))).await;
+        let dead = join_all(
+            owners
+                .iter()
+                .map(|(namespace, owner)| self.is_dead(namespace, owner)),
+        )
+        .await;
         claims.dead_owners.extend(
-            owners.into_iter().zip(dead).filter(|(_, dead)| *dead == Some(true)).map(|(owner, _)| owner),
+            owners
+                .into_iter()
+                .zip(dead)
+                .filter(|(_, dead)| *dead == Some(true))
+                .map(|(owner, _)| owner),
         );
 
-        let namespaces: BTreeSet<&str> =
-            leases.iter().map(|judged| judged.lease.key.namespace.as_str()).collect();
+        let namespaces: BTreeSet<&str> = leases
+            .iter()
+            .map(|judged| judged.lease.key.namespace.as_str())
+            .collect();
         let namespace = match namespaces.len() {
             0 => return claims,
             1 => namespaces.first().copied(),
@@ -173,7 +206,11 @@ impl Cluster {
             ("Role", Path::to(RBAC, "roles", namespace)),
             ("ClusterRole", Path::to(RBAC, "clusterroles", None)),
         ] {
-            let listed = self.each(&path, JSON, |role| note_role(kind, &role, &mut claims.roles)).await;
+            let listed = self
+                .each(&path, JSON, |role| {
+                    note_role(kind, &role, &mut claims.roles)
+                })
+                .await;
             claims.roles_unreadable |= listed.is_err();
         }
         claims
@@ -196,9 +233,13 @@ impl Cluster {
 
 fn note_role(kind: &str, role: &Value, roles: &mut HashMap<Key, String>) {
     let metadata = &role["metadata"];
-    let about_leases =
-        |rule: &&Value| items(&rule["resources"]).any(|resource| resource == "leases" || resource == "*");
-    for name in items(&role["rules"]).filter(about_leases).flat_map(|rule| items(&rule["resourceNames"])) {
+    let about_leases = |rule: &&Value| {
+        items(&rule["resources"]).any(|resource| resource == "leases" || resource == "*")
+    };
+    for name in items(&role["rules"])
+        .filter(about_leases)
+        .flat_map(|rule| items(&rule["resourceNames"]))
+    {
         roles.insert(
             Key::new(text(&metadata["namespace"]), text(name)),
             format!("{kind} {}", text(&metadata["name"])),

@@ -45,7 +45,12 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn get(path: &'a Path, accept: &'static str) -> Self {
-        Self { method: Method::GET, path, accept, body: None }
+        Self {
+            method: Method::GET,
+            path,
+            accept,
+            body: None,
+        }
     }
 }
 
@@ -61,7 +66,10 @@ pub struct Reply {
 impl Reply {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         while let Some(frame) = self.body.frame().await {
-            if let Ok(data) = frame.map_err(|error| Failure::from_transport(&error))?.into_data() {
+            if let Ok(data) = frame
+                .map_err(|error| Failure::from_transport(&error))?
+                .into_data()
+            {
                 return Ok(Some(data));
             }
         }
@@ -99,11 +107,15 @@ pub struct ListMetadata {
 
 impl Cluster {
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &Path) -> Result<T, Failure> {
-        self.exchange(&Call::get(path, JSON), Patience::Full, Reply::json).await
+        self.exchange(&Call::get(path, JSON), Patience::Full, Reply::json)
+            .await
     }
 
     /// `None` if it does not exist.
-    pub(super) async fn find<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, Failure> {
+    pub(super) async fn find<T: DeserializeOwned>(
+        &self,
+        path: &Path,
+    ) -> Result<Option<T>, Failure> {
         match self.get(path).await {
             Err(failure) if failure.is_not_found() => Ok(None),
             found => found.map(Some),
@@ -119,8 +131,13 @@ impl Cluster {
     ) -> Result<(), Failure> {
         let mut next = String::new();
         loop {
-            let path = path.clone().with("limit", PAGE_SIZE).with("continue", &next);
-            let page: List<T> = self.exchange(&Call::get(&path, accept), Patience::Full, Reply::json).await?;
+            let path = path
+                .clone()
+                .with("limit", PAGE_SIZE)
+                .with("continue", &next);
+            let page: List<T> = self
+                .exchange(&Call::get(&path, accept), Patience::Full, Reply::json)
+                .await?;
             page.items.into_iter().for_each(&mut keep);
             next = page.metadata.r#continue;
             if next.is_empty() {
@@ -135,7 +152,9 @@ impl Cluster {
         accept: &'static str,
     ) -> Result<Vec<T>, Failure> {
         let mut items = Vec::new();
-        self.each(path, accept, |item| items.push(item)).await.map(|()| items)
+        self.each(path, accept, |item| items.push(item))
+            .await
+            .map(|()| items)
     }
 
     /// Makes a call and reads its reply with `decode`, all within the time limit.
@@ -158,18 +177,23 @@ impl Cluster {
         loop {
             let attempt = async { decode(self.send(&session, call).await?).await };
             let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(start.elapsed()));
-            let failure = match tokio::time::timeout(left, self.noticing(patience, start, attempt)).await {
-                Ok(Ok(decoded)) => return Ok(decoded),
-                Ok(Err(failure)) => failure,
-                Err(_) => Failure::TimedOut(limit.unwrap_or_default()),
-            };
+            let failure =
+                match tokio::time::timeout(left, self.noticing(patience, start, attempt)).await {
+                    Ok(Ok(decoded)) => return Ok(decoded),
+                    Ok(Err(failure)) => failure,
+                    Err(_) => Failure::TimedOut(limit.unwrap_or_default()),
+                };
             if matches!(failure, Failure::Broken(_) | Failure::TimedOut(_)) {
                 session.distrust();
             }
             // A 401 changed nothing, so even a write may go again with new credentials.
             let renewable = failure.is(StatusCode::UNAUTHORIZED) && session.was_revoked();
             if !renewable || std::mem::replace(&mut refused_before, true) {
-                let wait = if let Failure::Status { retry_after: Some(asked), .. } = failure {
+                let wait = if let Failure::Status {
+                    retry_after: Some(asked),
+                    ..
+                } = failure
+                {
                     asked.max(pause)
                 } else {
                     pause
@@ -179,21 +203,28 @@ impl Cluster {
                 {
                     return Err(failure);
                 }
-                self.noticing(patience, start, tokio::time::sleep(wait)).await;
+                self.noticing(patience, start, tokio::time::sleep(wait))
+                    .await;
                 pause = (pause * 2).min(Duration::from_secs(4));
             }
             session = self.connection.session().await.map_err(Failure::Setup)?;
         }
     }
 
-    async fn noticing<T>(&self, patience: Patience, start: Instant, work: impl Future<Output = T>) -> T {
+    async fn noticing<T>(
+        &self,
+        patience: Patience,
+        start: Instant,
+        work: impl Future<Output = T>,
+    ) -> T {
         tokio::pin!(work);
         if let Patience::Full = patience {
             match tokio::time::timeout_at((start + NOTICEABLE_WAIT).into(), &mut work).await {
                 Ok(done) => return done,
-                Err(_) => {
-                    self.warn_once(&format!("{} is slow to answer; still waiting", self.connection.server))
-                }
+                Err(_) => self.warn_once(&format!(
+                    "{} is slow to answer; still waiting",
+                    self.connection.server
+                )),
             }
         }
         work.await
@@ -201,20 +232,28 @@ impl Cluster {
 
     async fn send(&self, session: &Session, call: &Call<'_>) -> Result<Reply, Failure> {
         let path = call.path.as_str();
-        let mut request = Request::builder().method(&call.method).uri(path).header(ACCEPT, call.accept);
+        let mut request = Request::builder()
+            .method(&call.method)
+            .uri(path)
+            .header(ACCEPT, call.accept);
         if path.contains("watch=true") {
             // Servers from 1.37 compress a watch in a form that the decoder cuts short.
             request = request.header(ACCEPT_ENCODING, "identity");
         }
         let request = match &call.body {
-            Some((content_type, body)) => {
-                request.header(CONTENT_TYPE, *content_type).body(body.clone().into_bytes().into())
-            }
+            Some((content_type, body)) => request
+                .header(CONTENT_TYPE, *content_type)
+                .body(body.clone().into_bytes().into()),
             None => request.body(Body::empty()),
         };
         let began = self.clock.elapsed();
-        let reply = self.connection.send(session, request.map_err(Failure::garbled)?).await;
-        let (head, body) = reply.map_err(|error| Failure::from_transport(&error))?.into_parts();
+        let reply = self
+            .connection
+            .send(session, request.map_err(Failure::garbled)?)
+            .await;
+        let (head, body) = reply
+            .map_err(|error| Failure::from_transport(&error))?
+            .into_parts();
         let took = self.clock.elapsed() - began;
         // Looking for a twin is no use of Endpoints that the user could give up.
         if !path.contains("/endpoints/") {
@@ -222,8 +261,9 @@ impl Cluster {
         }
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         if !head.status.is_success() {
-            let retry_after =
-                header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+            let retry_after = header(RETRY_AFTER)
+                .and_then(|seconds| seconds.parse().ok())
+                .map(Duration::from_secs);
             return Err(Failure::from_reply(
                 head.status,
                 &body.collect_bytes().await.unwrap_or_default(),
@@ -232,12 +272,18 @@ impl Cluster {
         }
         let date = header(DATE).and_then(|date| jiff::fmt::rfc2822::parse(date).ok());
         let replied = Time::from(
-            date.ok_or_else(|| Failure::garbled("it has no Date, so the server's time is unknown"))?
-                .timestamp(),
+            date.ok_or_else(|| {
+                Failure::garbled("it has no Date, so the server's time is unknown")
+            })?
+            .timestamp(),
         );
         self.clock.note(replied, took);
         Ok(Reply {
-            moment: Moment { now: replied.plus(-(took.as_secs() as i64)), replied, slack: 0 },
+            moment: Moment {
+                now: replied.plus(-(took.as_secs() as i64)),
+                replied,
+                slack: 0,
+            },
             began,
             is_protobuf: header(CONTENT_TYPE).is_some_and(|kind| kind.contains("protobuf")),
             body,
@@ -249,6 +295,9 @@ impl Cluster {
 fn warnings(headers: &HeaderMap) -> impl Iterator<Item = String> {
     headers.get_all(WARNING).iter().filter_map(|value| {
         let quoted = value.as_bytes().strip_prefix(b"299 - ")?;
-        Some(serde_json::from_slice(quoted).unwrap_or_else(|_| String::from_utf8_lossy(quoted).into_owned()))
+        Some(
+            serde_json::from_slice(quoted)
+                .unwrap_or_else(|_| String::from_utf8_lossy(quoted).into_owned()),
+        )
     })
 }

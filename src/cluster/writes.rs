@@ -58,13 +58,19 @@ impl Cluster {
             "type": "Normal", "reason": "Released", "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
             "source": {"component": "kubectl-lease"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         });
-        self.post(&Path::to("v1", "events", Some(namespace)), &event).await.map(drop)
+        self.post(&Path::to("v1", "events", Some(namespace)), &event)
+            .await
+            .map(drop)
     }
 
     /// Who the server takes the user for. Before 1.28 it cannot say, and the kubeconfig's name has to do.
     pub async fn user(&self) -> String {
-        let review =
-            self.post(&Path::to("authentication.k8s.io/v1", "selfsubjectreviews", None), &json!({})).await;
+        let review = self
+            .post(
+                &Path::to("authentication.k8s.io/v1", "selfsubjectreviews", None),
+                &json!({}),
+            )
+            .await;
         let review = review.unwrap_or_default();
         review["status"]["userInfo"]["username"]
             .as_str()
@@ -84,12 +90,22 @@ impl Cluster {
             body["dryRun"] = json!(["All"]);
         }
         let path = path.with("dryRun", if manner.dry_run { "All" } else { "" });
-        let call = Call { method, path: &path, accept: JSON, body: Some((content_type, body.to_string())) };
+        let call = Call {
+            method,
+            path: &path,
+            accept: JSON,
+            body: Some((content_type, body.to_string())),
+        };
         self.exchange(&call, manner.patience, Reply::json).await
     }
 
     async fn post(&self, path: &Path, object: &Value) -> Result<Value, Failure> {
-        let call = Call { method: Method::POST, path, accept: JSON, body: Some((JSON, object.to_string())) };
+        let call = Call {
+            method: Method::POST,
+            path,
+            accept: JSON,
+            body: Some((JSON, object.to_string())),
+        };
         self.exchange(&call, OPTIONAL, Reply::json).await
     }
 }

@@ -41,23 +41,36 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let name = suggest::PLUGIN.trim_start_matches("kubectl ").replace('-', "_").replace(' ', "-");
+    let name = suggest::PLUGIN
+        .trim_start_matches("kubectl ")
+        .replace('-', "_")
+        .replace(' ', "-");
     if let Some(shell) = args.shell {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut super::definition(), format!("kubectl-{name}"), &mut script);
+        clap_complete::generate(
+            shell,
+            &mut super::definition(),
+            format!("kubectl-{name}"),
+            &mut script,
+        );
         return terminal::print(|out| out.write_all(&script)).map(|()| Exit::Done);
     }
     let (file, script) = match cfg!(windows) {
-        true => (format!("kubectl_complete-{name}.cmd"), format!("@kubectl-{name} {REQUEST} %*\r\n")),
-        false => {
-            (format!("kubectl_complete-{name}"), format!("#!/bin/sh\nkubectl-{name} {REQUEST} \"$@\"\n"))
-        }
+        true => (
+            format!("kubectl_complete-{name}.cmd"),
+            format!("@kubectl-{name} {REQUEST} %*\r\n"),
+        ),
+        false => (
+            format!("kubectl_complete-{name}"),
+            format!("#!/bin/sh\nkubectl-{name} {REQUEST} \"$@\"\n"),
+        ),
     };
     let Some(folder) = &args.install else {
         return terminal::print(|out| out.write_all(script.as_bytes())).map(|()| Exit::Done);
     };
     let folder = folder.clone().or_else(own_folder).ok_or_else(|| {
-        Error::failed("cannot tell where the plugin is").hint("name a folder on PATH after --install")
+        Error::failed("cannot tell where the plugin is")
+            .hint("name a folder on PATH after --install")
     })?;
     let path = folder.join(file);
     write_executable(&path, &script)
@@ -71,16 +84,25 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn folders_on_path() -> impl Iterator<Item = PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .collect::<Vec<_>>()
+        .into_iter()
 }
 
 /// Where the plugin was found, not where a link to it leads: only krew's `bin` is on PATH.
 fn own_folder() -> Option<PathBuf> {
     let program = PathBuf::from(std::env::args_os().next()?);
-    let given = program.parent().filter(|folder| !folder.as_os_str().is_empty()).map(Path::to_owned);
+    let given = program
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .map(Path::to_owned);
     given.or_else(|| {
-        folders_on_path()
-            .find(|folder| folder.join(&program).with_extension(std::env::consts::EXE_EXTENSION).is_file())
+        folders_on_path().find(|folder| {
+            folder
+                .join(&program)
+                .with_extension(std::env::consts::EXE_EXTENSION)
+                .is_file()
+        })
     })
 }
 
@@ -105,7 +127,10 @@ pub async fn answer(words: &[OsString]) -> Result<Exit> {
     }
     // The shell completes only what follows `--flag=`.
     let current = words[words.len() - 1].to_string_lossy();
-    let flag = current.find('=').filter(|_| current.starts_with('-')).map_or("", |end| &current[..=end]);
+    let flag = current
+        .find('=')
+        .filter(|_| current.starts_with('-'))
+        .map_or("", |end| &current[..=end]);
     let found: Vec<&str> = found
         .iter()
         .filter(|it| current.starts_with('-') || !it.starts_with('-'))
@@ -113,8 +138,14 @@ pub async fn answer(words: &[OsString]) -> Result<Exit> {
         .collect();
     let goes_on = matches!(found[..], [only] if only.ends_with(['/', '=']));
     terminal::print(|out| {
-        found.iter().try_for_each(|candidate| writeln!(out, "{}", terminal::escape(candidate)))?;
-        writeln!(out, "{}", if goes_on { NO_FILES_OR_SPACE } else { NO_FILES })
+        found
+            .iter()
+            .try_for_each(|candidate| writeln!(out, "{}", terminal::escape(candidate)))?;
+        writeln!(
+            out,
+            "{}",
+            if goes_on { NO_FILES_OR_SPACE } else { NO_FILES }
+        )
     })?;
     Ok(Exit::Done)
 }
@@ -122,25 +153,41 @@ pub async fn answer(words: &[OsString]) -> Result<Exit> {
 /// Also the argument whose `values` were asked for, if one was.
 fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'static str>) {
     let wanted = Arc::new(OnceLock::new());
-    let is_flag = words.last().is_some_and(|word| word.to_string_lossy().starts_with('-'));
+    let is_flag = words
+        .last()
+        .is_some_and(|word| word.to_string_lossy().starts_with('-'));
     let offer = |argument: clap::Arg| {
-        let known = ["names", "namespace", "context", "cluster", "user", "sort_by"]
-            .into_iter()
-            .find(|id| argument.get_id() == id);
-        let known = known
-            .or((argument.get_id() == "output" && argument.get_possible_values().is_empty())
-                .then_some("output"));
-        let Some(id) = known.filter(|id| *id != "names" || !is_flag) else { return argument };
+        let known = [
+            "names",
+            "namespace",
+            "context",
+            "cluster",
+            "user",
+            "sort_by",
+        ]
+        .into_iter()
+        .find(|id| argument.get_id() == id);
+        let known = known.or((argument.get_id() == "output"
+            && argument.get_possible_values().is_empty())
+        .then_some("output"));
+        let Some(id) = known.filter(|id| *id != "names" || !is_flag) else {
+            return argument;
+        };
         let (wanted, values) = (wanted.clone(), values.to_vec());
         argument.add(ArgValueCandidates::new(move || {
             wanted.get_or_init(|| id);
             values.iter().map(CompletionCandidate::new).collect()
         }))
     };
-    let mut command =
-        super::definition().mut_args(offer).mut_subcommands(|subcommand| subcommand.mut_args(offer));
-    let found =
-        complete(&mut command, words.to_vec(), words.len() - 1, std::env::current_dir().ok().as_deref());
+    let mut command = super::definition()
+        .mut_args(offer)
+        .mut_subcommands(|subcommand| subcommand.mut_args(offer));
+    let found = complete(
+        &mut command,
+        words.to_vec(),
+        words.len() - 1,
+        std::env::current_dir().ok().as_deref(),
+    );
     let found = found
         .unwrap_or_default()
         .iter()
@@ -151,31 +198,74 @@ fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'s
 
 async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
     let (current, before) = words.split_last()?;
-    let matches = super::definition().ignore_errors(true).try_get_matches_from(before).ok()?;
+    let matches = super::definition()
+        .ignore_errors(true)
+        .try_get_matches_from(before)
+        .ok()?;
     let flags = Flags::from_arg_matches(&matches).ok()?.without_empty();
     let config = || kubeconfig::load(flags.kubeconfig.as_deref()).ok();
     let current = current.to_string_lossy();
     Some(match argument {
-        "output" => {
-            ["wide", "name", "json", "yaml", "jsonpath=", "custom-columns="].map(str::to_owned).into()
-        }
-        "sort_by" => Column::VARIANTS.iter().map(|name| name.to_lowercase()).collect(),
-        "context" => config()?.contexts.into_iter().map(|named| named.name).collect(),
-        "cluster" => config()?.clusters.into_iter().map(|named| named.name).collect(),
-        "user" => config()?.auth_infos.into_iter().map(|named| named.name).collect(),
-        "namespace" => Cluster::new(&flags).ok()?.namespaces().await.ok()?.into_keys().collect(),
+        "output" => [
+            "wide",
+            "name",
+            "json",
+            "yaml",
+            "jsonpath=",
+            "custom-columns=",
+        ]
+        .map(str::to_owned)
+        .into(),
+        "sort_by" => Column::VARIANTS
+            .iter()
+            .map(|name| name.to_lowercase())
+            .collect(),
+        "context" => config()?
+            .contexts
+            .into_iter()
+            .map(|named| named.name)
+            .collect(),
+        "cluster" => config()?
+            .clusters
+            .into_iter()
+            .map(|named| named.name)
+            .collect(),
+        "user" => config()?
+            .auth_infos
+            .into_iter()
+            .map(|named| named.name)
+            .collect(),
+        "namespace" => Cluster::new(&flags)
+            .ok()?
+            .namespaces()
+            .await
+            .ok()?
+            .into_keys()
+            .collect(),
 
         _ => {
             let cluster = Cluster::new(&flags).ok()?;
-            let everywhere = before.iter().any(|word| word == "-A" || word == "--all-namespaces");
+            let everywhere = before
+                .iter()
+                .any(|word| word == "-A" || word == "--all-namespaces");
             let prefix = current.find('/').map_or("", |end| &current[..=end]);
             let typed = format!("{prefix}*").parse::<Name>().ok()?.namespace;
-            let namespace = typed.as_deref().or((!everywhere).then(|| cluster.connection.namespace()));
+            let namespace = typed
+                .as_deref()
+                .or((!everywhere).then(|| cluster.connection.namespace()));
             let listing = cluster
-                .list(&Scope::default().in_namespace(namespace), Detail::Record, Patience::OneTry)
+                .list(
+                    &Scope::default().in_namespace(namespace),
+                    Detail::Record,
+                    Patience::OneTry,
+                )
                 .await
                 .ok()?;
-            listing.leases.iter().map(|judged| format!("{prefix}{}", judged.lease.key.name)).collect()
+            listing
+                .leases
+                .iter()
+                .map(|judged| format!("{prefix}{}", judged.lease.key.name))
+                .collect()
         }
     })
 }

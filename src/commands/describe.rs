@@ -34,14 +34,22 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    let request = Request::new(&args.names, &args.selection, Detail::Record, Holders::WithNeighbours);
+    let request = Request::new(
+        &args.names,
+        &args.selection,
+        Detail::Record,
+        Holders::WithNeighbours,
+    );
     let (found, cluster) = request.find(flags, &args.saved).await?;
     args.saved.remind_of_cluster();
     let mut separator = "";
     for leases in found.leases.chunks(LEASES_AT_ONCE) {
-        let around =
-            join_all(leases.iter().map(|judged| surroundings(cluster.as_ref(), judged, &found.inventory)))
-                .await;
+        let around = join_all(
+            leases
+                .iter()
+                .map(|judged| surroundings(cluster.as_ref(), judged, &found.inventory)),
+        )
+        .await;
         terminal::print(|out| {
             leases.iter().zip(&around).try_for_each(|(judged, around)| {
                 write!(out, "{}", std::mem::replace(&mut separator, "\n\n"))?;
@@ -63,19 +71,37 @@ async fn surroundings<'a>(
     if is_election {
         around.siblings = siblings(judged, inventory);
     }
-    let Some(cluster) = cluster else { return around };
+    let Some(cluster) = cluster else {
+        return around;
+    };
     let is_coordinated = lease.spec.strategy.is_some() || lease.holder().is_none();
     let (events, twins, candidates) = tokio::join!(
-        briefly(true, cluster.events(Some(&lease.key.namespace), "involvedObject.name", &lease.key.name)),
+        briefly(
+            true,
+            cluster.events(
+                Some(&lease.key.namespace),
+                "involvedObject.name",
+                &lease.key.name
+            )
+        ),
         briefly(may_have_twins(judged), cluster.twins(lease)),
         briefly(is_coordinated, cluster.candidates(&lease.key)),
     );
     let unseen = &mut around.not_looked_at;
-    unseen.extend(inventory.forbidden().iter().map(|what| format!("{what} (forbidden)")));
+    unseen.extend(
+        inventory
+            .forbidden()
+            .iter()
+            .map(|what| format!("{what} (forbidden)")),
+    );
     around.events = or_note(events, "Events", unseen);
     around.candidates = or_note(candidates, "LeaseCandidates", unseen).unwrap_or_default();
     let (twins, forbidden) = or_note(twins, "twins", unseen).unwrap_or_default();
-    unseen.extend(forbidden.iter().map(|kind| format!("{kind} twin (forbidden)")));
+    unseen.extend(
+        forbidden
+            .iter()
+            .map(|kind| format!("{kind} twin (forbidden)")),
+    );
     Surroundings { twins, ..around }
 }
 
@@ -86,9 +112,12 @@ async fn briefly<T: Default>(
     if !wanted {
         return Ok(T::default());
     }
-    tokio::time::timeout(TIME_LIMIT, read).await.unwrap_or(Err(Failure::TimedOut(TIME_LIMIT)))
+    tokio::time::timeout(TIME_LIMIT, read)
+        .await
+        .unwrap_or(Err(Failure::TimedOut(TIME_LIMIT)))
 }
 
 fn or_note<T>(read: Result<T, Failure>, what: &str, unseen: &mut Vec<String>) -> Option<T> {
-    read.map_err(|failure| unseen.push(format!("{what} ({})", failure.briefly()))).ok()
+    read.map_err(|failure| unseen.push(format!("{what} ({})", failure.briefly())))
+        .ok()
 }

@@ -44,19 +44,30 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         Some(JsonOnly::Json) => findings::write_json(out, &found, &evidence),
         None => findings::write_text(out, &found, &evidence),
     })?;
-    let healthy = found.iter().all(|finding| finding.severity == Severity::Info);
-    Ok(gaps.max(if healthy { Exit::Done } else { Exit::CheckFailed }))
+    let healthy = found
+        .iter()
+        .all(|finding| finding.severity == Severity::Info);
+    Ok(gaps.max(if healthy {
+        Exit::Done
+    } else {
+        Exit::CheckFailed
+    }))
 }
 
 async fn in_cluster(args: &Args, flags: &Flags) -> Result<Evidence> {
     let cluster = Cluster::new(flags)?;
     let progress = Progress::new();
-    progress.set(&format!("watching Leases for {}", humantime::format_duration(args.observe)));
+    progress.set(&format!(
+        "watching Leases for {}",
+        humantime::format_duration(args.observe)
+    ));
     let namespace = flags.namespace.as_deref().filter(|_| !args.all_namespaces);
     let evidence = match cluster.evidence(namespace, args.observe).await {
         Err(failure) if failure.is_forbidden() && namespace.is_none() => {
             let own = cluster.connection.namespace();
-            terminal::warn(&format!("you may not list Leases in all namespaces; looking only at {own}"));
+            terminal::warn(&format!(
+                "you may not list Leases in all namespaces; looking only at {own}"
+            ));
             cluster.evidence(Some(own), args.observe).await
         }
         evidence => evidence,
@@ -65,14 +76,23 @@ async fn in_cluster(args: &Args, flags: &Flags) -> Result<Evidence> {
 }
 
 fn in_files(args: &Args, flags: &Flags) -> Result<(Evidence, Exit)> {
-    let (names, selection) =
-        (Names::default(), Selection { all_namespaces: args.all_namespaces, ..Selection::default() });
+    let (names, selection) = (
+        Names::default(),
+        Selection {
+            all_namespaces: args.all_namespaces,
+            ..Selection::default()
+        },
+    );
     let request = Request::new(&names, &selection, Detail::Record, Holders::All);
     let found = request.in_files(flags, &args.saved)?;
     args.saved.remind_of_cluster();
     let gaps = request.report_gaps(&found);
     let leases = found.leases.into_iter().map(Observed::from).collect();
-    let mut evidence = Evidence { leases, candidates: found.inventory, ..Evidence::default() };
+    let mut evidence = Evidence {
+        leases,
+        candidates: found.inventory,
+        ..Evidence::default()
+    };
     evidence.skip(
         &[Check::ApiSlow, Check::Webhook, Check::LegacyLock],
         "saved Leases, Pods and Nodes cannot tell",

@@ -28,8 +28,14 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    let names = Names { names: vec![args.name.clone()], ignore_not_found: false };
-    let selection = Selection { all_namespaces: args.all_namespaces, ..Selection::default() };
+    let names = Names {
+        names: vec![args.name.clone()],
+        ignore_not_found: false,
+    };
+    let selection = Selection {
+        all_namespaces: args.all_namespaces,
+        ..Selection::default()
+    };
     let request = Request::new(&names, &selection, Detail::Record, Holders::All);
     let (found, _) = request.find(flags, &args.saved).await?;
     let exit = request.report_gaps(&found);
@@ -48,9 +54,19 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         .filter(|pod| is_host_name(&pod.key.namespace) && is_host_name(&pod.key.name))
         .ok_or_else(|| no_pod(judged))?;
     if judged.verdict.state == State::Stale {
-        terminal::warn(&format!("{} {}", judged.lease.key, advice::sentence(judged)));
+        terminal::warn(&format!(
+            "{} {}",
+            judged.lease.key,
+            advice::sentence(judged)
+        ));
     }
-    terminal::print(|out| writeln!(out, "--namespace={} pod/{}", pod.key.namespace, pod.key.name))?;
+    terminal::print(|out| {
+        writeln!(
+            out,
+            "--namespace={} pod/{}",
+            pod.key.namespace, pod.key.name
+        )
+    })?;
     Ok(exit)
 }
 
@@ -63,7 +79,12 @@ fn no_pod(judged: &Judged) -> Error {
     error.hint(match judged.node() {
         Some(node) => Hint::kubectl(
             format!("it is on Node {node}. To see what runs there"),
-            ["get", "pods", "-A", &format!("--field-selector=spec.nodeName={node}")],
+            [
+                "get",
+                "pods",
+                "-A",
+                &format!("--field-selector=spec.nodeName={node}"),
+            ],
         ),
         None => advice::describe("to see all that is known", key),
     })

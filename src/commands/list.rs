@@ -9,7 +9,12 @@ use crate::selection::flags::{Names, Saved, Selection};
 use crate::selection::{Found, Holders, Request};
 use crate::{live, terminal};
 
-const COLUMNS: &[Column] = &[Column::State, Column::Holder, Column::Renewed, Column::Duration];
+const COLUMNS: &[Column] = &[
+    Column::State,
+    Column::Holder,
+    Column::Renewed,
+    Column::Duration,
+];
 
 /// List Leases with their state (also: ls, get)
 #[derive(clap::Args)]
@@ -49,12 +54,20 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         &found,
         &args.listing,
         COLUMNS,
-        if args.selection.narrows() { "matching Leases" } else { "Leases" },
+        if args.selection.narrows() {
+            "matching Leases"
+        } else {
+            "Leases"
+        },
     )
 }
 
 pub(super) fn detail(listing: &Listing) -> Detail {
-    if listing.needs_objects() { Detail::Whole } else { Detail::Record }
+    if listing.needs_objects() {
+        Detail::Whole
+    } else {
+        Detail::Record
+    }
 }
 
 /// `what` names the Leases, for saying that there are none.
@@ -66,11 +79,17 @@ pub(super) fn show(
     what: &str,
 ) -> Result<Exit> {
     let names = &request.names.names;
-    let first_namespace = found.leases.first().map(|judged| &judged.lease.key.namespace);
+    let first_namespace = found
+        .leases
+        .first()
+        .map(|judged| &judged.lease.key.namespace);
     let shape = Shape {
         columns,
         namespaces: found.namespace.is_none()
-            || found.leases.iter().any(|judged| Some(&judged.lease.key.namespace) != first_namespace),
+            || found
+                .leases
+                .iter()
+                .any(|judged| Some(&judged.lease.key.namespace) != first_namespace),
         single: matches!(&names[..], [only] if !only.is_glob()),
         may_fold: found.namespace.is_none() && names.is_empty() && request.filter.types.is_empty(),
     };
@@ -94,5 +113,12 @@ async fn follow(args: &Args, flags: &Flags) -> Result<Exit> {
     if json || !terminal::stdout_is_terminal() {
         return watch::stream(&cluster, &args.names, &args.selection, json, false).await;
     }
-    live::run(&cluster, &args.names, &args.selection, &args.listing, COLUMNS).await
+    live::run(
+        &cluster,
+        &args.names,
+        &args.selection,
+        &args.listing,
+        COLUMNS,
+    )
+    .await
 }

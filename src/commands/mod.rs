@@ -67,7 +67,9 @@ pub async fn run() -> Result<Exit> {
     }
     let definition = definition();
     let words = spelling::normalise(words, &definition);
-    let parsed = definition.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
+    let parsed = definition
+        .try_get_matches_from(words)
+        .and_then(|matches| Cli::from_arg_matches(&matches));
     let Cli { command, flags } = parsed.map_err(|error| explain(&error))?;
     let flags = &flags.without_empty();
     suggest::repeat_flags(flags.to_repeat());
@@ -89,8 +91,15 @@ pub async fn run() -> Result<Exit> {
 /// Prints what clap has to say. Its errors quote the user's words, so they are escaped like any other.
 fn explain(error: &clap::Error) -> Error {
     let text = error.render();
-    if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
-        let text = if terminal::stdout_has_colour() { text.ansi().to_string() } else { text.to_string() };
+    if matches!(
+        error.kind(),
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion
+    ) {
+        let text = if terminal::stdout_has_colour() {
+            text.ansi().to_string()
+        } else {
+            text.to_string()
+        };
         return terminal::print(|out| out.write_all(text.as_bytes()))
             .err()
             .unwrap_or(Error::silent(Exit::Done));

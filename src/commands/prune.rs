@@ -39,25 +39,48 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     let least_age = *request.filter.older_than.get_or_insert(DAY);
     let cluster = Cluster::new(flags)?;
     let found = request.in_cluster(&cluster).await?;
-    request.report_none(&found, &format!("Stale Leases older than {}", age(least_age)));
+    request.report_none(
+        &found,
+        &format!("Stale Leases older than {}", age(least_age)),
+    );
     let gaps = request.report_gaps(&found);
-    let orphans =
-        found.leases.iter().filter(|judged| judged.holder.as_deref().is_some_and(Holder::is_certainly_gone));
+    let orphans = found.leases.iter().filter(|judged| {
+        judged
+            .holder
+            .as_deref()
+            .is_some_and(Holder::is_certainly_gone)
+    });
     let claims = cluster.claims(&orphans.collect::<Vec<_>>()).await;
     let job = |judged: Judged| {
-        let keep = reason_to_keep(&judged, &claims)
-            .map(|reason| Plan::Refuse(Refusal { reason, hints: Vec::new() }));
-        Job { plan: keep.unwrap_or(Plan::Act(Method::AtOnce)), judged, exact: false }
+        let keep = reason_to_keep(&judged, &claims).map(|reason| {
+            Plan::Refuse(Refusal {
+                reason,
+                hints: Vec::new(),
+            })
+        });
+        Job {
+            plan: keep.unwrap_or(Plan::Act(Method::AtOnce)),
+            judged,
+            exact: false,
+        }
     };
     let options = Options {
         safeguards: args.safeguards.clone(),
-        wishes: Wishes { delete: true, ..Wishes::default() },
+        wishes: Wishes {
+            delete: true,
+            ..Wishes::default()
+        },
         reason: None,
         selects_renewed: false,
         successor_wait: None,
         require_successor: false,
     };
-    Ok(release::run(&cluster, found.leases.into_iter().map(job).collect(), Vec::new(), &options)
-        .await
-        .max(gaps))
+    Ok(release::run(
+        &cluster,
+        found.leases.into_iter().map(job).collect(),
+        Vec::new(),
+        &options,
+    )
+    .await
+    .max(gaps))
 }

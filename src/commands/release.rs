@@ -64,8 +64,11 @@ pub struct Args {
 
 pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     check(args)?;
-    let filter =
-        if args.stale { args.selection.filter_within(State::Stale)? } else { args.selection.filter() };
+    let filter = if args.stale {
+        args.selection.filter_within(State::Stale)?
+    } else {
+        args.selection.filter()
+    };
     let options = Options {
         safeguards: args.safeguards.clone(),
         wishes: Wishes {
@@ -83,29 +86,60 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     };
     let cluster = Cluster::new(flags)?;
     let mut request = Request::new(&args.names, &args.selection, Detail::Whole, Holders::All);
-    let exact_names: Vec<_> = args.names.names.iter().filter(|name| !name.is_glob()).collect();
+    let exact_names: Vec<_> = args
+        .names
+        .names
+        .iter()
+        .filter(|name| !name.is_glob())
+        .collect();
     // A Lease that was named gets an answer, even if the selection leaves it out.
-    request.filter = if exact_names.is_empty() { filter.clone() } else { Filter::default() };
+    request.filter = if exact_names.is_empty() {
+        filter.clone()
+    } else {
+        Filter::default()
+    };
     let found = request.in_cluster(&cluster).await?;
     request.report_none(&found, "matching Leases");
-    let unread = found.problems.iter().map(Error::report).max().unwrap_or(Exit::Done);
+    let unread = found
+        .problems
+        .iter()
+        .map(Error::report)
+        .max()
+        .unwrap_or(Exit::Done);
     let job = |judged: Judged| {
-        let exact =
-            exact_names.iter().any(|name| name.matches(&judged.lease.key, found.namespace.as_deref()));
+        let exact = exact_names
+            .iter()
+            .any(|name| name.matches(&judged.lease.key, found.namespace.as_deref()));
         // With an exact name, --holder is a guard, which the plan checks.
-        let filter = Filter { holder: filter.holder.clone().filter(|_| !exact), ..filter.clone() };
+        let filter = Filter {
+            holder: filter.holder.clone().filter(|_| !exact),
+            ..filter.clone()
+        };
         if filter.allows_lease(&judged) && filter.allows_holder(&judged) {
-            return Some(Job { plan: plan(&judged, &options.wishes), judged, exact });
+            return Some(Job {
+                plan: plan(&judged, &options.wishes),
+                judged,
+                exact,
+            });
         }
         let reason = format!("is not in the selection: it {}", advice::sentence(&judged));
-        exact.then(|| Job { plan: Plan::Refuse(Refusal { reason, hints: Vec::new() }), judged, exact: false })
+        exact.then(|| Job {
+            plan: Plan::Refuse(Refusal {
+                reason,
+                hints: Vec::new(),
+            }),
+            judged,
+            exact: false,
+        })
     };
     let jobs = found.leases.into_iter().filter_map(job).collect();
     let misses = found
         .misses
         .into_iter()
         .map(|(key, error)| Outcome::not_found(&key, error, args.names.ignore_not_found));
-    Ok(release::run(&cluster, jobs, misses.collect(), &options).await.max(unread))
+    Ok(release::run(&cluster, jobs, misses.collect(), &options)
+        .await
+        .max(unread))
 }
 
 fn check(args: &Args) -> Result<()> {
@@ -120,7 +154,9 @@ fn check(args: &Args) -> Result<()> {
             .hint("add --delete; a clear keeps the old spec in an annotation"));
     }
     if args.require_successor && args.timeout.is_zero() {
-        return Err(Error::usage("--require-successor needs a --timeout above 0 to wait for one"));
+        return Err(Error::usage(
+            "--require-successor needs a --timeout above 0 to wait for one",
+        ));
     }
     if args.names.names.is_empty() && !args.stale && !args.selection.narrows() {
         let error = Error::usage(

@@ -43,10 +43,17 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    let mut request = Request::new(&args.names, &args.selection, list::detail(&args.listing), Holders::All);
+    let mut request = Request::new(
+        &args.names,
+        &args.selection,
+        list::detail(&args.listing),
+        Holders::All,
+    );
     request.filter = args.selection.filter_within(State::Stale)?;
     let (mut found, _) = request.find(flags, &args.saved).await?;
-    found.leases.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
+    found
+        .leases
+        .sort_by_key(|judged| Reverse(judged.verdict.overdue()));
     let exit = list::show(&request, &found, &args.listing, COLUMNS, "Stale Leases")?;
     if args.listing.is_table() && !args.listing.no_headers && !found.leases.is_empty() {
         args.saved.remind_of_cluster();
@@ -64,5 +71,9 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
             }
         }
     }
-    Ok(exit.max(if args.exit_code && !found.leases.is_empty() { Exit::CheckFailed } else { Exit::Done }))
+    Ok(exit.max(if args.exit_code && !found.leases.is_empty() {
+        Exit::CheckFailed
+    } else {
+        Exit::Done
+    }))
 }

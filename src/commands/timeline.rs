@@ -32,15 +32,28 @@ pub fn run(args: &Args, namespace: Option<&str>) -> Result<Exit> {
     logs.iter().for_each(warn_of_unplaced_events);
     let mut timeline = Timeline::merge(logs);
     if let Some(namespace) = namespace {
-        timeline.leases.retain(|history| history.lease.namespace == namespace);
-        timeline.stalls.retain(|stall| stall.leases.iter().any(|lease| lease.namespace == namespace));
+        timeline
+            .leases
+            .retain(|history| history.lease.namespace == namespace);
+        timeline.stalls.retain(|stall| {
+            stall
+                .leases
+                .iter()
+                .any(|lease| lease.namespace == namespace)
+        });
     }
     if timeline.leases.is_empty() {
         let names: Vec<_> = args.files.iter().map(|path| input::name(path)).collect();
-        let place = namespace.map(|namespace| format!(" for namespace {namespace}")).unwrap_or_default();
-        terminal::say(&format!("No Lease events found in {}{place}.", names.join(", ")));
+        let place = namespace
+            .map(|namespace| format!(" for namespace {namespace}"))
+            .unwrap_or_default();
+        terminal::say(&format!(
+            "No Lease events found in {}{place}.",
+            names.join(", ")
+        ));
         terminal::hint(
-            &"a program that lost its Lease has usually restarted: use kubectl logs --previous".into(),
+            &"a program that lost its Lease has usually restarted: use kubectl logs --previous"
+                .into(),
         );
     }
     terminal::print(|out| match args.output {

@@ -33,7 +33,14 @@ pub struct Args {
 
 pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     args.saved.check("watch")?;
-    stream(&Cluster::new(flags)?, &args.names, &args.selection, args.output.is_some(), args.renewals).await
+    stream(
+        &Cluster::new(flags)?,
+        &args.names,
+        &args.selection,
+        args.output.is_some(),
+        args.renewals,
+    )
+    .await
 }
 
 /// Ends only with an interrupt or an error.
@@ -59,9 +66,13 @@ pub(super) async fn stream(
         }
         if !events.is_empty() {
             let now = cluster.clock.now();
-            let keys = events.iter().filter_map(|event| Some(&event.subject.as_ref()?.lease.key));
-            name_width =
-                keys.map(|key| key.to_string().len()).fold(name_width, usize::max).min(WIDEST_NAME_COLUMN);
+            let keys = events
+                .iter()
+                .filter_map(|event| Some(&event.subject.as_ref()?.lease.key));
+            name_width = keys
+                .map(|key| key.to_string().len())
+                .fold(name_width, usize::max)
+                .min(WIDEST_NAME_COLUMN);
             terminal::print(|out| {
                 events.iter().try_for_each(|it| {
                     if json {
@@ -79,10 +90,22 @@ pub(super) async fn stream(
 /// Keeps the events of Leases that are selected, or were until that event.
 async fn select(cluster: &Cluster, watched: &Watched, events: &mut Vec<Event>) {
     let filter = &watched.filter;
-    events.retain(|event| event.subject.as_ref().is_none_or(|judged| watched.names(&judged.lease.key)));
+    events.retain(|event| {
+        event
+            .subject
+            .as_ref()
+            .is_none_or(|judged| watched.names(&judged.lease.key))
+    });
     if !filter.holder_statuses.is_empty() {
-        let sides = events.iter_mut().flat_map(|event| event.subject.iter_mut().chain(&mut event.before));
-        cluster.look_up(sides.filter(|judged| filter.allows_lease(judged)), Search::Holders).await;
+        let sides = events
+            .iter_mut()
+            .flat_map(|event| event.subject.iter_mut().chain(&mut event.before));
+        cluster
+            .look_up(
+                sides.filter(|judged| filter.allows_lease(judged)),
+                Search::Holders,
+            )
+            .await;
     }
     events.retain(|event| {
         event.subject.is_none()

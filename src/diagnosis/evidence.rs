@@ -68,7 +68,12 @@ pub struct LegacyLock {
 
 impl From<Judged> for Observed {
     fn from(judged: Judged) -> Self {
-        Self { judged, longest_gap: None, delays: Vec::new(), handovers: 0 }
+        Self {
+            judged,
+            longest_gap: None,
+            delays: Vec::new(),
+            handovers: 0,
+        }
     }
 }
 
@@ -83,7 +88,9 @@ impl Observed {
 
     /// Equal for Leases that one process holds, which therefore fail together for no wider reason.
     pub fn process(&self) -> (Option<&str>, &str) {
-        let pod = Clue::of(&self.judged).filter(Clue::must_be_pod).map(|clue| clue.name);
+        let pod = Clue::of(&self.judged)
+            .filter(Clue::must_be_pod)
+            .map(|clue| clue.name);
         (
             self.judged.verdict.system().filter(|_| pod.is_none()),
             pod.or(self.judged.lease.holder()).unwrap_or_default(),

@@ -13,14 +13,28 @@ use crate::lease::time::{DAY, MINUTE};
 use crate::lease::verdict::{Judged, SKEW_TOLERANCE, State, Type};
 
 /// Leases that one finding can speak for: those of one process, or all the leftovers.
-fn grouped<'a, K: Ord>(leases: impl Iterator<Item = (K, &'a Observed)>) -> BTreeMap<K, Vec<&'a Observed>> {
+fn grouped<'a, K: Ord>(
+    leases: impl Iterator<Item = (K, &'a Observed)>,
+) -> BTreeMap<K, Vec<&'a Observed>> {
     let mut groups: BTreeMap<K, Vec<&Observed>> = BTreeMap::new();
     leases.for_each(|(key, observed)| groups.entry(key).or_default().push(observed));
     groups
 }
 
-fn finding(check: Check, severity: Severity, group: &[&Observed], message: String, remedy: Hint) -> Finding {
-    Finding { check, severity, leases: group.iter().map(|it| it.key()).collect(), message, remedy }
+fn finding(
+    check: Check,
+    severity: Severity,
+    group: &[&Observed],
+    message: String,
+    remedy: Hint,
+) -> Finding {
+    Finding {
+        check,
+        severity,
+        leases: group.iter().map(|it| it.key()).collect(),
+        message,
+        remedy,
+    }
 }
 
 fn names(group: &[&Observed]) -> String {
@@ -32,11 +46,13 @@ fn is_long_dead(judged: &Judged) -> bool {
 }
 
 pub fn silent_elections(leases: &[&Observed], evidence: &Evidence) -> Vec<Finding> {
-    let silent =
-        leases.iter().filter(|it| it.judged.verdict.kind == Type::Election && it.judged.is_suspect());
+    let silent = leases
+        .iter()
+        .filter(|it| it.judged.verdict.kind == Type::Election && it.judged.is_suspect());
     let cases = silent.filter_map(|it| {
         let (check, severity) = classify(&it.judged, evidence)?;
-        let process = (severity != Severity::Info).then(|| (&it.judged.lease.key.namespace, it.process()));
+        let process =
+            (severity != Severity::Info).then(|| (&it.judged.lease.key.namespace, it.process()));
         Some(((check, severity, process), *it))
     });
     let describe = |((check, severity, _), group): ((Check, Severity, _), Vec<&Observed>)| {
@@ -56,11 +72,16 @@ pub fn silent_elections(leases: &[&Observed], evidence: &Evidence) -> Vec<Findin
                 check,
                 severity,
                 &group,
-                format!("Stale for over a day, so probably left over: {}", names(&group)),
+                format!(
+                    "Stale for over a day, so probably left over: {}",
+                    names(&group)
+                ),
                 remedy,
             );
         }
-        let note = advice::note(judged).map(|note| format!("; {note}")).unwrap_or_default();
+        let note = advice::note(judged)
+            .map(|note| format!("; {note}"))
+            .unwrap_or_default();
         let waiting = waiting_candidate(judged, evidence).map(|pod| {
             format!(
                 "; Pod {} seems to be waiting for it ({})",
@@ -89,23 +110,32 @@ fn classify(judged: &Judged, evidence: &Evidence) -> Option<(Check, Severity)> {
     let (stale, long_dead) = (judged.verdict.state == State::Stale, is_long_dead(judged));
     let pod = judged.pod();
     // A Node outlives many a controller that once ran on it.
-    let names_its_pod =
-        Clue::of(judged).zip(pod).is_some_and(|(clue, pod)| pod.host_name() == Some(clue.name));
+    let names_its_pod = Clue::of(judged)
+        .zip(pod)
+        .is_some_and(|(clue, pod)| pod.host_name() == Some(clue.name));
     Some(match judged.holder_status() {
         _ if judged.verdict.state == State::Unknown => return None,
         // A dump cannot show that a Pod is gone, but it can show the next one failing.
-        Some(Unknown) if waiting_candidate(judged, evidence).is_some_and(|pod| pod.trouble.is_some()) => {
+        Some(Unknown)
+            if waiting_candidate(judged, evidence).is_some_and(|pod| pod.trouble.is_some()) =>
+        {
             (Check::DeadHolder, Severity::Error)
         }
         Some(Running | NodeReady | Unknown | Forbidden) | None if !stale => return None,
-        Some(Running | NodeReady) if long_dead && !names_its_pod => (Check::NotCampaigning, Severity::Info),
-        Some(Running) if advice::has_just_restarted(judged) => (Check::NotCampaigning, Severity::Warning),
+        Some(Running | NodeReady) if long_dead && !names_its_pod => {
+            (Check::NotCampaigning, Severity::Info)
+        }
+        Some(Running) if advice::has_just_restarted(judged) => {
+            (Check::NotCampaigning, Severity::Warning)
+        }
         Some(Running | NodeReady) => (Check::NotCampaigning, Severity::Error),
         _ if waiting_candidate(judged, evidence).is_some() => (Check::DeadHolder, Severity::Error),
         _ if long_dead && pod.is_none_or(|pod| pod.finished || pod.trouble.is_none()) => {
             (Check::DeadHolder, Severity::Info)
         }
-        Some(NotReady | Terminating | NodeNotReady) if stale => (Check::DeadHolder, Severity::Error),
+        Some(NotReady | Terminating | NodeNotReady) if stale => {
+            (Check::DeadHolder, Severity::Error)
+        }
         Some(NotReady | Terminating | NodeNotReady | NotFound | Unknown | Forbidden) | None => {
             (Check::DeadHolder, Severity::Warning)
         }
@@ -127,11 +157,26 @@ fn waiting_candidate<'a>(judged: &'a Judged, evidence: &'a Evidence) -> Option<&
 fn remedy(check: Check, group: &[&Observed]) -> Hint {
     let judged = &group[0].judged;
     let steps = advice::next_steps(judged);
-    let releases = |step: &&Hint| step.command.as_ref().is_some_and(|command| command.words[0] == "release");
-    match (steps.iter().find(releases).filter(|_| check == Check::DeadHolder), group[0].process().1) {
+    let releases = |step: &&Hint| {
+        step.command
+            .as_ref()
+            .is_some_and(|command| command.words[0] == "release")
+    };
+    match (
+        steps
+            .iter()
+            .find(releases)
+            .filter(|_| check == Check::DeadHolder),
+        group[0].process().1,
+    ) {
         (Some(_), holder) if group.len() > 1 && group.iter().all(|it| it.is_stale()) => {
-            let words =
-                ["release", "--stale", &format!("--holder={holder}"), "-n", &judged.lease.key.namespace];
+            let words = [
+                "release",
+                "--stale",
+                &format!("--holder={holder}"),
+                "-n",
+                &judged.lease.key.namespace,
+            ];
             Hint::plugin("release all that it held", words)
         }
         (Some(step), _) if judged.holder_status() == Some(HolderStatus::NodeNotReady) => Hint {
@@ -144,7 +189,9 @@ fn remedy(check: Check, group: &[&Observed]) -> Hint {
 }
 
 pub fn heartbeats(leases: &[&Observed]) -> Vec<Finding> {
-    let silent = leases.iter().filter(|it| it.judged.verdict.kind == Type::Heartbeat && it.is_stale());
+    let silent = leases
+        .iter()
+        .filter(|it| it.judged.verdict.kind == Type::Heartbeat && it.is_stale());
     let cases = silent.map(|it| {
         let orphaned = it.judged.holder_status() == Some(HolderStatus::NotFound);
         let has_node = it.judged.node().is_some();
@@ -153,28 +200,64 @@ pub fn heartbeats(leases: &[&Observed]) -> Vec<Finding> {
             false if advice::is_kubelet(&it.judged) => Severity::Error,
             false => Severity::Warning,
         };
-        ((severity, orphaned, it.judged.verdict.system().unwrap_or_default()), *it)
+        (
+            (
+                severity,
+                orphaned,
+                it.judged.verdict.system().unwrap_or_default(),
+            ),
+            *it,
+        )
     });
-    let describe = |((severity, orphaned, system), group): ((Severity, bool, &str), Vec<&Observed>)| {
-        let message = match group[..] {
-            _ if orphaned => format!("{system} heartbeats whose writer no longer exists: {}", names(&group)),
-            [only] => format!("the {system} heartbeat {} {}", only.key(), advice::sentence(&only.judged)),
-            _ => format!("{} {system} heartbeats are silent: {}", group.len(), names(&group)),
+    let describe =
+        |((severity, orphaned, system), group): ((Severity, bool, &str), Vec<&Observed>)| {
+            let message = match group[..] {
+                _ if orphaned => format!(
+                    "{system} heartbeats whose writer no longer exists: {}",
+                    names(&group)
+                ),
+                [only] => format!(
+                    "the {system} heartbeat {} {}",
+                    only.key(),
+                    advice::sentence(&only.judged)
+                ),
+                _ => format!(
+                    "{} {system} heartbeats are silent: {}",
+                    group.len(),
+                    names(&group)
+                ),
+            };
+            finding(
+                Check::Heartbeat,
+                severity,
+                &group,
+                message,
+                advice::about_heartbeat(&group[0].judged),
+            )
         };
-        finding(Check::Heartbeat, severity, &group, message, advice::about_heartbeat(&group[0].judged))
-    };
     grouped(cases).into_iter().map(describe).collect()
 }
 
 pub fn clocks(leases: &[&Observed], evidence: &Evidence) -> Vec<Finding> {
     // A write that is slow to be stored looks like one from a slow clock.
-    let excused = if shared::is_slow(&evidence.reads) { -MINUTE..0 } else { 0..0 };
+    let excused = if shared::is_slow(&evidence.reads) {
+        -MINUTE..0
+    } else {
+        0..0
+    };
     let is_off = |judged: &Judged| {
         judged.verdict.state == State::Held
             && advice::clock_note(judged).is_some()
-            && !judged.verdict.skew.is_some_and(|skew| excused.contains(&skew))
+            && !judged
+                .verdict
+                .skew
+                .is_some_and(|skew| excused.contains(&skew))
     };
-    let skewed: Vec<&Observed> = leases.iter().copied().filter(|it| is_off(&it.judged)).collect();
+    let skewed: Vec<&Observed> = leases
+        .iter()
+        .copied()
+        .filter(|it| is_off(&it.judged))
+        .collect();
     let holders = skewed.first().map(|first| {
         let notes = skewed.iter().map(|it| format!("{} ({})", it.key(), advice::clock_note(&it.judged).unwrap_or_default()));
         let text = "verdicts allow for it, but other readers may not; check time synchronisation where the holder runs";

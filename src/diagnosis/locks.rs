@@ -11,17 +11,28 @@ use crate::lease::verdict::State;
 
 pub fn stuck(leases: &[&Observed]) -> Vec<Finding> {
     let finding = |observed: &&Observed| {
-        let judged = Some(&observed.judged).filter(|judged| judged.verdict.state == State::Locked)?;
+        let judged =
+            Some(&observed.judged).filter(|judged| judged.verdict.state == State::Locked)?;
         let taken = locked_since(&judged.lease);
-        let held_for = judged.verdict.observed.seconds_since(taken.or(judged.lease.created)?);
+        let held_for = judged
+            .verdict
+            .observed
+            .seconds_since(taken.or(judged.lease.created)?);
         let doubt = if taken.is_some() {
             String::new()
         } else {
-            format!("; it records no time, and was created {} ago", age(held_for))
+            format!(
+                "; it records no time, and was created {} ago",
+                age(held_for)
+            )
         };
         (held_for > HOUR).then(|| Finding {
             check: Check::StuckLock,
-            severity: if taken.is_some() { Severity::Warning } else { Severity::Info },
+            severity: if taken.is_some() {
+                Severity::Warning
+            } else {
+                Severity::Info
+            },
             leases: vec![observed.key()],
             message: format!("{} {}{doubt}", observed.key(), advice::sentence(judged)),
             remedy: advice::next_steps(judged).remove(0),
@@ -34,7 +45,13 @@ pub fn stuck(leases: &[&Observed]) -> Vec<Finding> {
 pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
     let finding = |LegacyLock { key, pod, holder }: &LegacyLock| {
         let delete = |text: &str, flags: &[&str]| {
-            Hint::kubectl(text, ["delete", "pod", pod, "-n", &key.namespace].iter().chain(flags).copied())
+            Hint::kubectl(
+                text,
+                ["delete", "pod", pod, "-n", &key.namespace]
+                    .iter()
+                    .chain(flags)
+                    .copied(),
+            )
         };
         let (state, remedy) = match holder.status {
             HolderStatus::NodeNotReady => (
@@ -52,13 +69,17 @@ pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
                 ),
             ),
             _ if holder.pod.as_ref()?.finished => (
-                format!("has ended ({})", holder.reason.as_deref().unwrap_or("Failed")),
+                format!(
+                    "has ended ({})",
+                    holder.reason.as_deref().unwrap_or("Failed")
+                ),
                 delete("delete that Pod, never the ConfigMap", &[]),
             ),
             _ => return None,
         };
-        let message =
-            format!("the ConfigMap {key} is a leader-for-life lock, and its owner, Pod {pod}, {state}");
+        let message = format!(
+            "the ConfigMap {key} is a leader-for-life lock, and its owner, Pod {pod}, {state}"
+        );
         Some(Finding {
             check: Check::LegacyLock,
             severity: Severity::Error,

@@ -64,16 +64,25 @@ pub struct Skipped {
 /// Worst first.
 pub fn diagnose(evidence: &Evidence) -> Vec<Finding> {
     let (mut findings, explained) = shared::causes(evidence);
-    let unexplained: Vec<_> =
-        evidence.leases.iter().filter(|it| !explained.contains(&it.judged.lease.key)).collect();
+    let unexplained: Vec<_> = evidence
+        .leases
+        .iter()
+        .filter(|it| !explained.contains(&it.judged.lease.key))
+        .collect();
     let flapping = flapping::check(&unexplained, evidence);
     // Between two crashes its Lease is Stale, and the kubelet waits up to five minutes.
     let is_between_crashes = |it: &Observed| {
         it.judged.holder_status() == Some(HolderStatus::NotReady)
             && it.judged.verdict.age() < Some(10 * MINUTE)
-            && flapping.iter().any(|finding| finding.leases.contains(&it.judged.lease.key))
+            && flapping
+                .iter()
+                .any(|finding| finding.leases.contains(&it.judged.lease.key))
     };
-    let steady: Vec<&Observed> = unexplained.iter().copied().filter(|it| !is_between_crashes(it)).collect();
+    let steady: Vec<&Observed> = unexplained
+        .iter()
+        .copied()
+        .filter(|it| !is_between_crashes(it))
+        .collect();
     findings.extend(holders::silent_elections(&steady, evidence));
     findings.extend(holders::heartbeats(&unexplained));
     findings.extend(flapping);
@@ -87,6 +96,14 @@ pub fn diagnose(evidence: &Evidence) -> Vec<Finding> {
 /// The first few, and how many more there are.
 fn some_of(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
     let more = items.len().saturating_sub(NAMES_IN_A_MESSAGE);
-    let shown = items.take(NAMES_IN_A_MESSAGE).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
+    let shown = items
+        .take(NAMES_IN_A_MESSAGE)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
 }

@@ -20,7 +20,9 @@ pub fn note(judged: &Judged) -> Option<String> {
         State::Locked => lock_note(judged),
         State::Fenced => Some("forced release in progress".to_owned()),
         State::Stale if lease.is_fence() => Some("abandoned fence".to_owned()),
-        State::Held if verdict.is_past_term() => Some("past its term, but too close to call".to_owned()),
+        State::Held if verdict.is_past_term() => {
+            Some("past its term, but too close to call".to_owned())
+        }
         State::Stale | State::Held if judged.is_suspect() => holder_note(judged),
         State::Stale | State::Held | State::Free | State::Unknown => None,
     };
@@ -31,9 +33,13 @@ pub fn note(judged: &Judged) -> Option<String> {
 }
 
 fn lock_note(Judged { lease, verdict, .. }: &Judged) -> Option<String> {
-    let since = locked_since(lease).map(|time| format!("{} ago", age(verdict.observed.seconds_since(time))));
+    let since = locked_since(lease)
+        .map(|time| format!("{} ago", age(verdict.observed.seconds_since(time))));
     match (TerraformLock::of(lease), since) {
-        (Some(lock), Some(since)) => Some(format!("terraform {} by {}, {since}", lock.operation, lock.who)),
+        (Some(lock), Some(since)) => Some(format!(
+            "terraform {} by {}, {since}",
+            lock.operation, lock.who
+        )),
         (Some(lock), None) => Some(format!("terraform {} by {}", lock.operation, lock.who)),
         (None, since) => since.map(|since| format!("taken {since}")),
     }
@@ -55,7 +61,10 @@ fn holder_note(judged: &Judged) -> Option<String> {
         HolderStatus::NotFound if is_kubelet(judged) => "Node not found".to_owned(),
         HolderStatus::NotFound if holder.is_certainly_gone() => "holder Pod not found".to_owned(),
         HolderStatus::NotFound => "holder Pod not found where you may look".to_owned(),
-        HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::Unknown | HolderStatus::Forbidden => {
+        HolderStatus::Running
+        | HolderStatus::NodeReady
+        | HolderStatus::Unknown
+        | HolderStatus::Forbidden => {
             return None;
         }
     })
@@ -65,16 +74,25 @@ pub fn clock_note(Judged { verdict, .. }: &Judged) -> Option<String> {
     if verdict.renewal?.source == Source::Future {
         return Some("renewal time is in the future".to_owned());
     }
-    verdict.skew.map(|skew| format!("holder's clock is {}", offset(skew)))
+    verdict
+        .skew
+        .map(|skew| format!("holder's clock is {}", offset(skew)))
 }
 
 /// How far one clock is from another.
 pub fn offset(seconds: i64) -> String {
-    format!("{} {}", age(seconds.abs()), if seconds > 0 { "ahead" } else { "behind" })
+    format!(
+        "{} {}",
+        age(seconds.abs()),
+        if seconds > 0 { "ahead" } else { "behind" }
+    )
 }
 
 pub fn is_kubelet(judged: &Judged) -> bool {
-    judged.verdict.writer.is_some_and(|writer| writer.identity == Form::Kubelet)
+    judged
+        .verdict
+        .writer
+        .is_some_and(|writer| writer.identity == Form::Kubelet)
 }
 
 /// The verdict, to follow the Lease's name: "is held by cp-1, which renewed it 1s ago".
@@ -84,7 +102,9 @@ pub fn sentence(judged: &Judged) -> String {
     match (verdict.state, verdict.age().map(age)) {
         (State::Free, _) => "is free: nobody holds it".to_owned(),
         (State::Locked, _) => {
-            let detail = lock_note(judged).map(|note| format!(" ({note})")).unwrap_or_default();
+            let detail = lock_note(judged)
+                .map(|note| format!(" ({note})"))
+                .unwrap_or_default();
             format!("is locked by {holder}{detail}, and never expires by itself")
         }
         (State::Fenced, _) => {
@@ -100,7 +120,11 @@ pub fn sentence(judged: &Judged) -> String {
             let term = age(verdict.term.unwrap_or_default());
             format!("is stale: {holder} last renewed it {ago} ago, and its term is {term}")
         }
-        (State::Held, Some(_)) if verdict.renewal.is_some_and(|renewal| renewal.source == Source::Future) => {
+        (State::Held, Some(_))
+            if verdict
+                .renewal
+                .is_some_and(|renewal| renewal.source == Source::Future) =>
+        {
             format!("is held by {holder}, as far as can be told: its renewal time is in the future")
         }
         (State::Held, Some(ago)) => format!("is held by {holder}, which renewed it {ago} ago"),
@@ -111,14 +135,29 @@ pub fn sentence(judged: &Judged) -> String {
 
 /// The verdict for a line that already shows the Lease's name and state.
 pub fn summary(judged: &Judged) -> String {
-    let Some(holder) = judged.lease.holder() else { return String::new() };
-    let renewed = judged.verdict.age().map(|seconds| format!("renewed {} ago", age(seconds)));
+    let Some(holder) = judged.lease.holder() else {
+        return String::new();
+    };
+    let renewed = judged
+        .verdict
+        .age()
+        .map(|seconds| format!("renewed {} ago", age(seconds)));
     let holder = format!("held by {}", identity::abridged(identity::short(holder)));
-    [Some(holder), renewed, note(judged)].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    [Some(holder), renewed, note(judged)]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub fn release(text: impl Into<String>, key: &Key, flags: &[&str]) -> Hint {
-    Hint::plugin(text, ["release", &key.name, "-n", &key.namespace].iter().chain(flags).copied())
+    Hint::plugin(
+        text,
+        ["release", &key.name, "-n", &key.namespace]
+            .iter()
+            .chain(flags)
+            .copied(),
+    )
 }
 
 pub fn describe(text: &str, key: &Key) -> Hint {
@@ -141,16 +180,26 @@ pub fn next_steps(judged: &Judged) -> Vec<Hint> {
             vec!["nothing, unless it should have a leader: then no candidate is running, so start one".into()]
         }
         State::Fenced | State::Unknown => {
-            vec![Hint::plugin("wait, and see who takes it", ["watch", &key.name, "-n", &key.namespace])]
+            vec![Hint::plugin(
+                "wait, and see who takes it",
+                ["watch", &key.name, "-n", &key.namespace],
+            )]
         }
-        State::Locked => vec![unlock(judged, "make sure that its job has ended, then free it", &[])],
+        State::Locked => vec![unlock(
+            judged,
+            "make sure that its job has ended, then free it",
+            &[],
+        )],
         State::Stale if lease.is_fence() => vec![release("finish the release", key, &[])],
         State::Stale => about_silent_holder(judged),
         State::Held if judged.holder_status() == Some(HolderStatus::NotFound) => {
             vec![about_gone_holder(judged)]
         }
         State::Held => {
-            let hung = restart(judged, "a hung process can go on renewing; if it does no work, restart it");
+            let hung = restart(
+                judged,
+                "a hung process can go on renewing; if it does no work, restart it",
+            );
             vec![
                 "nothing, if it is doing its work".into(),
                 hung,
@@ -163,33 +212,56 @@ pub fn next_steps(judged: &Judged) -> Vec<Hint> {
 /// For a Lease that is still Held, although its holder's Pod is not found.
 pub fn about_gone_holder(judged: &Judged) -> Hint {
     let (key, left) = (&judged.lease.key, judged.verdict.remaining());
-    let fact = format!("its holder's Pod is gone, and its term has {} to run", age(left));
+    let fact = format!(
+        "its holder's Pod is gone, and its term has {} to run",
+        age(left)
+    );
     if left <= LONG_SILENCE {
-        release(format!("{fact}; this waits for that, then releases it"), key, &[])
+        release(
+            format!("{fact}; this waits for that, then releases it"),
+            key,
+            &[],
+        )
     } else {
-        release(format!("{fact}; a short fence frees it now"), key, &["--force", "--fence-for=30s"])
+        release(
+            format!("{fact}; a short fence frees it now"),
+            key,
+            &["--force", "--fence-for=30s"],
+        )
     }
 }
 
 /// The command that frees a Lock, guarded by its present holder.
 pub fn unlock(judged: &Judged, text: &str, more: &[&str]) -> Hint {
     let guard = format!("--holder={}", judged.lease.holder().unwrap_or_default());
-    let by_deleting = judged.verdict.writer.is_some_and(|writer| writer.freed == Freed::ByDeleting);
+    let by_deleting = judged
+        .verdict
+        .writer
+        .is_some_and(|writer| writer.freed == Freed::ByDeleting);
     let flags = [Some(guard.as_str()), by_deleting.then_some("--delete")];
     release(
         text,
         &judged.lease.key,
-        &flags.into_iter().flatten().chain(more.iter().copied()).collect::<Vec<_>>(),
+        &flags
+            .into_iter()
+            .flatten()
+            .chain(more.iter().copied())
+            .collect::<Vec<_>>(),
     )
 }
 
 /// A new process waits a whole term from its start, and restarting it again only begins that wait anew.
 pub fn has_just_restarted(judged: &Judged) -> bool {
     let verdict = &judged.verdict;
-    let exited = judged.pod().and_then(|pod| pod.last_exit.as_ref()?.finished_at);
-    exited.zip(verdict.renewal).zip(verdict.term).is_some_and(|((exited, renewal), term)| {
-        exited >= renewal.time && verdict.observed.seconds_since(exited) < 2 * term
-    })
+    let exited = judged
+        .pod()
+        .and_then(|pod| pod.last_exit.as_ref()?.finished_at);
+    exited
+        .zip(verdict.renewal)
+        .zip(verdict.term)
+        .is_some_and(|((exited, renewal), term)| {
+            exited >= renewal.time && verdict.observed.seconds_since(exited) < 2 * term
+        })
 }
 
 fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
@@ -214,10 +286,14 @@ fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
         }
         HolderStatus::NotReady | HolderStatus::Terminating => {
             let logs = judged.pod().map(|pod| logs("see why its Pod is down", pod));
-            [release("its Pod is down; release it so that a candidate need not wait", key, &[])]
-                .into_iter()
-                .chain(logs)
-                .collect()
+            [release(
+                "its Pod is down; release it so that a candidate need not wait",
+                key,
+                &[],
+            )]
+            .into_iter()
+            .chain(logs)
+            .collect()
         }
         HolderStatus::NodeNotReady => {
             let node = judged.node().unwrap_or_default();
@@ -241,7 +317,10 @@ fn about_silent_holder(judged: &Judged) -> Vec<Hint> {
 
 pub fn about_heartbeat(judged: &Judged) -> Hint {
     let Judged { lease, verdict, .. } = judged;
-    match judged.node().or(is_kubelet(judged).then_some(&lease.key.name)) {
+    match judged
+        .node()
+        .or(is_kubelet(judged).then_some(&lease.key.name))
+    {
         _ if verdict.writer.is_some_and(|writer| writer.is_marker()) => {
             "nothing: it is a marker, and old is normal".into()
         }
@@ -249,7 +328,9 @@ pub fn about_heartbeat(judged: &Judged) -> Hint {
             let recent = (verdict.age() < Some(DAY)).then_some("--older-than=1m");
             Hint::plugin(
                 "its writer is gone; delete such leftovers",
-                ["prune", "-n", &lease.key.namespace].into_iter().chain(recent),
+                ["prune", "-n", &lease.key.namespace]
+                    .into_iter()
+                    .chain(recent),
             )
         }
         Some(node) => Hint::kubectl(
@@ -267,9 +348,10 @@ pub fn about_heartbeat(judged: &Judged) -> Hint {
 /// `text`, with the way to restart the holder as far as that is known.
 pub fn restart(judged: &Judged, text: &str) -> Hint {
     match (judged.pod(), judged.node()) {
-        (Some(pod), _) if !pod.is_static() => {
-            Hint::kubectl(text, ["delete", "pod", &pod.key.name, "-n", &pod.key.namespace])
-        }
+        (Some(pod), _) if !pod.is_static() => Hint::kubectl(
+            text,
+            ["delete", "pod", &pod.key.name, "-n", &pod.key.namespace],
+        ),
         (Some(_), Some(node)) => {
             format!("{text}: it is a static Pod, so stop its container on Node {node}").into()
         }
@@ -283,7 +365,11 @@ pub fn logs(text: &str, pod: &Pod) -> Hint {
     let restarted = pod.last_exit.as_ref().filter(|_| pod.restarts > 0);
     Hint::kubectl(
         text,
-        words.into_iter().chain(restarted.into_iter().flat_map(|exit| ["-c", &exit.container, "--previous"])),
+        words.into_iter().chain(
+            restarted
+                .into_iter()
+                .flat_map(|exit| ["-c", &exit.container, "--previous"]),
+        ),
     )
 }
 
@@ -302,14 +388,38 @@ mod tests {
             (stale(), NotFound, vec!["release lock -n apps"]),
             (stale(), Running, vec![&restart]),
             (stale(), NodeReady, vec![]),
-            (stale(), NotReady, vec!["release lock -n apps", &format!("logs {POD} -n apps")]),
-            (stale(), NodeNotReady, vec!["describe node worker-1", "release lock -n apps"]),
-            (live(), Running, vec![&restart, "release lock -n apps --force"]),
+            (
+                stale(),
+                NotReady,
+                vec!["release lock -n apps", &format!("logs {POD} -n apps")],
+            ),
+            (
+                stale(),
+                NodeNotReady,
+                vec!["describe node worker-1", "release lock -n apps"],
+            ),
+            (
+                live(),
+                Running,
+                vec![&restart, "release lock -n apps --force"],
+            ),
             (heartbeat(), NodeNotReady, vec!["describe node worker-1"]),
-            (heartbeat(), NotFound, vec!["prune -n kube-node-lease --older-than=1m"]),
+            (
+                heartbeat(),
+                NotFound,
+                vec!["prune -n kube-node-lease --older-than=1m"],
+            ),
             (lease(POD, 420, 130), NotFound, vec!["release lock -n apps"]),
-            (lease(POD, 3600, 10), NotFound, vec!["release lock -n apps --force --fence-for=30s"]),
-            (lease("job 7", 0, 0), Unknown, vec!["release lock -n apps --holder=job 7"]),
+            (
+                lease(POD, 3600, 10),
+                NotFound,
+                vec!["release lock -n apps --force --fence-for=30s"],
+            ),
+            (
+                lease("job 7", 0, 0),
+                Unknown,
+                vec!["release lock -n apps --holder=job 7"],
+            ),
             (
                 named("db/psmdb-a-backup-lock", lease("b", 0, 0)),
                 Unknown,
@@ -317,8 +427,10 @@ mod tests {
             ),
         ] {
             let steps = next_steps(&looked_up(lease, status));
-            let given: Vec<_> =
-                steps.iter().filter_map(|hint| Some(hint.command.as_ref()?.words.join(" "))).collect();
+            let given: Vec<_> = steps
+                .iter()
+                .filter_map(|hint| Some(hint.command.as_ref()?.words.join(" ")))
+                .collect();
             assert_eq!(given, commands, "{status}");
         }
     }

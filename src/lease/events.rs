@@ -35,10 +35,19 @@ pub struct Event {
 
 impl Event {
     pub fn about(kind: EventKind, subject: Judged, message: String) -> Self {
-        Self { subject: Some(subject), ..Self::connection(kind, message) }
+        Self {
+            subject: Some(subject),
+            ..Self::connection(kind, message)
+        }
     }
 
     pub fn connection(kind: EventKind, message: String) -> Self {
-        Self { kind, subject: None, before: None, previous_holder: None, message }
+        Self {
+            kind,
+            subject: None,
+            before: None,
+            previous_holder: None,
+            message,
+        }
     }
 }

@@ -37,12 +37,19 @@ pub fn lease(holder: &str, term: i32, renewed_ago: i64) -> Lease {
 
 pub fn named(key: &str, lease: Lease) -> Lease {
     let (namespace, name) = key.split_once('/').unwrap();
-    Lease { key: Key::new(namespace, name), ..lease }
+    Lease {
+        key: Key::new(namespace, name),
+        ..lease
+    }
 }
 
 pub fn pod(key: &str, node: &str) -> Pod {
     let (namespace, name) = key.split_once('/').unwrap();
-    Pod { key: Key::new(namespace, name), node: Some(node.into()), ..Pod::default() }
+    Pod {
+        key: Key::new(namespace, name),
+        node: Some(node.into()),
+        ..Pod::default()
+    }
 }
 
 pub fn judged(lease: Lease) -> Judged {
@@ -58,5 +65,8 @@ pub fn looked_up(lease: Lease, status: HolderStatus) -> Judged {
         node: (has_pod || matches!(status, NodeReady | NodeNotReady)).then(|| "worker-1".into()),
         ..Holder::new(status)
     };
-    Judged { holder: Some(holder.into()), ..judged(lease) }
+    Judged {
+        holder: Some(holder.into()),
+        ..judged(lease)
+    }
 }

@@ -26,8 +26,13 @@ impl Filter {
     pub fn allows_lease(&self, judged: &Judged) -> bool {
         allows(&self.states, Some(judged.verdict.state))
             && allows(&self.types, Some(judged.verdict.kind))
-            && self.older_than.is_none_or(|least| silence(judged).is_some_and(|seconds| seconds >= least))
-            && self.holder.as_ref().is_none_or(|text| is_held_by(judged, text))
+            && self
+                .older_than
+                .is_none_or(|least| silence(judged).is_some_and(|seconds| seconds >= least))
+            && self
+                .holder
+                .as_ref()
+                .is_none_or(|text| is_held_by(judged, text))
     }
 
     pub fn allows_holder(&self, judged: &Judged) -> bool {
@@ -46,7 +51,9 @@ fn allows<T: PartialEq>(list: &[T], value: Option<T>) -> bool {
 
 /// Seconds since the last renewal or, for what is not renewed, since it was last taken or given up.
 fn silence(Judged { lease, verdict, .. }: &Judged) -> Option<i64> {
-    verdict.age().or_else(|| Some(verdict.observed.seconds_since(locked_since(lease)?)))
+    verdict
+        .age()
+        .or_else(|| Some(verdict.observed.seconds_since(locked_since(lease)?)))
 }
 
 /// `text` is the whole identity, or the Pod or host name in it; never a prefix.
@@ -67,19 +74,34 @@ mod tests {
     fn a_holder_matches_by_whole_names_only() {
         let identity = format!("node-10_{UUID}");
         let held = judged(lease(&identity, 15, 0));
-        for (text, matches) in
-            [(&*identity, true), ("node-10", true), ("node-1", false), (UUID, false), ("", false)]
-        {
+        for (text, matches) in [
+            (&*identity, true),
+            ("node-10", true),
+            ("node-1", false),
+            (UUID, false),
+            ("", false),
+        ] {
             assert_eq!(is_held_by(&held, text), matches, "{text}");
         }
     }
 
     #[test]
     fn older_than_counts_from_the_last_renewal_or_the_taking_of_a_lock() {
-        let filter = Filter { older_than: Some(60), ..Filter::default() };
+        let filter = Filter {
+            older_than: Some(60),
+            ..Filter::default()
+        };
         let mut timeless = lease("job", 0, 0);
         (timeless.spec.acquire_time, timeless.spec.renew_time) = (None, None);
-        let leases = [lease("pod", 15, 59), lease("pod", 15, 60), lease("job", 0, 0), timeless];
-        assert_eq!(leases.map(|lease| filter.allows_lease(&judged(lease))), [false, true, true, false]);
+        let leases = [
+            lease("pod", 15, 59),
+            lease("pod", 15, 60),
+            lease("job", 0, 0),
+            timeless,
+        ];
+        assert_eq!(
+            leases.map(|lease| filter.allows_lease(&judged(lease))),
+            [false, true, true, false]
+        );
     }
 }

@@ -21,23 +21,39 @@ pub enum Program {
 
 impl Hint {
     /// Suggests a command of this plugin.
-    pub fn plugin<W: Into<String>>(text: impl Into<String>, words: impl IntoIterator<Item = W>) -> Self {
+    pub fn plugin<W: Into<String>>(
+        text: impl Into<String>,
+        words: impl IntoIterator<Item = W>,
+    ) -> Self {
         Self::running(text.into(), Program::Plugin, words)
     }
 
-    pub fn kubectl<W: Into<String>>(text: impl Into<String>, words: impl IntoIterator<Item = W>) -> Self {
+    pub fn kubectl<W: Into<String>>(
+        text: impl Into<String>,
+        words: impl IntoIterator<Item = W>,
+    ) -> Self {
         Self::running(text.into(), Program::Kubectl, words)
     }
 
-    fn running<W: Into<String>>(text: String, program: Program, words: impl IntoIterator<Item = W>) -> Self {
+    fn running<W: Into<String>>(
+        text: String,
+        program: Program,
+        words: impl IntoIterator<Item = W>,
+    ) -> Self {
         let words = words.into_iter().map(Into::into).collect();
-        Self { text, command: Some(Suggestion { program, words }) }
+        Self {
+            text,
+            command: Some(Suggestion { program, words }),
+        }
     }
 }
 
 impl From<String> for Hint {
     fn from(text: String) -> Self {
-        Self { text, command: None }
+        Self {
+            text,
+            command: None,
+        }
     }
 }
 

@@ -44,11 +44,19 @@ pub struct Holder {
 
 impl Holder {
     pub fn new(status: HolderStatus) -> Self {
-        Self { status, reason: None, pod: None, node: None }
+        Self {
+            status,
+            reason: None,
+            pod: None,
+            node: None,
+        }
     }
 
     fn because(status: HolderStatus, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..Self::new(status) }
+        Self {
+            reason: Some(reason.into()),
+            ..Self::new(status)
+        }
     }
 
     /// Not found, although everywhere was searched. A `NotFound` has a reason only when that is not so.
@@ -60,36 +68,59 @@ impl Holder {
     pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Self> {
         judged.lease.real_holder()?;
         let Some(clue) = Clue::of(judged) else {
-            return Some(Self::because(HolderStatus::Unknown, "the identity names no Pod or Node"));
+            return Some(Self::because(
+                HolderStatus::Unknown,
+                "the identity names no Pod or Node",
+            ));
         };
-        Some(match (&pods_named(&clue, inventory)[..], inventory.node_called(clue.name)) {
-            ([pod], _) => Self::in_pod(pod, inventory),
-            ([], Some(node)) => match pod_on_node(judged, &clue, node, inventory) {
-                Some(pod) => Self::in_pod(pod, inventory),
-                None => Self::on_node(node, inventory),
+        Some(
+            match (
+                &pods_named(&clue, inventory)[..],
+                inventory.node_called(clue.name),
+            ) {
+                ([pod], _) => Self::in_pod(pod, inventory),
+                ([], Some(node)) => match pod_on_node(judged, &clue, node, inventory) {
+                    Some(pod) => Self::in_pod(pod, inventory),
+                    None => Self::on_node(node, inventory),
+                },
+                ([], None) => Self::missing(&clue, inventory),
+                (several, _) => Self::because(
+                    HolderStatus::Unknown,
+                    format!("{} Pods have that name", several.len()),
+                ),
             },
-            ([], None) => Self::missing(&clue, inventory),
-            (several, _) => {
-                Self::because(HolderStatus::Unknown, format!("{} Pods have that name", several.len()))
-            }
-        })
+        )
     }
 
     pub fn in_pod(pod: &Pod, inventory: &Inventory) -> Self {
-        let node_ready = pod.node.as_ref().and_then(|node| inventory.node_is_ready(node));
+        let node_ready = pod
+            .node
+            .as_ref()
+            .and_then(|node| inventory.node_is_ready(node));
         let status = match &pod.trouble {
             _ if node_ready == Some(false) => Self::new(HolderStatus::NodeNotReady),
             _ if pod.terminating => Self::new(HolderStatus::Terminating),
             Some(trouble) => Self::because(HolderStatus::NotReady, trouble),
             None => Self::new(HolderStatus::Running),
         };
-        Self { pod: Some(pod.clone()), node: pod.node.clone(), ..status }
+        Self {
+            pod: Some(pod.clone()),
+            node: pod.node.clone(),
+            ..status
+        }
     }
 
     fn on_node(node: &str, inventory: &Inventory) -> Self {
         let ready = inventory.node_is_ready(node) == Some(true);
-        let status = if ready { HolderStatus::NodeReady } else { HolderStatus::NodeNotReady };
-        Self { node: Some(node.to_owned()), ..Self::new(status) }
+        let status = if ready {
+            HolderStatus::NodeReady
+        } else {
+            HolderStatus::NodeNotReady
+        };
+        Self {
+            node: Some(node.to_owned()),
+            ..Self::new(status)
+        }
     }
 
     fn missing(clue: &Clue, inventory: &Inventory) -> Self {
@@ -97,23 +128,31 @@ impl Holder {
         let partly = inventory.other_namespaces_forbidden || inventory.nodes_forbidden;
         match &inventory.gap {
             _ if clue.may_be_pod() && inventory.forbidden_namespaces.contains(clue.namespace) => {
-                Self::because(Forbidden, format!("you may not read Pods in {}", clue.namespace))
+                Self::because(
+                    Forbidden,
+                    format!("you may not read Pods in {}", clue.namespace),
+                )
             }
             _ if !clue.may_be_pod() && inventory.nodes_forbidden => {
                 Self::because(Forbidden, "you may not list Nodes")
             }
             Some(gap) => Self::because(Unknown, gap),
-            None if clue.must_be_pod() && inventory.other_namespaces_forbidden => {
-                Self::because(NotFound, format!("only namespace {} could be searched", clue.namespace))
+            None if clue.must_be_pod() && inventory.other_namespaces_forbidden => Self::because(
+                NotFound,
+                format!("only namespace {} could be searched", clue.namespace),
+            ),
+            None if clue.must_be_pod() && partly => {
+                Self::because(NotFound, "Nodes could not be searched")
             }
-            None if clue.must_be_pod() && partly => Self::because(NotFound, "Nodes could not be searched"),
             None if clue.must_be_pod() || clue.form == Form::Kubelet => Self::new(NotFound),
-            None if partly => {
-                Self::because(Unknown, "no such Pod here, and you may not search the whole cluster")
-            }
-            None if matches!(clue.form, Form::ControlPlane | Form::HostLabel) => {
-                Self::because(Unknown, "its host is no Node, as on a managed control plane")
-            }
+            None if partly => Self::because(
+                Unknown,
+                "no such Pod here, and you may not search the whole cluster",
+            ),
+            None if matches!(clue.form, Form::ControlPlane | Form::HostLabel) => Self::because(
+                Unknown,
+                "its host is no Node, as on a managed control plane",
+            ),
             None => Self::because(Unknown, "no Pod or Node has that name"),
         }
     }
@@ -128,17 +167,31 @@ pub fn pods_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Vec<&'a Pod> {
     if !clue.may_be_pod() {
         return Vec::new();
     }
-    let (near, far) =
-        inventory.pods_called(clue.name).partition::<Vec<_>, _>(|pod| pod.key.namespace == clue.namespace);
-    if near.is_empty() && clue.may_be_elsewhere() { far } else { near }
+    let (near, far) = inventory
+        .pods_called(clue.name)
+        .partition::<Vec<_>, _>(|pod| pod.key.namespace == clue.namespace);
+    if near.is_empty() && clue.may_be_elsewhere() {
+        far
+    } else {
+        near
+    }
 }
 
 /// The host-network Pod behind an identity that names only a Node. A wrong Pod is worse than none.
-fn pod_on_node<'a>(judged: &Judged, clue: &Clue, node: &str, inventory: &'a Inventory) -> Option<&'a Pod> {
+fn pod_on_node<'a>(
+    judged: &Judged,
+    clue: &Clue,
+    node: &str,
+    inventory: &'a Inventory,
+) -> Option<&'a Pod> {
     if !has_pods_on_node(clue) {
         return None;
     }
-    let pods = || inventory.host_network_pods(node).filter(|pod| !pod.finished);
+    let pods = || {
+        inventory
+            .host_network_pods(node)
+            .filter(|pod| !pod.finished)
+    };
     let near = || pods().filter(|pod| pod.key.namespace == clue.namespace);
     if !clue.apps.is_empty() {
         let at_home = pods().filter(|pod| clue.homes().any(|home| home == pod.key.namespace));
@@ -160,12 +213,15 @@ fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
 
 /// The other Pods of the holder's workload, which are probably the Lease's candidates.
 pub fn siblings<'a>(judged: &Judged, inventory: &'a Inventory) -> Vec<&'a Pod> {
-    let Some(clue) = Clue::of(judged) else { return Vec::new() };
+    let Some(clue) = Clue::of(judged) else {
+        return Vec::new();
+    };
     let own = judged.pod();
     let related = |pod: &Pod| match own {
         _ if clue.apps.iter().any(|app| pod.belongs_to(app)) => true,
         Some(own) if own.workload.is_some() => !own.is_static() && pod.workload == own.workload,
-        _ => identity::stem(clue.name).is_some_and(|stem| identity::stem(&pod.key.name) == Some(stem)),
+        _ => identity::stem(clue.name)
+            .is_some_and(|stem| identity::stem(&pod.key.name) == Some(stem)),
     };
     let namespace = own.map_or(clue.namespace, |own| &own.key.namespace);
     let others = inventory
@@ -184,12 +240,19 @@ mod tests {
 
     fn cluster() -> Inventory {
         let mut inventory = Inventory::default();
-        for (name, ready) in
-            [("cp-1", true), ("w-1.example.com", true), ("w-2", false), ("twin.a", true), ("twin.b", true)]
-        {
+        for (name, ready) in [
+            ("cp-1", true),
+            ("w-1.example.com", true),
+            ("w-2", false),
+            ("twin.a", true),
+            ("twin.b", true),
+        ] {
             inventory.add_node(name, ready);
         }
-        let on_host = |key, node| Pod { host_network: true, ..pod(key, node) };
+        let on_host = |key, node| Pod {
+            host_network: true,
+            ..pod(key, node)
+        };
         let pods = [
             pod(&format!("apps/{POD}"), "cp-1"),
             pod("apps/lost-0", "w-2"),
@@ -197,11 +260,23 @@ mod tests {
             pod("a/double-x2x9z", "cp-1"),
             pod("b/double-x2x9z", "cp-1"),
             pod(&format!("apps/{}-tail", "l".repeat(62)), "cp-1"),
-            Pod { hostname: Some("custom".into()), ..pod("apps/renamed", "cp-1") },
-            Pod { trouble: Some("Evicted".into()), ..pod("apps/evicted", "cp-1") },
-            Pod { terminating: true, ..pod("apps/leaving", "cp-1") },
+            Pod {
+                hostname: Some("custom".into()),
+                ..pod("apps/renamed", "cp-1")
+            },
+            Pod {
+                trouble: Some("Evicted".into()),
+                ..pod("apps/evicted", "cp-1")
+            },
+            Pod {
+                terminating: true,
+                ..pod("apps/leaving", "cp-1")
+            },
             on_host("kube-system/kube-scheduler-cp-1", "cp-1"),
-            on_host("kube-system/kube-scheduler-w-1.example.com", "w-1.example.com"),
+            on_host(
+                "kube-system/kube-scheduler-w-1.example.com",
+                "w-1.example.com",
+            ),
             on_host("kube-system/cilium-operator-7d9f8b6c5d-bbbbb", "cp-1"),
             on_host("kube-system/cilium-ccccc", "cp-1"),
             on_host("storage/provisioner-ddddd", "w-1.example.com"),
@@ -233,18 +308,43 @@ mod tests {
             ("apps/lock", "CP-1.corp", NodeReady, None),
             ("apps/lock", "w-2", NodeNotReady, None),
             ("apps/lock", "twin", Unknown, None),
-            ("storage/lock", "w-1-example-com", Running, Some("provisioner-ddddd")),
+            (
+                "storage/lock",
+                "w-1-example-com",
+                Running,
+                Some("provisioner-ddddd"),
+            ),
             ("kube-system/lock", "w-1", NodeReady, None),
-            ("kube-system/kube-scheduler", "cp-1", Running, Some("kube-scheduler-cp-1")),
-            ("kube-system/kube-scheduler", "w-1", Running, Some("kube-scheduler-w-1.example.com")),
-            ("kube-system/kube-scheduler", "kube-scheduler-7d9f8b6c5d-x2x9z", Unknown, None),
+            (
+                "kube-system/kube-scheduler",
+                "cp-1",
+                Running,
+                Some("kube-scheduler-cp-1"),
+            ),
+            (
+                "kube-system/kube-scheduler",
+                "w-1",
+                Running,
+                Some("kube-scheduler-w-1.example.com"),
+            ),
+            (
+                "kube-system/kube-scheduler",
+                "kube-scheduler-7d9f8b6c5d-x2x9z",
+                Unknown,
+                None,
+            ),
             (
                 "default/cilium-operator-resource-lock",
                 "cp-1-sJIQbbPYPS",
                 Running,
                 Some("cilium-operator-7d9f8b6c5d-bbbbb"),
             ),
-            ("kube-system/cilium-l2announce-a-b", "cp-1", Running, Some("cilium-ccccc")),
+            (
+                "kube-system/cilium-l2announce-a-b",
+                "cp-1",
+                Running,
+                Some("cilium-ccccc"),
+            ),
             ("kube-system/plndr-cp-lock", "gone-x2x9z", Unknown, None),
             ("kube-node-lease/cp-1", "cp-1", NodeReady, None),
             ("kube-node-lease/gone", "gone", NotFound, None),
@@ -269,9 +369,21 @@ mod tests {
             })
         };
         assert_eq!(with(|_| ()), [(NotFound, true), (NotFound, true)]);
-        assert_eq!(with(|it| it.gap = Some("timed out".into())), [(Unknown, false), (Unknown, false)]);
-        assert_eq!(with(|it| it.nodes_forbidden = true), [(NotFound, false), (Forbidden, false)]);
-        assert_eq!(with(|it| it.other_namespaces_forbidden = true), [(NotFound, false), (NotFound, true)]);
-        assert_eq!(with(|it| it.forbidden_namespaces.extend(["apps".into()]))[0], (Forbidden, false));
+        assert_eq!(
+            with(|it| it.gap = Some("timed out".into())),
+            [(Unknown, false), (Unknown, false)]
+        );
+        assert_eq!(
+            with(|it| it.nodes_forbidden = true),
+            [(NotFound, false), (Forbidden, false)]
+        );
+        assert_eq!(
+            with(|it| it.other_namespaces_forbidden = true),
+            [(NotFound, false), (NotFound, true)]
+        );
+        assert_eq!(
+            with(|it| it.forbidden_namespaces.extend(["apps".into()]))[0],
+            (Forbidden, false)
+        );
     }
 }

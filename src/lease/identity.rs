@@ -44,8 +44,12 @@ impl<'a> Clue<'a> {
 
     /// For any identity that the writer of this Lease might use.
     pub fn in_identity(judged: &'a Judged, identity: &'a str) -> Option<Self> {
-        let (form, apps) =
-            judged.verdict.writer.map_or((Form::Host, &[][..]), |writer| (writer.identity, writer.apps));
+        let (form, apps) = judged
+            .verdict
+            .writer
+            .map_or((Form::Host, &[][..]), |writer| {
+                (writer.identity, writer.apps)
+            });
         let name = match form {
             Form::Opaque => return None,
             Form::HostLabel => judged.lease.labels.get("kubernetes.io/hostname")?,
@@ -53,7 +57,12 @@ impl<'a> Clue<'a> {
             Form::NodeAndLetters => without_ten_letters(identity),
             Form::Host | Form::ControlPlane | Form::Node => host(identity),
         };
-        is_host_name(name).then_some(Self { name, form, apps, namespace: &judged.lease.key.namespace })
+        is_host_name(name).then_some(Self {
+            name,
+            form,
+            apps,
+            namespace: &judged.lease.key.namespace,
+        })
     }
 
     pub fn may_be_pod(&self) -> bool {
@@ -74,7 +83,9 @@ impl<'a> Clue<'a> {
 
     /// Where its host-network Pod may be. A known writer's Lease can be in the namespace of what it serves.
     pub fn homes(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        [self.namespace].into_iter().chain((!self.apps.is_empty()).then_some("kube-system"))
+        [self.namespace]
+            .into_iter()
+            .chain((!self.apps.is_empty()).then_some("kube-system"))
     }
 
     /// The names of the static Pods that the writer would have on this host.
@@ -104,7 +115,8 @@ fn host(identity: &str) -> &str {
         Some((name, address)) if address.parse::<IpAddr>().is_ok() => name,
         _ => short(identity),
     };
-    name.strip_suffix("-external-cert-manager-controller").unwrap_or(name)
+    name.strip_suffix("-external-cert-manager-controller")
+        .unwrap_or(name)
 }
 
 fn without_ten_letters(identity: &str) -> &str {
@@ -128,11 +140,14 @@ fn is_uuid(text: &str) -> bool {
 
 pub fn is_host_name(name: &str) -> bool {
     // CSI provisioners use `<epoch ms>-<n>-<driver>`.
-    let begins_with_time =
-        name.split_once('-').is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());
+    let begins_with_time = name
+        .split_once('-')
+        .is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());
     name.len() <= 253
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.')
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.')
         && !is_uuid(name)
         && !begins_with_time
 }
@@ -143,8 +158,12 @@ fn is_random(text: &str) -> bool {
 
 /// Whether the API server made up this name. It cuts a long prefix, and the dash before the suffix with it.
 fn is_generated(name: &str) -> bool {
-    let Some((prefix, suffix)) = name.split_at_checked(name.len().saturating_sub(5)) else { return false };
-    prefix.len() > 1 && is_random(suffix) && (prefix.ends_with('-') || name.len() == LONGEST_HOST_NAME)
+    let Some((prefix, suffix)) = name.split_at_checked(name.len().saturating_sub(5)) else {
+        return false;
+    };
+    prefix.len() > 1
+        && is_random(suffix)
+        && (prefix.ends_with('-') || name.len() == LONGEST_HOST_NAME)
 }
 
 /// A generated name without its random parts: `web` for `web-7d9f8b6c5d-x2x9z`.
@@ -173,7 +192,11 @@ mod tests {
                 format!("{POD}-external-cert-manager-controller"),
                 Some(POD),
             ),
-            ("kube-system/cilium-operator-resource-lock", "k8s-1-sJIQbbPYPS".into(), Some("k8s-1")),
+            (
+                "kube-system/cilium-operator-resource-lock",
+                "k8s-1-sJIQbbPYPS".into(),
+                Some("k8s-1"),
+            ),
             ("apps/lock", "1700000000000-8081-driver-x2x9z".into(), None),
             ("apps/lock", UUID.into(), None),
             ("apps/lock", "web_other".into(), None),
@@ -183,7 +206,11 @@ mod tests {
             ("infra/lock-tfstate-prod", POD.into(), None),
         ] {
             let judged = judged(named(key, lease(&identity, 15, 0)));
-            assert_eq!(Clue::of(&judged).map(|clue| clue.name), expected, "{identity}");
+            assert_eq!(
+                Clue::of(&judged).map(|clue| clue.name),
+                expected,
+                "{identity}"
+            );
         }
     }
 

@@ -31,10 +31,16 @@ impl Inventory {
         }
         let other_name = pod.host_name().filter(|host| *host != pod.key.name);
         for name in other_name.into_iter().chain([pod.key.name.as_str()]) {
-            self.pods_by_name.entry(name.to_owned()).or_default().push(pod.key.clone());
+            self.pods_by_name
+                .entry(name.to_owned())
+                .or_default()
+                .push(pod.key.clone());
         }
         if let Some(node) = pod.node.as_ref().filter(|_| pod.host_network) {
-            self.host_network_pods.entry(node.clone()).or_default().push(pod.key.clone());
+            self.host_network_pods
+                .entry(node.clone())
+                .or_default()
+                .push(pod.key.clone());
         }
         self.pods.insert(pod.key.clone(), pod);
     }
@@ -45,21 +51,34 @@ impl Inventory {
         {
             // CSI sidecars turn dots into dashes.
             for alias in [short.to_owned(), name.replace('.', "-")] {
-                self.node_aliases.entry(alias).or_default().push(name.to_owned());
+                self.node_aliases
+                    .entry(alias)
+                    .or_default()
+                    .push(name.to_owned());
             }
         }
     }
 
     pub fn add_node_object(&mut self, node: &Value) {
-        let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
-        let ready = conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
-        node["metadata"]["name"].as_str().into_iter().for_each(|name| self.add_node(name, ready));
+        let mut conditions = node["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let ready = conditions
+            .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
+        node["metadata"]["name"]
+            .as_str()
+            .into_iter()
+            .for_each(|name| self.add_node(name, ready));
     }
 
     /// What the user may not look at.
     pub fn forbidden(&self) -> Vec<&'static str> {
         let kinds = [
-            (!self.forbidden_namespaces.is_empty() && self.pods.is_empty(), "Pods"),
+            (
+                !self.forbidden_namespaces.is_empty() && self.pods.is_empty(),
+                "Pods",
+            ),
             (
                 self.other_namespaces_forbidden
                     || (!self.forbidden_namespaces.is_empty() && !self.pods.is_empty()),
@@ -67,7 +86,10 @@ impl Inventory {
             ),
             (self.nodes_forbidden, "Nodes"),
         ];
-        kinds.into_iter().filter_map(|(forbidden, what)| forbidden.then_some(what)).collect()
+        kinds
+            .into_iter()
+            .filter_map(|(forbidden, what)| forbidden.then_some(what))
+            .collect()
     }
 
     pub fn pod(&self, key: &Key) -> Option<&Pod> {
@@ -94,7 +116,11 @@ impl Inventory {
     /// The one Node that `host` names: in full, by its short name, or with a domain that the Node lacks.
     pub fn node_called(&self, host: &str) -> Option<&str> {
         let host = host.to_ascii_lowercase();
-        let exact = |name: &str| self.nodes.get_key_value(name).map(|(name, _)| name.as_str());
+        let exact = |name: &str| {
+            self.nodes
+                .get_key_value(name)
+                .map(|(name, _)| name.as_str())
+        };
         exact(&host).or_else(|| match self.node_aliases.get(&host).map(Vec::as_slice) {
             Some([only]) => Some(only.as_str()),
             Some(_) => None,
@@ -103,6 +129,8 @@ impl Inventory {
     }
 
     fn indexed<'a>(&'a self, keys: Option<&'a Vec<Key>>) -> impl Iterator<Item = &'a Pod> {
-        keys.into_iter().flatten().filter_map(|key| self.pods.get(key))
+        keys.into_iter()
+            .flatten()
+            .filter_map(|key| self.pods.get(key))
     }
 }

@@ -32,15 +32,26 @@ pub struct Claims {
 
 /// Why a Stale Lease must stay, if it must. It follows the Lease's name.
 pub fn reason_to_keep(judged: &Judged, claims: &Claims) -> Option<String> {
-    let Judged { lease, verdict, holder, .. } = judged;
-    if verdict.writer.is_some_and(|writer| writer.is_marker() || matches!(writer.freed, Freed::Protected(_)))
+    let Judged {
+        lease,
+        verdict,
+        holder,
+        ..
+    } = judged;
+    if verdict
+        .writer
+        .is_some_and(|writer| writer.is_marker() || matches!(writer.freed, Freed::Protected(_)))
     {
         return Some(format!("belongs to {}", verdict.system()?));
     }
     match holder.as_deref() {
         Some(holder) if holder.is_certainly_gone() => {}
         Some(holder) => {
-            let reason = holder.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            let reason = holder
+                .reason
+                .as_ref()
+                .map(|reason| format!(": {reason}"))
+                .unwrap_or_default();
             let status = if holder.status == HolderStatus::NotFound {
                 "not found".into()
             } else {
@@ -50,16 +61,30 @@ pub fn reason_to_keep(judged: &Judged, claims: &Claims) -> Option<String> {
         }
         None => return Some("has no holder that can be looked up".to_owned()),
     }
-    let marked = |mark: &&str| lease.labels.contains_key(*mark) || lease.annotations.contains_key(*mark);
+    let marked =
+        |mark: &&str| lease.labels.contains_key(*mark) || lease.annotations.contains_key(*mark);
     if let Some(mark) = MANAGEMENT_MARKS.into_iter().find(marked) {
         return Some(format!("is managed by another tool ({mark})"));
     }
-    let is_dead = |owner: &Owner| claims.dead_owners.contains(&(lease.key.namespace.clone(), owner.clone()));
+    let is_dead = |owner: &Owner| {
+        claims
+            .dead_owners
+            .contains(&(lease.key.namespace.clone(), owner.clone()))
+    };
     if let Some(owner) = lease.owners.iter().find(|owner| !is_dead(owner)) {
-        return Some(format!("is owned by {} {}, which exists or cannot be read", owner.kind, owner.name));
+        return Some(format!(
+            "is owned by {} {}, which exists or cannot be read",
+            owner.kind, owner.name
+        ));
     }
-    match claims.roles.get(&lease.key).or_else(|| claims.roles.get(&Key::new("", &lease.key.name))) {
-        Some(role) => Some(format!("is named by {role}, whose controller may be unable to create it again")),
+    match claims
+        .roles
+        .get(&lease.key)
+        .or_else(|| claims.roles.get(&Key::new("", &lease.key.name)))
+    {
+        Some(role) => Some(format!(
+            "is named by {role}, whose controller may be unable to create it again"
+        )),
         // A kubelet may always create its own.
         None if claims.roles_unreadable && verdict.kind != Type::Heartbeat => {
             Some("may be named by a Role, and Roles could not be listed".to_owned())

@@ -34,18 +34,23 @@ impl Name {
     }
 
     pub fn matches(&self, key: &Key, default: Option<&str>) -> bool {
-        self.namespace_or(default).is_none_or(|namespace| namespace == key.namespace)
+        self.namespace_or(default)
+            .is_none_or(|namespace| namespace == key.namespace)
             && self.glob.matches(&key.name)
     }
 
     /// What the user may have meant, best first: the same name elsewhere, then similar ones.
     pub fn near<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Vec<&'a Key> {
-        let similarity = |key: &Key| match strsim::normalized_damerau_levenshtein(&self.name, &key.name) {
-            score if self.name.len() > 2 && key.name.contains(&self.name) => score.max(0.7),
-            score => score,
-        };
-        let mut scored: Vec<_> =
-            keys.into_iter().map(|key| (similarity(key), key)).filter(|it| it.0 >= 0.7).collect();
+        let similarity =
+            |key: &Key| match strsim::normalized_damerau_levenshtein(&self.name, &key.name) {
+                score if self.name.len() > 2 && key.name.contains(&self.name) => score.max(0.7),
+                score => score,
+            };
+        let mut scored: Vec<_> = keys
+            .into_iter()
+            .map(|key| (similarity(key), key))
+            .filter(|it| it.0 >= 0.7)
+            .collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         scored.into_iter().take(3).map(|(_, key)| key).collect()
     }
@@ -56,14 +61,20 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (namespace, name) = match text.split_once('/') {
-            Some((kind, name)) if RESOURCE_NAMES.contains(&kind.to_lowercase().as_str()) => (None, name),
+            Some((kind, name)) if RESOURCE_NAMES.contains(&kind.to_lowercase().as_str()) => {
+                (None, name)
+            }
             Some((namespace, name)) => (Some(namespace_name(namespace)?), name),
             None => (None, text),
         };
         if matches!(name, "" | "." | "..") || name.contains('/') {
             return Err("expected NAME, NAMESPACE/NAME or lease/NAME".to_owned());
         }
-        Ok(Self { namespace, name: name.to_owned(), glob: WildMatch::new(name) })
+        Ok(Self {
+            namespace,
+            name: name.to_owned(),
+            glob: WildMatch::new(name),
+        })
     }
 }
 
@@ -78,7 +89,9 @@ impl fmt::Display for Name {
 
 pub fn namespace_name(text: &str) -> Result<String, String> {
     let valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    valid.then(|| text.to_owned()).ok_or_else(|| "a namespace has only letters, digits and dashes".to_owned())
+    valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| "a namespace has only letters, digits and dashes".to_owned())
 }
 
 #[cfg(test)]
@@ -99,7 +112,11 @@ mod tests {
             ("Lease.coordination.k8s.io/web.lock", Some("apps"), true),
             ("apps/w?b.*", Some("other"), true),
         ] {
-            assert_eq!(text.parse::<Name>().unwrap().matches(&key, default), matches, "{text}");
+            assert_eq!(
+                text.parse::<Name>().unwrap().matches(&key, default),
+                matches,
+                "{text}"
+            );
         }
         for text in ["", "apps/", "/web", "a/b/c", "..", "../web", "*/web"] {
             assert!(text.parse::<Name>().is_err(), "{text}");
@@ -108,9 +125,16 @@ mod tests {
 
     #[test]
     fn near_names_come_best_first() {
-        let keys =
-            [("a", "kube-scheduler-extra"), ("a", "etcd"), ("a", "kube-schedular"), ("b", "kube-scheduler")];
+        let keys = [
+            ("a", "kube-scheduler-extra"),
+            ("a", "etcd"),
+            ("a", "kube-schedular"),
+            ("b", "kube-scheduler"),
+        ];
         let keys = keys.map(|(namespace, name)| Key::new(namespace, name));
-        assert_eq!("kube-scheduler".parse::<Name>().unwrap().near(&keys), [&keys[3], &keys[2], &keys[0]]);
+        assert_eq!(
+            "kube-scheduler".parse::<Name>().unwrap().near(&keys),
+            [&keys[3], &keys[2], &keys[0]]
+        );
     }
 }

@@ -6,7 +6,13 @@ use super::identity::{self, LONGEST_HOST_NAME};
 use super::record::{Key, Labels, Owner, or_default};
 use super::time::Time;
 
-const APP_LABELS: [&str; 5] = ["app.kubernetes.io/name", "app", "k8s-app", "name", "component"];
+const APP_LABELS: [&str; 5] = [
+    "app.kubernetes.io/name",
+    "app",
+    "k8s-app",
+    "name",
+    "component",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Object")]
@@ -45,12 +51,19 @@ impl Pod {
     /// What its processes get when they ask for their host's name; `None` when that is the Node's.
     pub fn host_name(&self) -> Option<&str> {
         let name = self.hostname.as_deref().unwrap_or(&self.key.name);
-        let cut = name.get(..LONGEST_HOST_NAME).unwrap_or(name).trim_end_matches(['-', '.']);
+        let cut = name
+            .get(..LONGEST_HOST_NAME)
+            .unwrap_or(name)
+            .trim_end_matches(['-', '.']);
         (!self.host_network).then_some(cut)
     }
 
     pub fn belongs_to(&self, app: &str) -> bool {
-        let as_static = self.key.name.strip_prefix(app).and_then(|rest| rest.strip_prefix('-'));
+        let as_static = self
+            .key
+            .name
+            .strip_prefix(app)
+            .and_then(|rest| rest.strip_prefix('-'));
         as_static.is_some_and(|node| Some(node) == self.node.as_deref())
             || identity::stem(&self.key.name) == Some(app)
             || self.workload.as_ref().is_some_and(|(_, name)| name == app)
@@ -59,25 +72,50 @@ impl Pod {
 
     /// Deleting a static Pod's mirror restarts nothing.
     pub fn is_static(&self) -> bool {
-        self.workload.as_ref().is_some_and(|(kind, _)| kind == "Node")
+        self.workload
+            .as_ref()
+            .is_some_and(|(kind, _)| kind == "Node")
     }
 }
 
 impl ContainerExit {
     pub fn describe(&self, now: Time) -> String {
-        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let when =
-            self.finished_at.map(|time| format!(", {} ago", super::time::age(now.seconds_since(time))));
-        format!("{} exited with code {}{reason}{}", self.container, self.exit_code, when.unwrap_or_default())
+        let reason = self
+            .reason
+            .as_ref()
+            .map(|reason| format!(" ({reason})"))
+            .unwrap_or_default();
+        let when = self
+            .finished_at
+            .map(|time| format!(", {} ago", super::time::age(now.seconds_since(time))));
+        format!(
+            "{} exited with code {}{reason}{}",
+            self.container,
+            self.exit_code,
+            when.unwrap_or_default()
+        )
     }
 }
 
 impl From<Object> for Pod {
-    fn from(Object { metadata, spec, status }: Object) -> Self {
+    fn from(
+        Object {
+            metadata,
+            spec,
+            status,
+        }: Object,
+    ) -> Self {
         let containers = &status.container_statuses;
         let exits = containers.iter().filter_map(|container| {
-            let exit = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref())?;
-            Some(ContainerExit { container: container.name.clone(), ..exit.clone() })
+            let exit = container
+                .state
+                .terminated
+                .as_ref()
+                .or(container.last_state.terminated.as_ref())?;
+            Some(ContainerExit {
+                container: container.name.clone(),
+                ..exit.clone()
+            })
         });
         let stopped = containers.iter().find_map(|Container { state, .. }| {
             state
@@ -88,13 +126,26 @@ impl From<Object> for Pod {
                 .clone()
         });
         let finished = matches!(status.phase.as_str(), "Failed" | "Succeeded");
-        let ready =
-            !finished && status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True");
-        let phase = if matches!(status.phase.as_str(), "" | "Running") { "not ready" } else { &status.phase };
+        let ready = !finished
+            && status
+                .conditions
+                .iter()
+                .any(|it| it.r#type == "Ready" && it.status == "True");
+        let phase = if matches!(status.phase.as_str(), "" | "Running") {
+            "not ready"
+        } else {
+            &status.phase
+        };
         Self {
             workload: workload(&metadata),
-            apps: APP_LABELS.iter().filter_map(|label| metadata.labels.get(*label).cloned()).collect(),
-            key: Key { namespace: metadata.namespace, name: metadata.name },
+            apps: APP_LABELS
+                .iter()
+                .filter_map(|label| metadata.labels.get(*label).cloned())
+                .collect(),
+            key: Key {
+                namespace: metadata.namespace,
+                name: metadata.name,
+            },
             uid: metadata.uid,
             node: spec.node_name,
             host_network: spec.host_network,
@@ -102,20 +153,35 @@ impl From<Object> for Pod {
             terminating: metadata.deletion_timestamp.is_some(),
             finished,
             started: status.start_time.or(metadata.creation_timestamp),
-            restarts: containers.iter().map(|container| container.restart_count).max().unwrap_or(0),
+            restarts: containers
+                .iter()
+                .map(|container| container.restart_count)
+                .max()
+                .unwrap_or(0),
             last_exit: exits.max_by_key(|exit| exit.finished_at),
-            trouble: (!ready).then(|| status.reason.clone().or(stopped).unwrap_or_else(|| phase.to_owned())),
+            trouble: (!ready).then(|| {
+                status
+                    .reason
+                    .clone()
+                    .or(stopped)
+                    .unwrap_or_else(|| phase.to_owned())
+            }),
         }
     }
 }
 
 fn workload(metadata: &Metadata) -> Option<(String, String)> {
     let owner = metadata.owner_references.first()?;
-    let hash = metadata.labels.get("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
-    Some(match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
-        Some(deployment) => ("Deployment".to_owned(), deployment.to_owned()),
-        None => (owner.kind.clone(), owner.name.clone()),
-    })
+    let hash = metadata
+        .labels
+        .get("pod-template-hash")
+        .filter(|_| owner.kind == "ReplicaSet");
+    Some(
+        match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
+            Some(deployment) => ("Deployment".to_owned(), deployment.to_owned()),
+            None => (owner.kind.clone(), owner.name.clone()),
+        },
+    )
 }
 
 #[derive(Default, Deserialize)]

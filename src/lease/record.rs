@@ -22,7 +22,10 @@ pub struct Key {
 
 impl Key {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+        Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        }
     }
 }
 
@@ -70,13 +73,17 @@ pub struct Owner {
 impl Lease {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         let Object { metadata, spec } = serde_json::from_str(json)?;
-        let owning = metadata
-            .managed_fields
-            .iter()
-            .filter(|entry| entry.fields_v1.is_some_and(|fields| owns_renew_time(fields.get().as_bytes())));
+        let owning = metadata.managed_fields.iter().filter(|entry| {
+            entry
+                .fields_v1
+                .is_some_and(|fields| owns_renew_time(fields.get().as_bytes()))
+        });
         Ok(Self {
             stamp: owning.filter_map(|entry| entry.time).max(),
-            key: Key { namespace: metadata.namespace, name: metadata.name },
+            key: Key {
+                namespace: metadata.namespace,
+                name: metadata.name,
+            },
             uid: metadata.uid,
             version: metadata.resource_version,
             created: metadata.creation_timestamp,
@@ -89,11 +96,15 @@ impl Lease {
 
     /// Clients write both `""` and `null` for nobody.
     pub fn holder(&self) -> Option<&str> {
-        self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+        self.spec
+            .holder_identity
+            .as_deref()
+            .filter(|holder| !holder.is_empty())
     }
 
     pub fn is_fence(&self) -> bool {
-        self.holder().is_some_and(|holder| holder.starts_with(FENCE_PREFIX))
+        self.holder()
+            .is_some_and(|holder| holder.starts_with(FENCE_PREFIX))
     }
 
     /// The holder, unless that is a fence.
@@ -108,7 +119,9 @@ pub fn owns_renew_time(fields: &[u8]) -> bool {
 }
 
 /// Go writes an empty list or map as `null`.
-pub fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(field: D) -> Result<T, D::Error> {
+pub fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    field: D,
+) -> Result<T, D::Error> {
     Option::deserialize(field).map(Option::unwrap_or_default)
 }
 
@@ -159,6 +172,9 @@ mod tests {
             {"time": "2026-01-01T00:00:09Z", "fieldsV1": {"f:metadata": {"f:labels": {}}}},
             {"time": "2026-01-01T00:00:05Z", "fieldsV1": {"f:spec": {"f:renewTime": {}}}},
             {}]}}"#;
-        assert_eq!(Lease::from_json(json).unwrap().stamp, "2026-01-01T00:00:05Z".parse().ok());
+        assert_eq!(
+            Lease::from_json(json).unwrap().stamp,
+            "2026-01-01T00:00:05Z".parse().ok()
+        );
     }
 }

@@ -71,14 +71,34 @@ impl Status {
     /// The server's stamp, where it mattered: `managedFields`, which held it, is not saved.
     pub fn stamp(&self, lease: &Lease) -> Option<Time> {
         let own = lease.spec.renew_time?;
-        let from_skew = self.clock_skew_seconds.map(|skew| own.whole_seconds().plus(skew.saturating_neg()));
+        let from_skew = self
+            .clock_skew_seconds
+            .map(|skew| own.whole_seconds().plus(skew.saturating_neg()));
         from_skew.or(self.last_renewal_time.filter(|time| *time > own))
     }
 
     pub fn holder(&self) -> Option<Holder> {
-        let HolderBlock { status, reason, namespace, pod, node } = self.holder.as_ref()?;
-        let key = namespace.as_ref().zip(pod.as_ref()).map(|(namespace, pod)| Key::new(namespace, pod));
-        let pod = key.map(|key| Pod { key, node: node.clone(), ..Pod::default() });
-        Some(Holder { status: *status, reason: reason.clone(), pod, node: node.clone() })
+        let HolderBlock {
+            status,
+            reason,
+            namespace,
+            pod,
+            node,
+        } = self.holder.as_ref()?;
+        let key = namespace
+            .as_ref()
+            .zip(pod.as_ref())
+            .map(|(namespace, pod)| Key::new(namespace, pod));
+        let pod = key.map(|key| Pod {
+            key,
+            node: node.clone(),
+            ..Pod::default()
+        });
+        Some(Holder {
+            status: *status,
+            reason: reason.clone(),
+            pod,
+            node: node.clone(),
+        })
     }
 }

@@ -22,7 +22,11 @@ pub struct Time(i64);
 
 impl Time {
     pub fn from_unix(seconds: i64, nanos: i32) -> Self {
-        Self(seconds.saturating_mul(MICROS).saturating_add(i64::from(nanos) / 1000))
+        Self(
+            seconds
+                .saturating_mul(MICROS)
+                .saturating_add(i64::from(nanos) / 1000),
+        )
     }
 
     pub fn whole_seconds(self) -> Self {
@@ -44,7 +48,9 @@ impl Time {
 
     /// `None` when `earlier` is later.
     pub fn duration_since(self, earlier: Self) -> Option<Duration> {
-        u64::try_from(self.0.saturating_sub(earlier.0)).ok().map(Duration::from_micros)
+        u64::try_from(self.0.saturating_sub(earlier.0))
+            .ok()
+            .map(Duration::from_micros)
     }
 
     /// With the six digits that a Lease's spec requires.
@@ -78,8 +84,13 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self, String> {
         let invalid = || format!("{text:?} is not a time such as 2026-01-31T12:00:00Z");
         let pieces = Pieces::parse(text).map_err(|_| invalid())?;
-        let local = pieces.date().to_datetime(pieces.time().ok_or_else(invalid)?).duration_since(EPOCH);
-        let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
+        let local = pieces
+            .date()
+            .to_datetime(pieces.time().ok_or_else(invalid)?)
+            .duration_since(EPOCH);
+        let offset = pieces
+            .to_numeric_offset()
+            .map_or(0, |offset| offset.seconds());
         Ok(Self(local.as_micros() as i64).plus(-i64::from(offset)))
     }
 }
@@ -98,7 +109,9 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -144,7 +157,10 @@ mod tests {
             ("9999-12-31T23:59:59.999999Z", "9999-12-31T23:59:59.999999Z"),
             ("1969-12-31T23:59:59.5Z", "1969-12-31T23:59:59.500000Z"),
             ("2026-03-01T01:30:00+02:00", "2026-02-28T23:30:00.000000Z"),
-            ("2026-03-01 01:30:00.123456789", "2026-03-01T01:30:00.123456Z"),
+            (
+                "2026-03-01 01:30:00.123456789",
+                "2026-03-01T01:30:00.123456Z",
+            ),
         ] {
             let time: Time = text.parse().unwrap();
             assert_eq!(time.with_micros(), micros);

@@ -74,7 +74,11 @@ pub struct Moment {
 
 impl Moment {
     pub fn at(now: Time) -> Self {
-        Self { now, replied: now, slack: 0 }
+        Self {
+            now,
+            replied: now,
+            slack: 0,
+        }
     }
 }
 
@@ -111,7 +115,11 @@ pub enum Source {
 impl Verdict {
     pub fn of(lease: &Lease, moment: Moment) -> Self {
         let writer = catalogue::recognise(lease);
-        let written = lease.spec.lease_duration_seconds.map(i64::from).filter(|seconds| *seconds > 0);
+        let written = lease
+            .spec
+            .lease_duration_seconds
+            .map(i64::from)
+            .filter(|seconds| *seconds > 0);
         let term = match writer.map_or(Term::Written, |writer| writer.term) {
             Term::Written => written,
             Term::Twice => written.map(|seconds| 2 * seconds),
@@ -119,14 +127,30 @@ impl Verdict {
             Term::Endless => None,
         };
         let kind = writer.and_then(|writer| writer.kind);
-        let kind = kind.unwrap_or(if term.is_some() { Type::Election } else { Type::Lock });
+        let kind = kind.unwrap_or(if term.is_some() {
+            Type::Election
+        } else {
+            Type::Lock
+        });
         let expires = lease.holder().is_some() && term.is_some();
-        let renewal = if expires { last_renewal(lease, moment) } else { None };
-        let skew =
-            trusted_stamp(lease).zip(lease.spec.renew_time).map(|(stamp, own)| own.seconds_since(stamp));
+        let renewal = if expires {
+            last_renewal(lease, moment)
+        } else {
+            None
+        };
+        let skew = trusted_stamp(lease)
+            .zip(lease.spec.renew_time)
+            .map(|(stamp, own)| own.seconds_since(stamp));
         let skew = skew.filter(|skew| expires && skew.abs() > SKEW_TOLERANCE);
-        let mut verdict =
-            Self { state: State::Held, kind, writer, term, observed: moment.now, renewal, skew };
+        let mut verdict = Self {
+            state: State::Held,
+            kind,
+            writer,
+            term,
+            observed: moment.now,
+            renewal,
+            skew,
+        };
         verdict.state = match verdict.lateness() {
             _ if lease.holder().is_none() => State::Free,
             Some(late) if late > GRACE + moment.slack => State::Stale,
@@ -139,7 +163,8 @@ impl Verdict {
 
     /// Seconds since the last renewal; never negative.
     pub fn age(&self) -> Option<i64> {
-        self.renewal.map(|renewal| self.observed.seconds_since(renewal.time).max(0))
+        self.renewal
+            .map(|renewal| self.observed.seconds_since(renewal.time).max(0))
     }
 
     /// Seconds since the term of a Stale Lease lapsed.
@@ -168,7 +193,9 @@ impl Verdict {
 
 /// The stamp that a Lease gets when it is created says nothing of its holder: it may be a restored backup.
 pub fn trusted_stamp(lease: &Lease) -> Option<Time> {
-    lease.stamp.filter(|stamp| lease.created.is_none_or(|created| *stamp > created))
+    lease
+        .stamp
+        .filter(|stamp| lease.created.is_none_or(|created| *stamp > created))
 }
 
 fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
@@ -177,12 +204,23 @@ fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
         (lease.spec.acquire_time, Source::AcquireTime),
         (lease.created, Source::Creation),
     ];
-    let (time, source) = written.into_iter().find_map(|(time, source)| Some((time?, source)))?;
+    let (time, source) = written
+        .into_iter()
+        .find_map(|(time, source)| Some((time?, source)))?;
     let in_future = time.seconds_since(moment.replied) > SKEW_TOLERANCE;
     Some(match trusted_stamp(lease) {
-        Some(stamp) if in_future || time < stamp => Renewal { time: stamp, source: Source::Stamp },
-        None if in_future => Renewal { time: moment.now, source: Source::Future },
-        _ => Renewal { time: time.whole_seconds(), source },
+        Some(stamp) if in_future || time < stamp => Renewal {
+            time: stamp,
+            source: Source::Stamp,
+        },
+        None if in_future => Renewal {
+            time: moment.now,
+            source: Source::Future,
+        },
+        _ => Renewal {
+            time: time.whole_seconds(),
+            source,
+        },
     })
 }
 
@@ -198,17 +236,28 @@ pub struct Judged {
 
 impl Judged {
     pub fn new(lease: Lease, moment: Moment) -> Self {
-        Self { verdict: Verdict::of(&lease, moment), lease, holder: None, object: None }
+        Self {
+            verdict: Verdict::of(&lease, moment),
+            lease,
+            holder: None,
+            object: None,
+        }
     }
 
     pub fn from_json(json: &str, moment: Moment) -> serde_json::Result<Self> {
-        Ok(Self { object: Some(json.into()), ..Self::new(Lease::from_json(json)?, moment) })
+        Ok(Self {
+            object: Some(json.into()),
+            ..Self::new(Lease::from_json(json)?, moment)
+        })
     }
 
     /// The object, with the type that a list's items lack. It has nothing else unless the Lease was read whole.
     pub fn value(&self) -> Value {
-        let mut value: Value =
-            self.object.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let mut value: Value = self
+            .object
+            .as_deref()
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default();
         value["apiVersion"] = API_VERSION.into();
         value["kind"] = "Lease".into();
         value
@@ -277,11 +326,25 @@ mod tests {
             ("", 15, DAY, (State::Free, Type::Election, None)),
             ("", 0, DAY, (State::Free, Type::Lock, None)),
             ("job", 0, DAY, (State::Locked, Type::Lock, None)),
-            ("kubectl-lease-fence_1", 15, 3, (State::Fenced, Type::Election, Some(3))),
-            ("kubectl-lease-fence_1", 15, 30, (State::Stale, Type::Election, Some(30))),
+            (
+                "kubectl-lease-fence_1",
+                15,
+                3,
+                (State::Fenced, Type::Election, Some(3)),
+            ),
+            (
+                "kubectl-lease-fence_1",
+                15,
+                30,
+                (State::Stale, Type::Election, Some(30)),
+            ),
         ] {
             let verdict = Verdict::of(&lease(holder, term, renewed), Moment::at(*NOW));
-            assert_eq!((verdict.state, verdict.kind, verdict.age()), expected, "{holder:?}");
+            assert_eq!(
+                (verdict.state, verdict.kind, verdict.age()),
+                expected,
+                "{holder:?}"
+            );
         }
     }
 
@@ -291,7 +354,10 @@ mod tests {
         for _ in 0..20_000 {
             let term = random.i64(1..300);
             let millis = |count: i64| {
-                Time::from_unix(count.div_euclid(1000), count.rem_euclid(1000) as i32 * 1_000_000)
+                Time::from_unix(
+                    count.div_euclid(1000),
+                    count.rem_euclid(1000) as i32 * 1_000_000,
+                )
             };
             let asked = 1_800_000_000_000 + random.i64(0..1000);
             let took = random.i64(0..60_000);
@@ -303,7 +369,14 @@ mod tests {
             lease.spec.renew_time = Some(millis(renewed + skew));
             lease.stamp = Some(millis(renewed).whole_seconds());
             let replied = millis(dated).whole_seconds();
-            let verdict = Verdict::of(&lease, Moment { now: replied.plus(-took / 1000), replied, slack: 0 });
+            let verdict = Verdict::of(
+                &lease,
+                Moment {
+                    now: replied.plus(-took / 1000),
+                    replied,
+                    slack: 0,
+                },
+            );
             assert_eq!(verdict.state, State::Held, "{lease:?} {verdict:?}");
         }
     }

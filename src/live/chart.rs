@@ -10,7 +10,12 @@ pub const WIDEST: usize = 60;
 pub const LEGEND: &str = "▁ on time  ▃▅▇ late  █ past its term  ? not seen";
 
 /// Every row ends at the same whole second, so that a stall is a stripe down all of them.
-pub fn strip(tracker: &Tracker, tracked: &Tracked, watched: &Range<Seconds>, width: usize) -> String {
+pub fn strip(
+    tracker: &Tracker,
+    tracked: &Tracked,
+    watched: &Range<Seconds>,
+    width: usize,
+) -> String {
     let verdict = &tracked.last_seen().verdict;
     let term = verdict.term.unwrap_or_default() as Seconds;
     let usual = tracked.usual_gap().unwrap_or(term / 3.0);
@@ -57,8 +62,9 @@ mod tests {
         for at in [1, 2, 3, 9, 10, 11] {
             tracker.change(judged(lease("a", 10, -at)), at as f64);
         }
-        let drawn =
-            |tracker: &Tracker, now| strip(tracker, tracker.leases().next().unwrap(), &(0.0..now), 14);
+        let drawn = |tracker: &Tracker, now| {
+            strip(tracker, tracker.leases().next().unwrap(), &(0.0..now), 14)
+        };
         assert_eq!(drawn(&tracker, 11.5), "  ▁▁▁▅▅▅▅▅▅▁▁▁");
         tracker.disconnect("lost".into(), 20.0);
         assert_eq!(drawn(&tracker, 22.0), "▁▁????????????");

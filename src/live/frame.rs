@@ -17,7 +17,11 @@ const ROOM_FOR_NOTES: usize = 42;
 const GAP: &str = "   ";
 const SHORTEST_NOTE: usize = 12;
 /// Cells are cut to each width in turn, until that much room is left beside the table. Then columns go.
-const FITS: [(usize, usize); 3] = [(100, 30 + ROOM_FOR_NOTES), (30, NARROWEST_CHART), (24, NARROWEST_CHART)];
+const FITS: [(usize, usize); 3] = [
+    (100, 30 + ROOM_FOR_NOTES),
+    (30, NARROWEST_CHART),
+    (24, NARROWEST_CHART),
+];
 const KEPT_LONGEST: [Column; 3] = [Column::Name, Column::State, Column::Renewed];
 
 pub struct Frame<'a> {
@@ -35,7 +39,9 @@ impl Frame<'_> {
     /// At most `height` lines of at most `width` cells. `scrolled` is kept within the rows.
     pub fn lines(mut self, (width, height): (usize, usize), scrolled: &mut usize) -> Vec<String> {
         let headers = usize::from(self.layout.headers);
-        let room = height.saturating_sub(2 + headers + usize::from(self.folded.is_some())).max(1);
+        let room = height
+            .saturating_sub(2 + headers + usize::from(self.folded.is_some()))
+            .max(1);
         *scrolled = (*scrolled).min(self.rows.len().saturating_sub(room));
         let visible = *scrolled..self.rows.len().min(*scrolled + room);
         let table = self.fitted_table(&visible, width);
@@ -58,18 +64,26 @@ impl Frame<'_> {
         };
         let mut lines = vec![self.title()];
         lines.extend(
-            table[..headers].iter().map(|header| line(header, &format!("LAST {chart_width}s"), "NOTE")),
+            table[..headers]
+                .iter()
+                .map(|header| line(header, &format!("LAST {chart_width}s"), "NOTE")),
         );
-        for ((cells, judged), note) in table[headers..].iter().zip(&self.rows[visible.clone()]).zip(&notes) {
+        for ((cells, judged), note) in table[headers..]
+            .iter()
+            .zip(&self.rows[visible.clone()])
+            .zip(&notes)
+        {
             let strip = self
                 .tracker
                 .get(&judged.lease.key)
                 .map(|tracked| chart::strip(self.tracker, tracked, &self.watched, chart_width));
             lines.push(line(cells, &strip.unwrap_or_default(), note));
         }
-        lines.extend(
-            self.folded.take().or_else(|| self.rows.is_empty().then(|| "No Lease matches yet.".to_owned())),
-        );
+        lines.extend(self.folded.take().or_else(|| {
+            self.rows
+                .is_empty()
+                .then(|| "No Lease matches yet.".to_owned())
+        }));
         let position = match visible.len() < self.rows.len() {
             true => format!(
                 "rows {}-{} of {}, arrows scroll{GAP}",
@@ -79,8 +93,15 @@ impl Frame<'_> {
             ),
             false => String::new(),
         };
-        lines.push(self.styled(Style::new().dim(), &format!("{position}q quits{GAP}{}", chart::LEGEND)));
-        lines.iter().take(height).map(|line| truncate_str(line.trim_end(), width, "").into_owned()).collect()
+        lines.push(self.styled(
+            Style::new().dim(),
+            &format!("{position}q quits{GAP}{}", chart::LEGEND),
+        ));
+        lines
+            .iter()
+            .take(height)
+            .map(|line| truncate_str(line.trim_end(), width, "").into_owned())
+            .collect()
     }
 
     fn fitted_table(&mut self, visible: &Range<usize>, width: usize) -> Vec<String> {
@@ -88,8 +109,15 @@ impl Frame<'_> {
         let (mut fits, mut room) = (FITS.into_iter().skip(1), FITS[0].1);
         self.layout.widest = FITS[0].0;
         loop {
-            let table = self.layout.table(self.rows[visible.clone()].iter().copied()).lines();
-            let spare = self.layout.columns.iter().rposition(|column| !KEPT_LONGEST.contains(column));
+            let table = self
+                .layout
+                .table(self.rows[visible.clone()].iter().copied())
+                .lines();
+            let spare = self
+                .layout
+                .columns
+                .iter()
+                .rposition(|column| !KEPT_LONGEST.contains(column));
             let excess = (widest(&table) + GAP.len() + room).saturating_sub(width);
             match (excess, fits.next(), spare) {
                 (0, ..) => return table,
@@ -106,18 +134,39 @@ impl Frame<'_> {
     fn title(&self) -> String {
         let time = self.cluster.clock.now().time_of_day();
         if let Some(trouble) = self.trouble {
-            return self.styled(Style::new().red().bold(), &format!("{time}  DISCONNECTED  {trouble}"));
+            return self.styled(
+                Style::new().red().bold(),
+                &format!("{time}  DISCONNECTED  {trouble}"),
+            );
         }
-        let stale = self.rows.iter().filter(|judged| judged.verdict.state == State::Stale).count();
-        let place = self.cluster.connection.context().unwrap_or(&self.cluster.connection.server);
-        self.styled(Style::new().bold(), &format!("{time}  {place}  {stale} Stale of {}", self.rows.len()))
+        let stale = self
+            .rows
+            .iter()
+            .filter(|judged| judged.verdict.state == State::Stale)
+            .count();
+        let place = self
+            .cluster
+            .connection
+            .context()
+            .unwrap_or(&self.cluster.connection.server);
+        self.styled(
+            Style::new().bold(),
+            &format!("{time}  {place}  {stale} Stale of {}", self.rows.len()),
+        )
     }
 
     fn styled(&self, style: Style, text: &str) -> String {
-        style.force_styling(self.layout.coloured).apply_to(escape(text)).to_string()
+        style
+            .force_styling(self.layout.coloured)
+            .apply_to(escape(text))
+            .to_string()
     }
 }
 
 fn widest(lines: &[String]) -> usize {
-    lines.iter().map(|line| measure_text_width(line)).max().unwrap_or(0)
+    lines
+        .iter()
+        .map(|line| measure_text_width(line))
+        .max()
+        .unwrap_or(0)
 }

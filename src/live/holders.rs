@@ -30,19 +30,28 @@ pub struct Holders<'a> {
 
 impl<'a> Holders<'a> {
     pub fn new(cluster: &'a Cluster, all: bool) -> Self {
-        Self { cluster, all, known: Known::new(), asked: Seconds::NEG_INFINITY, pending: None }
+        Self {
+            cluster,
+            all,
+            known: Known::new(),
+            asked: Seconds::NEG_INFINITY,
+            pending: None,
+        }
     }
 
     /// Completes when a look-up does. Nothing is lost if the wait is cancelled.
     pub async fn answered(&mut self) {
-        let Some(pending) = &mut self.pending else { return std::future::pending().await };
+        let Some(pending) = &mut self.pending else {
+            return std::future::pending().await;
+        };
         (self.known, self.pending) = (pending.await, None);
     }
 
     /// Gives `leases` the holders that are known, and starts a look-up if one is due and `connected`.
     pub fn attach(&mut self, leases: &mut [Judged], now: Seconds, connected: bool) {
-        let wanted =
-            |judged: &&mut Judged| judged.lease.holder().is_some() && (self.all || judged.is_suspect());
+        let wanted = |judged: &&mut Judged| {
+            judged.lease.holder().is_some() && (self.all || judged.is_suspect())
+        };
         let mut leases: Vec<&mut Judged> = leases.iter_mut().filter(wanted).collect();
         let mut pause = KEPT_FOR;
         for judged in &mut leases {
@@ -59,10 +68,16 @@ impl<'a> Holders<'a> {
 }
 
 fn holding(judged: &Judged) -> (Key, String) {
-    (judged.lease.key.clone(), judged.lease.holder().unwrap_or_default().to_owned())
+    (
+        judged.lease.key.clone(),
+        judged.lease.holder().unwrap_or_default().to_owned(),
+    )
 }
 
 async fn look_up(cluster: &Cluster, mut leases: Vec<Judged>) -> Known {
     cluster.look_up(&mut leases, Search::Holders).await;
-    leases.into_iter().map(|judged| (holding(&judged), judged.holder)).collect()
+    leases
+        .into_iter()
+        .map(|judged| (holding(&judged), judged.holder))
+        .collect()
 }

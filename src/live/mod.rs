@@ -32,11 +32,20 @@ pub async fn run(
     listing: &Listing,
     columns: &'static [Column],
 ) -> Result<Exit> {
-    let (watched, mut observer, _) = Watched::start(cluster, names, selection, chart::WIDEST + 1).await?;
-    let may_fold = watched.namespace.is_none() && names.names.is_empty() && watched.filter.types.is_empty();
-    let shape = Shape { columns, namespaces: watched.spans_namespaces, single: false, may_fold };
-    let mut holders =
-        Holders::new(cluster, listing.needs_holders() || !watched.filter.holder_statuses.is_empty());
+    let (watched, mut observer, _) =
+        Watched::start(cluster, names, selection, chart::WIDEST + 1).await?;
+    let may_fold =
+        watched.namespace.is_none() && names.names.is_empty() && watched.filter.types.is_empty();
+    let shape = Shape {
+        columns,
+        namespaces: watched.spans_namespaces,
+        single: false,
+        may_fold,
+    };
+    let mut holders = Holders::new(
+        cluster,
+        listing.needs_holders() || !watched.filter.holder_statuses.is_empty(),
+    );
     interrupt::defer();
     let mut screen = Screen::open()?;
     let mut ticks = tokio::time::interval(REDRAW);
@@ -60,27 +69,48 @@ pub async fn run(
             let (tracker, now) = (&observer.tracker, observer.now());
             let mut leases = selected(&watched, tracker, now);
             holders.attach(&mut leases, now, tracker.is_connected());
-            let mut rows: Vec<&Judged> =
-                leases.iter().filter(|judged| watched.filter.allows_holder(judged)).collect();
+            let mut rows: Vec<&Judged> = leases
+                .iter()
+                .filter(|judged| watched.filter.allows_holder(judged))
+                .collect();
             rows.sort_by_key(|judged| judged.verdict.state);
             listing.sort(&mut rows)?;
-            let folded = if may_fold { listing::fold(&mut rows) } else { None };
-            let (layout, trouble) =
-                (listing.layout(&shape), trouble.as_deref().filter(|_| !tracker.is_connected()));
-            let frame = Frame { cluster, tracker, watched: started..now, rows, folded, trouble, layout };
+            let folded = if may_fold {
+                listing::fold(&mut rows)
+            } else {
+                None
+            };
+            let (layout, trouble) = (
+                listing.layout(&shape),
+                trouble.as_deref().filter(|_| !tracker.is_connected()),
+            );
+            let frame = Frame {
+                cluster,
+                tracker,
+                watched: started..now,
+                rows,
+                folded,
+                trouble,
+                layout,
+            };
             screen.draw(&frame.lines(screen.size(), &mut scrolled))?;
         }
     };
-    interrupt::unless_interrupted(live).await.unwrap_or(Ok(Exit::Interrupted))
+    interrupt::unless_interrupted(live)
+        .await
+        .unwrap_or(Ok(Exit::Interrupted))
 }
 
 /// With the connection lost every state is Unknown, and no row may vanish for that.
 fn selected(watched: &Watched, tracker: &Tracker, now: Seconds) -> Vec<Judged> {
-    let named = tracker.leases().filter(|tracked| watched.names(&tracked.last_seen().lease.key));
+    let named = tracker
+        .leases()
+        .filter(|tracked| watched.names(&tracked.last_seen().lease.key));
     let shown = named.filter_map(|tracked| {
         let judged = tracker.view(tracked, now);
-        let was_selected =
-            || judged.verdict.state == State::Unknown && watched.filter.allows_lease(&tracked.at(now));
+        let was_selected = || {
+            judged.verdict.state == State::Unknown && watched.filter.allows_lease(&tracked.at(now))
+        };
         (watched.filter.allows_lease(&judged) || was_selected()).then_some(judged)
     });
     shown.collect()

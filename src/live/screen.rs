@@ -26,7 +26,9 @@ impl Screen {
     pub fn open() -> Result<Self> {
         crossterm::terminal::enable_raw_mode().context("cannot set up the terminal")?;
         let (sender, events) = unbounded_channel();
-        std::thread::spawn(move || while event::read().is_ok_and(|event| sender.send(event).is_ok()) {});
+        std::thread::spawn(
+            move || while event::read().is_ok_and(|event| sender.send(event).is_ok()) {},
+        );
         let screen = Self { events };
         terminal::print(|mut out| queue!(&mut out, EnterAlternateScreen, DisableLineWrap, Hide))?;
         Ok(screen)
@@ -34,26 +36,41 @@ impl Screen {
 
     /// Columns and rows. A terminal that does not know its size reports none.
     pub fn size(&self) -> (usize, usize) {
-        let (columns, rows) =
-            crossterm::terminal::size().ok().filter(|(columns, _)| *columns > 0).unwrap_or((80, 24));
+        let (columns, rows) = crossterm::terminal::size()
+            .ok()
+            .filter(|(columns, _)| *columns > 0)
+            .unwrap_or((80, 24));
         (columns.into(), rows.into())
     }
 
     pub fn draw(&self, lines: &[String]) -> Result<()> {
         terminal::print(|mut out| {
             for (row, line) in (0..).zip(lines) {
-                queue!(&mut out, MoveTo(0, row), Clear(ClearType::CurrentLine), Print(line))?;
+                queue!(
+                    &mut out,
+                    MoveTo(0, row),
+                    Clear(ClearType::CurrentLine),
+                    Print(line)
+                )?;
             }
             match lines.len() < self.size().1 {
-                true => queue!(&mut out, MoveTo(0, lines.len() as u16), Clear(ClearType::FromCursorDown)),
+                true => queue!(
+                    &mut out,
+                    MoveTo(0, lines.len() as u16),
+                    Clear(ClearType::FromCursorDown)
+                ),
                 false => Ok(()),
             }
         })
     }
 
     pub async fn input(&mut self) -> Input {
-        let Some(event) = self.events.recv().await else { return Input::Leave(Exit::Interrupted) };
-        let Some(key) = event.as_key_press_event() else { return Input::Scroll(0) };
+        let Some(event) = self.events.recv().await else {
+            return Input::Leave(Exit::Interrupted);
+        };
+        let Some(key) = event.as_key_press_event() else {
+            return Input::Scroll(0);
+        };
         let page = self.size().1.saturating_sub(4).max(1) as isize;
         match key.code {
             // In raw mode the terminal sends no signal.
@@ -75,7 +92,8 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         // If the terminal is gone, there is nothing to give back.
-        let _ = terminal::print(|mut out| queue!(&mut out, Show, EnableLineWrap, LeaveAlternateScreen));
+        let _ =
+            terminal::print(|mut out| queue!(&mut out, Show, EnableLineWrap, LeaveAlternateScreen));
         let _ = crossterm::terminal::disable_raw_mode();
     }
 }

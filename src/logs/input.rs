@@ -21,21 +21,33 @@ const PACKED: [(&[u8], &str, &str); 6] = [
 pub fn open(path: &Path) -> Result<impl Read + use<>> {
     let name = name(path);
     let plugin = suggest::PLUGIN.as_str();
-    let word = if is_dash(path) { "FILE".into() } else { suggest::quote(&name) };
+    let word = if is_dash(path) {
+        "FILE".into()
+    } else {
+        suggest::quote(&name)
+    };
     let mut bytes: Box<dyn Read> = if is_dash(path) {
         Box::new(io::stdin())
     } else if path.is_dir() {
         let folder = word.trim_end_matches('/');
-        return Err(Error::failed(format!("{name} is a folder, not a log"))
-            .hint(format!("name the logs in it: {plugin} timeline {folder}/*.log")));
+        return Err(
+            Error::failed(format!("{name} is a folder, not a log")).hint(format!(
+                "name the logs in it: {plugin} timeline {folder}/*.log"
+            )),
+        );
     } else {
         Box::new(File::open(path).context(format_args!("cannot read {name}"))?)
     };
     let mut first = Vec::new();
-    bytes.by_ref().take(8).read_to_end(&mut first).context(format_args!("cannot read {name}"))?;
+    bytes
+        .by_ref()
+        .take(8)
+        .read_to_end(&mut first)
+        .context(format_args!("cannot read {name}"))?;
     if let Some((_, packing, unpack)) = PACKED.iter().find(|(magic, ..)| first.starts_with(magic)) {
-        return Err(Error::failed(format!("{name} is {packing}"))
-            .hint(format!("pipe its text in: {unpack} {word} | {plugin} timeline")));
+        return Err(Error::failed(format!("{name} is {packing}")).hint(format!(
+            "pipe its text in: {unpack} {word} | {plugin} timeline"
+        )));
     }
     Ok(decoded(Cursor::new(first).chain(bytes)))
 }

@@ -61,7 +61,10 @@ fn search(block: &[u8], found: &mut impl FnMut(&str)) {
 /// Text copied from a web page has no-break spaces, which would hide a phrase from the search.
 fn with_plain_spaces(block: &[u8]) -> Cow<'_, [u8]> {
     match memmem::find(block, "\u{a0}".as_bytes()) {
-        Some(_) => String::from_utf8_lossy(block).replace('\u{a0}', " ").into_bytes().into(),
+        Some(_) => String::from_utf8_lossy(block)
+            .replace('\u{a0}', " ")
+            .into_bytes()
+            .into(),
         None => block.into(),
     }
 }
@@ -84,14 +87,20 @@ mod tests {
     #[test]
     fn only_lines_about_leases_are_kept_and_without_strays() {
         let input = b"ready\r\n\0\0\x1b[31mleader election lost\x1b[0m\xff\r\nreleased\rleaderelection lost";
-        assert_eq!(lines(input), ["leader election lost", "leaderelection lost"]);
+        assert_eq!(
+            lines(input),
+            ["leader election lost", "leaderelection lost"]
+        );
     }
 
     #[test]
     fn a_line_across_two_blocks_stays_whole() {
         let line = "E0301 10:00:00.000000 1 main.go:1] leader election lost";
         for before in (0..line.len()).step_by(7) {
-            assert_eq!(lines(format!("{}\n{line}\n", "x".repeat(BLOCK - before)).as_bytes()), [line]);
+            assert_eq!(
+                lines(format!("{}\n{line}\n", "x".repeat(BLOCK - before)).as_bytes()),
+                [line]
+            );
         }
     }
 
@@ -99,7 +108,11 @@ mod tests {
     fn an_endless_line_is_cut_between_records() {
         let record = "E0301 10:00:00.000000 1 main.go:1] leader election lost ";
         let pieces = lines(record.repeat(10_000).as_bytes());
-        assert!(pieces.iter().all(|piece| piece.len() <= BLOCK && piece.len() % record.len() == 0));
+        assert!(
+            pieces
+                .iter()
+                .all(|piece| piece.len() <= BLOCK && piece.len() % record.len() == 0)
+        );
         assert_eq!(pieces.concat(), record.repeat(10_000));
     }
 }

@@ -30,10 +30,16 @@ pub struct Log {
 pub fn read(name: &str, input: impl Read, progress: impl FnMut(u64)) -> io::Result<Vec<Log>> {
     let mut logs = BTreeMap::<String, Log>::new();
     lines::scan(input, progress, |line| {
-        record::parse(line, &mut |record| logs.entry(record.source.clone()).or_default().add(&record));
+        record::parse(line, &mut |record| {
+            logs.entry(record.source.clone()).or_default().add(&record)
+        });
     })?;
     let named = |(source, log): (String, Log)| Log {
-        source: if source.is_empty() { name.into() } else { source },
+        source: if source.is_empty() {
+            name.into()
+        } else {
+            source
+        },
         ..log
     };
     Ok(logs.into_iter().map(named).collect())
@@ -56,18 +62,35 @@ impl Log {
     }
 
     fn place(&mut self, subject: Subject, event: Option<Event>) {
-        let ends_a_term =
-            |event: &Event| matches!(event.kind, Kind::RenewFailed | Kind::ReleaseFailed | Kind::Lost);
+        let ends_a_term = |event: &Event| {
+            matches!(
+                event.kind,
+                Kind::RenewFailed | Kind::ReleaseFailed | Kind::Lost
+            )
+        };
         let lease = match subject {
             Subject::Lease(lease) => Some(lease),
             Subject::Name(name) => self.by_name.get(&name).cloned(),
-            Subject::Unnamed if event.as_ref().is_some_and(ends_a_term) => self.last_election.clone(),
+            Subject::Unnamed if event.as_ref().is_some_and(ends_a_term) => {
+                self.last_election.clone()
+            }
             Subject::Unnamed => self.last_about.clone(),
         };
-        let Some(lease) = lease else { return self.unplaced.extend(event) };
+        let Some(lease) = lease else {
+            return self.unplaced.extend(event);
+        };
         // An excerpt may start in the middle of a failure, before the line that names the Lease.
-        let earlier = if self.last_about.is_none() { mem::take(&mut self.unplaced) } else { Vec::new() };
-        self.events.extend(earlier.into_iter().chain(event).map(|event| (lease.clone(), event)));
+        let earlier = if self.last_about.is_none() {
+            mem::take(&mut self.unplaced)
+        } else {
+            Vec::new()
+        };
+        self.events.extend(
+            earlier
+                .into_iter()
+                .chain(event)
+                .map(|event| (lease.clone(), event)),
+        );
         if self.last_about.as_ref() != Some(&lease) {
             self.by_name.insert(lease.name.clone(), lease.clone());
             if !is_heartbeat(&lease) {
@@ -79,7 +102,9 @@ impl Log {
 
     fn explain(&mut self, step: Step) {
         let recent = self.events.iter_mut().rev().take(OPEN_TRACES);
-        let trace = recent.filter_map(|(_, event)| event.trace.as_mut()).find(|trace| trace.id == step.trace);
+        let trace = recent
+            .filter_map(|(_, event)| event.trace.as_mut())
+            .find(|trace| trace.id == step.trace);
         if let Some(trace) = trace.filter(|trace| step.took > trace.took / 2) {
             trace.delay = Some(step.delay);
         }

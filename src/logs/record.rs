@@ -38,10 +38,14 @@ fn header_pattern() -> String {
 static HEADER: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?-u) ^ {}", header_pattern())));
 static START: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let json = r#"\{" (?:ts|time|@?timestamp|level|severity|log|msg|message) ":"#;
-    bytes::Regex::new(&format!("(?x-u) {} (?:{json})? | {json}", header_pattern())).expect("a constant")
+    bytes::Regex::new(&format!("(?x-u) {} (?:{json})? | {json}", header_pattern()))
+        .expect("a constant")
 });
-static SOURCE: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!(r"(?-u) {POD} | \d\d:\d\d:\d\d [-+:.\d]* {UNIT} \x20")));
+static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&format!(
+        r"(?-u) {POD} | \d\d:\d\d:\d\d [-+:.\d]* {UNIT} \x20"
+    ))
+});
 static PAIR: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"[A-Za-z_][A-Za-z0-9_.-]* = (?: "(?:[^"\\]|\\.)*"? | [^\x20\t]* )"#));
 
@@ -62,7 +66,12 @@ impl Record {
     }
 
     fn also_at(&mut self, time: Option<Time>) {
-        self.time = self.time.take().into_iter().chain(time).reduce(Time::or_better);
+        self.time = self
+            .time
+            .take()
+            .into_iter()
+            .chain(time)
+            .reduce(Time::or_better);
     }
 }
 
@@ -91,7 +100,9 @@ fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn 
         let object = json_object(after);
         let length = match &object {
             Some((_, length)) => *length,
-            None => starts(after.as_bytes()).find(|at| header.len() + at > 0).unwrap_or(after.len()),
+            None => starts(after.as_bytes())
+                .find(|at| header.len() + at > 0)
+                .unwrap_or(after.len()),
         };
         let whole = &rest[..header.len() + length];
         rest = rest[whole.len()..].trim_start();
@@ -103,7 +114,11 @@ fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn 
             continue;
         };
         let source = source(named_by).unwrap_or(&wrapper.source).to_owned();
-        let mut record = Record { source, time: wrapper.time.clone(), ..Record::default() };
+        let mut record = Record {
+            source,
+            time: wrapper.time.clone(),
+            ..Record::default()
+        };
         match object {
             Some((object, _)) => {
                 record.also_at(Time::best_in(header));
@@ -115,10 +130,12 @@ fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn 
                 (record.message, record.fields) = message_and_fields(whole, header.len(), phrase);
             }
         }
-        let time = record.field(&TIME_KEYS).and_then(|text| match text.parse() {
-            Ok(number) => Time::since_epoch(number),
-            Err(_) => Time::best_in(text),
-        });
+        let time = record
+            .field(&TIME_KEYS)
+            .and_then(|text| match text.parse() {
+                Ok(number) => Time::since_epoch(number),
+                Err(_) => Time::best_in(text),
+            });
         record.also_at(time);
         record.time = record.time.or_else(|| Time::best_in(previous_header));
         let wraps = HEADER.is_match(&record.message) || record.message.starts_with("{\"");
@@ -131,7 +148,13 @@ fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn 
 }
 
 fn source(header: &str) -> Option<&str> {
-    SOURCE.captures(header)?.iter().skip(1).flatten().next().map(|name| name.as_str())
+    SOURCE
+        .captures(header)?
+        .iter()
+        .skip(1)
+        .flatten()
+        .next()
+        .map(|name| name.as_str())
 }
 
 /// The object that `text` starts with, and its length.
@@ -152,7 +175,11 @@ fn fields_of(object: Map<String, Value>) -> Vec<(String, String)> {
     object.into_iter().filter_map(field).collect()
 }
 
-fn message_and_fields(whole: &str, header: usize, phrase: usize) -> (String, Vec<(String, String)>) {
+fn message_and_fields(
+    whole: &str,
+    header: usize,
+    phrase: usize,
+) -> (String, Vec<(String, String)>) {
     let body = whole[header..].trim_end();
     if whole[..phrase].contains("msg=") {
         let fields = pairs(whole);
@@ -166,7 +193,9 @@ fn message_and_fields(whole: &str, header: usize, phrase: usize) -> (String, Vec
     };
     if body.starts_with('"') {
         structured(body)
-    } else if let Some((at, object)) = body.find("{\"").and_then(|at| Some((at, json_object(&body[at..])?.0)))
+    } else if let Some((at, object)) = body
+        .find("{\"")
+        .and_then(|at| Some((at, json_object(&body[at..])?.0)))
     {
         // zap's console form: the message, then its fields as JSON.
         (body[..at].trim_end().to_owned(), fields_of(object))
@@ -179,9 +208,19 @@ fn message_and_fields(whole: &str, header: usize, phrase: usize) -> (String, Vec
 }
 
 fn pairs(text: &str) -> Vec<(String, String)> {
-    let value = |text: &str| if text.starts_with('"') { unquote(text).0 } else { text.to_owned() };
-    let pairs = PAIR.find_iter(text).filter_map(|pair| pair.as_str().split_once('='));
-    pairs.map(|(key, text)| (key.to_owned(), value(text))).collect()
+    let value = |text: &str| {
+        if text.starts_with('"') {
+            unquote(text).0
+        } else {
+            text.to_owned()
+        }
+    };
+    let pairs = PAIR
+        .find_iter(text)
+        .filter_map(|pair| pair.as_str().split_once('='));
+    pairs
+        .map(|(key, text)| (key.to_owned(), value(text)))
+        .collect()
 }
 
 /// The Go string that `text` starts with, even if its end was cut off, and what follows it.
@@ -212,7 +251,10 @@ mod tests {
         parse(line, &mut |record| {
             let time = record.time.as_ref().map_or("", |time| &time.shown);
             let error = record.field(&["err", "error"]).unwrap_or_default();
-            records.push(format!("{}|{time}|{}|{error}", record.source, record.message));
+            records.push(format!(
+                "{}|{time}|{}|{error}",
+                record.source, record.message
+            ));
         });
         records
     }
@@ -221,7 +263,10 @@ mod tests {
     fn every_logger_gives_up_its_source_time_message_and_fields() {
         for (line, expected) in [
             ("@", "||@|"),
-            ("E0301 10:00:00.5   1 a.go:1] @: \"x\"", "|0301 10:00:00.5|@: \"x\"|"),
+            (
+                "E0301 10:00:00.5   1 a.go:1] @: \"x\"",
+                "|0301 10:00:00.5|@: \"x\"|",
+            ),
             (
                 r#"E0301 10:00:00.5 1 a.go:1] "@" err="Get \"u\": EOF" a=1"#,
                 "|0301 10:00:00.5|@|Get \"u\": EOF",
@@ -231,19 +276,46 @@ mod tests {
                 "[pod/a-1/c] 2026-03-01T10:00:00.1Z E0301 10:00:00.5 1 a.go:1] @",
                 "pod/a-1/c|2026-03-01T10:00:00.1Z|@|",
             ),
-            ("2026-03-01T10:00:00.1+01:00 stderr F @", "|2026-03-01T10:00:00.1+01:00|@|"),
-            (r#"Mar 01 10:00:00 n1 op[7]: level=info msg="@" error=EOF"#, "n1 op|Mar 01 10:00:00|@|EOF"),
-            ("2026-03-01T10:00:00+0100 n1 op[7]: @", "n1 op|2026-03-01T10:00:00+0100|@|"),
-            (r#"level=info ts=2026-03-01T10:00:00Z caller=a.go:1 msg="@""#, "|2026-03-01T10:00:00Z|@|"),
-            (r#"{"ts":1772359200500.0,"msg":"@","err":"EOF"}"#, "|2026-03-01T10:00:00.500000Z|@|EOF"),
-            (r#"[pod/a/c] {"error":"@","ts":"2026-03-01T10:00:00Z"}"#, "pod/a/c|2026-03-01T10:00:00Z||@"),
-            ("2026-03-01T10:00:00Z\tERROR\tfailed\t{\"error\": \"@\"}", "|2026-03-01T10:00:00Z|failed|@"),
+            (
+                "2026-03-01T10:00:00.1+01:00 stderr F @",
+                "|2026-03-01T10:00:00.1+01:00|@|",
+            ),
+            (
+                r#"Mar 01 10:00:00 n1 op[7]: level=info msg="@" error=EOF"#,
+                "n1 op|Mar 01 10:00:00|@|EOF",
+            ),
+            (
+                "2026-03-01T10:00:00+0100 n1 op[7]: @",
+                "n1 op|2026-03-01T10:00:00+0100|@|",
+            ),
+            (
+                r#"level=info ts=2026-03-01T10:00:00Z caller=a.go:1 msg="@""#,
+                "|2026-03-01T10:00:00Z|@|",
+            ),
+            (
+                r#"{"ts":1772359200500.0,"msg":"@","err":"EOF"}"#,
+                "|2026-03-01T10:00:00.500000Z|@|EOF",
+            ),
+            (
+                r#"[pod/a/c] {"error":"@","ts":"2026-03-01T10:00:00Z"}"#,
+                "pod/a/c|2026-03-01T10:00:00Z||@",
+            ),
+            (
+                "2026-03-01T10:00:00Z\tERROR\tfailed\t{\"error\": \"@\"}",
+                "|2026-03-01T10:00:00Z|failed|@",
+            ),
             (
                 r#"{"log":"E0301 10:00:00.5 1 a.go:1] \"@\" err=\"EOF\"\n","time":"2026-03-01T10:00:00.6Z"}"#,
                 "|2026-03-01T10:00:00.6Z|@|EOF",
             ),
-            (r#"level=info msg="E0301 10:00:00.5 1 a.go:1] @" a=b"#, "|0301 10:00:00.5|@|"),
-            ("@: time 2026-03-01T10:00:00Z is after", "||@: time 2026-03-01T10:00:00Z is after|"),
+            (
+                r#"level=info msg="E0301 10:00:00.5 1 a.go:1] @" a=b"#,
+                "|0301 10:00:00.5|@|",
+            ),
+            (
+                "@: time 2026-03-01T10:00:00Z is after",
+                "||@: time 2026-03-01T10:00:00Z is after|",
+            ),
         ] {
             let filled = |text: &str| text.replace('@', "Failed to update lock");
             assert_eq!(records(&filled(line)), [filled(expected)], "{line}");

@@ -58,11 +58,20 @@ impl Timeline {
             let mut at = first.map_or(DateTime::MAX, |time| time.at);
             for (lease, event) in log.events {
                 at = event.time.as_ref().map_or(at, |time| place(time, at));
-                let entry = Entry { event, source: source.clone(), at, stalled_with_others: false };
+                let entry = Entry {
+                    event,
+                    source: source.clone(),
+                    at,
+                    stalled_with_others: false,
+                };
                 by_lease.entry(lease).or_default().push(entry);
             }
         }
-        let history = |(lease, entries)| History { lease, cause: None, entries: once_each(entries) };
+        let history = |(lease, entries)| History {
+            lease,
+            cause: None,
+            entries: once_each(entries),
+        };
         let mut leases: Vec<_> = by_lease.into_iter().map(history).collect();
         let stalls = find_stalls(&mut leases);
         for history in &mut leases {
@@ -74,11 +83,17 @@ impl Timeline {
 
 impl History {
     pub fn slow_requests(&self) -> usize {
-        self.entries.iter().filter(|entry| entry.event.kind == Kind::SlowRequest).count()
+        self.entries
+            .iter()
+            .filter(|entry| entry.event.kind == Kind::SlowRequest)
+            .count()
     }
 
     pub fn slowest(&self) -> Option<SignedDuration> {
-        self.entries.iter().filter_map(|entry| Some(entry.event.trace.as_ref()?.took)).max()
+        self.entries
+            .iter()
+            .filter_map(|entry| Some(entry.event.trace.as_ref()?.took))
+            .max()
     }
 }
 
@@ -93,18 +108,36 @@ impl Entry {
 /// A time in whole seconds must not jump ahead of the finer one just before it in the same log.
 fn place(time: &Time, previous: DateTime) -> DateTime {
     let same_second = (SignedDuration::ZERO..MOMENT).contains(&previous.duration_since(time.at));
-    if !time.has_fraction && same_second { previous } else { time.at }
+    if !time.has_fraction && same_second {
+        previous
+    } else {
+        time.at
+    }
 }
 
 /// klog and syslog give no year. Logs are collected together, so their ends are taken to be within half a
 /// year of each other; from its end each runs backwards, with some slack for excerpts pasted out of order.
 fn settle_years(logs: &mut [Log]) {
-    let times = || logs.iter().flat_map(|log| &log.events).filter_map(|(_, event)| event.time.as_ref());
-    let dated = times().filter(|time| time.has_year()).map(|time| time.at).max();
-    let Some(end) = dated.or_else(|| times().next_back().map(|time| time.at)) else { return };
+    let times = || {
+        logs.iter()
+            .flat_map(|log| &log.events)
+            .filter_map(|(_, event)| event.time.as_ref())
+    };
+    let dated = times()
+        .filter(|time| time.has_year())
+        .map(|time| time.at)
+        .max();
+    let Some(end) = dated.or_else(|| times().next_back().map(|time| time.at)) else {
+        return;
+    };
     for log in logs {
         let mut limit = end.saturating_add(DAY * 183);
-        for time in log.events.iter_mut().rev().filter_map(|(_, event)| event.time.as_mut()) {
+        for time in log
+            .events
+            .iter_mut()
+            .rev()
+            .filter_map(|(_, event)| event.time.as_mut())
+        {
             time.settle_before(limit);
             limit = time.at.saturating_add(DAY * 31);
         }
@@ -117,7 +150,10 @@ fn once_each(mut entries: Vec<Entry>) -> Vec<Entry> {
     let mut paired = BTreeSet::new();
     for entry in entries {
         let mut recent = (0..kept.len()).rev().take(RECENT_EVENTS);
-        if recent.clone().any(|index| repeats(&entry, &kept[index], index + 1 == kept.len())) {
+        if recent
+            .clone()
+            .any(|index| repeats(&entry, &kept[index], index + 1 == kept.len()))
+        {
             continue;
         }
         match recent.find(|index| !paired.contains(index) && same_request(&entry, &kept[*index])) {
@@ -151,7 +187,9 @@ fn repeats(entry: &Entry, earlier: &Entry, adjacent: bool) -> bool {
         // Each layer of a program may announce the one loss in words of its own.
         Kind::Lost => gap <= MOMENT,
         Kind::RenewFailed | Kind::ReleaseFailed => gap <= MOMENT && new.message == old.message,
-        _ if new_time.has_fraction && old_time.has_fraction => gap < ECHO && new.message == old.message,
+        _ if new_time.has_fraction && old_time.has_fraction => {
+            gap < ECHO && new.message == old.message
+        }
         _ => gap < MOMENT && new.message == old.message,
     }
 }
@@ -176,7 +214,8 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn start(&self) -> Time {
-        self.took.map_or_else(|| self.end.clone(), |took| self.end.earlier_by(took))
+        self.took
+            .map_or_else(|| self.end.clone(), |took| self.end.earlier_by(took))
     }
 }
 
@@ -187,7 +226,13 @@ fn find_stalls(leases: &mut [History]) -> Vec<Stall> {
             if let (Some(waiting_since), Some(end)) = (entry.waiting_since(), &entry.event.time) {
                 let took = entry.event.trace.as_ref().map(|trace| trace.took);
                 let stalled_with_others = &mut entry.stalled_with_others;
-                requests.push(Request { lease, end, took, waiting_since, stalled_with_others });
+                requests.push(Request {
+                    lease,
+                    end,
+                    took,
+                    waiting_since,
+                    stalled_with_others,
+                });
             }
         }
     }
@@ -197,17 +242,32 @@ fn find_stalls(leases: &mut [History]) -> Vec<Stall> {
         until = until.max(previous.end.at);
         next.waiting_since <= until
     });
-    groups.filter(|group| group.len() > 1).filter_map(stall).collect()
+    groups
+        .filter(|group| group.len() > 1)
+        .filter_map(stall)
+        .collect()
 }
 
 fn stall(requests: &mut [Request]) -> Option<Stall> {
     let leases: BTreeSet<_> = requests.iter().map(|request| request.lease).collect();
-    requests.iter_mut().for_each(|request| *request.stalled_with_others = leases.len() > 1);
-    let first = requests
+    requests
+        .iter_mut()
+        .for_each(|request| *request.stalled_with_others = leases.len() > 1);
+    let first = requests.iter().min_by_key(|request| {
+        request
+            .end
+            .at
+            .saturating_sub(request.took.unwrap_or_default())
+    })?;
+    let end = requests
         .iter()
-        .min_by_key(|request| request.end.at.saturating_sub(request.took.unwrap_or_default()))?;
-    let end = requests.iter().map(|request| request.end).max_by_key(|end| end.at)?;
-    Some(Stall { start: first.start(), end: end.clone(), leases: leases.into_iter().cloned().collect() })
+        .map(|request| request.end)
+        .max_by_key(|end| end.at)?;
+    Some(Stall {
+        start: first.start(),
+        end: end.clone(),
+        leases: leases.into_iter().cloned().collect(),
+    })
 }
 
 #[cfg(test)]

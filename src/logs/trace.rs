@@ -17,9 +17,13 @@ pub const PHRASES: [&str; 3] = [
     "Txn call |Call (?:validating|mutating) webhook",
 ];
 
-static OPENING: LazyLock<Regex> = LazyLock::new(|| regex(r#"Trace\[ ([0-9]+) \]: \x20 "([A-Za-z]+)"#));
-static URL: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!("/apis/coordination.k8s.io/[a-z0-9]+/namespaces/{NAME}/leases/{NAME}")));
+static OPENING: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"Trace\[ ([0-9]+) \]: \x20 "([A-Za-z]+)"#));
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&format!(
+        "/apis/coordination.k8s.io/[a-z0-9]+/namespaces/{NAME}/leases/{NAME}"
+    ))
+});
 static METHOD: LazyLock<Regex> = LazyLock::new(|| regex("GET|PUT|PATCH|DELETE"));
 static STEP: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -38,7 +42,15 @@ pub struct Step {
 
 pub fn slow_request(record: &Record) -> Option<(Key, Event)> {
     let (lease, message, trace) = traced(&record.message).or_else(|| timed_out(record))?;
-    Some((lease, Event { time: record.time.clone(), kind: Kind::SlowRequest, message, trace }))
+    Some((
+        lease,
+        Event {
+            time: record.time.clone(),
+            kind: Kind::SlowRequest,
+            message,
+            trace,
+        },
+    ))
 }
 
 /// Older servers trace the storage call apart from its request. That trace has no URL, so it does not count.
@@ -46,16 +58,32 @@ fn traced(text: &str) -> Option<(Key, String, Option<Trace>)> {
     let (request, rest) = text.split_once("(total time: ")?;
     let lease = lease_in(request)?;
     let opening = OPENING.captures(request)?;
-    let took = rest.split_once(')')?.0.parse::<SignedDuration>().ok()?.abs();
+    let took = rest
+        .split_once(')')?
+        .0
+        .parse::<SignedDuration>()
+        .ok()?
+        .abs();
     let message = format!("{} took {}ms", &opening[2], took.as_millis());
-    Some((lease, message, Some(Trace { id: opening[1].parse().ok()?, took, delay: None })))
+    Some((
+        lease,
+        message,
+        Some(Trace {
+            id: opening[1].parse().ok()?,
+            took,
+            delay: None,
+        }),
+    ))
 }
 
 /// Current servers trace only at `-v=2`, so by default this is all that a stall leaves in their log.
 fn timed_out(record: &Record) -> Option<(Key, String, Option<Trace>)> {
     let (_, rest) = record.message.split_once("ost-timeout activity")?;
     let lease = lease_in(record.field(&["path"]).unwrap_or(rest))?;
-    let verb = match METHOD.find(record.field(&["method"]).unwrap_or(rest))?.as_str() {
+    let verb = match METHOD
+        .find(record.field(&["method"]).unwrap_or(rest))?
+        .as_str()
+    {
         "GET" => "Get",
         "PUT" => "Update",
         "PATCH" => "Patch",
@@ -75,7 +103,9 @@ pub fn steps(text: &str) -> impl Iterator<Item = Step> {
         Some(Step {
             trace: step[1].parse().ok()?,
             took: SignedDuration::from_millis(step[3].parse().ok()?),
-            delay: step.get(2).map_or(Delay::Etcd, |name| Delay::Webhook(name.as_str().to_owned())),
+            delay: step
+                .get(2)
+                .map_or(Delay::Etcd, |name| Delay::Webhook(name.as_str().to_owned())),
         })
     })
 }
@@ -100,12 +130,18 @@ mod tests {
                 r#"Trace[1]: "Patch" name:a.b,url:@,verb:PATCH (01-Mar-2026 10:00:00.100) (total time: 900ms):"#,
                 "Patch took 900ms",
             ),
-            (r#"post-timeout activity - time-elapsed: 2.1ms, GET "@" result: <nil>"#, "Get timed out"),
+            (
+                r#"post-timeout activity - time-elapsed: 2.1ms, GET "@" result: <nil>"#,
+                "Get timed out",
+            ),
             (
                 r#""Post-timeout activity" timeElapsed="2ms" method="PUT" path="@" result=null"#,
                 "Update timed out",
             ),
-            (r#""Post-timeout activity" method="GET" path="/api/v1/nodes""#, ""),
+            (
+                r#""Post-timeout activity" method="GET" path="/api/v1/nodes""#,
+                "",
+            ),
             (
                 r#"Trace[1]: "GuaranteedUpdate etcd3" key:/leases/ns/a.b (10:00:00.100) (total time: 700ms):"#,
                 "",
@@ -113,12 +149,15 @@ mod tests {
         ] {
             let text = text.replace('@', "/apis/coordination.k8s.io/v1/namespaces/ns/leases/a.b");
             let mut message = String::new();
-            record::parse(&format!("I0301 10:00:01.000000 1 trace.go:1] {text}"), &mut |record| {
-                if let Some((lease, event)) = slow_request(&record) {
-                    assert_eq!(lease, Key::new("ns", "a.b"));
-                    message = event.message;
-                }
-            });
+            record::parse(
+                &format!("I0301 10:00:01.000000 1 trace.go:1] {text}"),
+                &mut |record| {
+                    if let Some((lease, event)) = slow_request(&record) {
+                        assert_eq!(lease, Key::new("ns", "a.b"));
+                        message = event.message;
+                    }
+                },
+            );
             assert_eq!(message, expected, "{text}");
         }
     }
@@ -127,8 +166,15 @@ mod tests {
     fn steps_name_etcd_or_the_webhook() {
         let text = r#"Trace[7]: ["Call mutating webhook" configuration:c,webhook:check.example.com,UID:1 40ms (10:00:00.1)]
             Trace[7]:  ---"Txn call failed" err:context deadline exceeded 2999ms (10:00:03.1)]"#;
-        let step = |took, delay| Step { trace: 7, took: SignedDuration::from_millis(took), delay };
-        let expected = [step(40, Delay::Webhook("check.example.com".into())), step(2999, Delay::Etcd)];
+        let step = |took, delay| Step {
+            trace: 7,
+            took: SignedDuration::from_millis(took),
+            delay,
+        };
+        let expected = [
+            step(40, Delay::Webhook("check.example.com".into())),
+            step(2999, Delay::Etcd),
+        ];
         assert_eq!(steps(text).collect::<Vec<_>>(), expected);
     }
 }

@@ -51,15 +51,17 @@ impl Column {
     /// `wide` keeps the identity whole.
     pub fn cell(self, judged: &Judged, wide: bool) -> Cell<'_> {
         let Judged { lease, verdict, .. } = judged;
-        let since = |time: Option<Time>| time.map(|time| Cell::Seconds(verdict.observed.seconds_since(time)));
+        let since = |time: Option<Time>| {
+            time.map(|time| Cell::Seconds(verdict.observed.seconds_since(time)))
+        };
         let cell = match self {
             Self::Namespace => text(Some(&lease.key.namespace)),
             Self::Name => text(Some(&lease.key.name)),
             Self::State => text(Some(verdict.state.into())),
             Self::Holder if wide => text(lease.holder()),
-            Self::Holder => {
-                lease.holder().map(|holder| Cell::Text(identity::abridged(identity::short(holder))))
-            }
+            Self::Holder => lease
+                .holder()
+                .map(|holder| Cell::Text(identity::abridged(identity::short(holder)))),
             Self::Renewed => verdict.age().map(Cell::Seconds),
             Self::Duration => lease.holder().and(verdict.term).map(Cell::Seconds),
             Self::Overdue => verdict.overdue().map(Cell::Seconds),
@@ -68,14 +70,24 @@ impl Column {
             Self::HolderStatus => text(judged.holder_status().map(Into::into)),
             Self::Pod => judged.pod().map(|pod| {
                 let near = pod.key.namespace == lease.key.namespace;
-                Cell::Text(if near { pod.key.name.as_str().into() } else { pod.key.to_string().into() })
+                Cell::Text(if near {
+                    pod.key.name.as_str().into()
+                } else {
+                    pod.key.to_string().into()
+                })
             }),
             Self::Node => text(judged.node()),
             // It is on the holder's clock.
             Self::Held => since(
-                lease.holder().and(lease.spec.acquire_time).map(|time| time.plus(-verdict.skew.unwrap_or(0))),
+                lease
+                    .holder()
+                    .and(lease.spec.acquire_time)
+                    .map(|time| time.plus(-verdict.skew.unwrap_or(0))),
             ),
-            Self::Transitions => lease.spec.lease_transitions.map(|count| Cell::Count(count.into())),
+            Self::Transitions => lease
+                .spec
+                .lease_transitions
+                .map(|count| Cell::Count(count.into())),
             Self::Age => since(lease.created),
             Self::Note => advice::note(judged).map(|note| Cell::Text(note.into())),
             Self::Labels => Some(Cell::Text(labels(judged).into())),
@@ -89,9 +101,17 @@ fn text(text: Option<&str>) -> Option<Cell<'_>> {
 }
 
 pub fn labels(judged: &Judged) -> String {
-    let pairs: Vec<String> =
-        judged.lease.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    if pairs.is_empty() { "<none>".to_owned() } else { pairs.join(",") }
+    let pairs: Vec<String> = judged
+        .lease
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    if pairs.is_empty() {
+        "<none>".to_owned()
+    } else {
+        pairs.join(",")
+    }
 }
 
 impl<'a> Cell<'a> {
@@ -130,16 +150,30 @@ impl Layout {
         if self.headers {
             table.row(self.columns.iter().map(<&str>::from));
         }
-        let state_column =
-            self.columns.iter().position(|column| *column == Column::State).filter(|_| self.coloured);
+        let state_column = self
+            .columns
+            .iter()
+            .position(|column| *column == Column::State)
+            .filter(|_| self.coloured);
         for judged in leases {
-            table.row(self.columns.iter().map(|column| match column.cell(judged, self.wide) {
-                Cell::Nothing if *column == Column::Note && self.columns.last() == Some(column) => "".into(),
-                Cell::Text(text) if text.len() > self.widest && *column != Column::Labels => {
-                    format!("{}...", &text[..text.floor_char_boundary(self.widest - 3)]).into()
-                }
-                cell => cell.shown(),
-            }));
+            table.row(
+                self.columns
+                    .iter()
+                    .map(|column| match column.cell(judged, self.wide) {
+                        Cell::Nothing
+                            if *column == Column::Note && self.columns.last() == Some(column) =>
+                        {
+                            "".into()
+                        }
+                        Cell::Text(text)
+                            if text.len() > self.widest && *column != Column::Labels =>
+                        {
+                            format!("{}...", &text[..text.floor_char_boundary(self.widest - 3)])
+                                .into()
+                        }
+                        cell => cell.shown(),
+                    }),
+            );
             if let Some(column) = state_column {
                 table.paint(column, colour(judged.verdict.state));
             }

@@ -16,7 +16,10 @@ struct Column {
 
 impl Columns {
     pub fn parse(text: &str) -> Result<Self, String> {
-        text.split(',').map(Column::parse).collect::<Result<_, _>>().map(Self)
+        text.split(',')
+            .map(Column::parse)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub fn table(&self, objects: impl Iterator<Item = Value>, headers: bool) -> Table {
@@ -34,10 +37,16 @@ impl Columns {
 impl Column {
     fn parse(text: &str) -> Result<Self, String> {
         let Some((header, path)) = text.split_once(':') else {
-            return Err(format!("expected HEADER:PATH, such as NAME:.metadata.name, and found `{text}`"));
+            return Err(format!(
+                "expected HEADER:PATH, such as NAME:.metadata.name, and found `{text}`"
+            ));
         };
-        let path = FieldPath::parse(path).map_err(|reason| format!("in the column `{text}`: {reason}"))?;
-        Ok(Self { header: header.into(), path })
+        let path =
+            FieldPath::parse(path).map_err(|reason| format!("in the column `{text}`: {reason}"))?;
+        Ok(Self {
+            header: header.into(),
+            path,
+        })
     }
 
     fn cell(&self, object: &Value) -> String {
@@ -56,7 +65,9 @@ fn go_syntax(value: &Value) -> String {
         Value::Bool(_) | Value::Number(_) => value.to_string(),
         Value::Array(items) => format!("[{}]", joined(items.iter().map(go_syntax), " ")),
         Value::Object(fields) => {
-            let pairs = fields.iter().map(|(key, value)| format!("{key}:{}", go_syntax(value)));
+            let pairs = fields
+                .iter()
+                .map(|(key, value)| format!("{key}:{}", go_syntax(value)));
             format!("map[{}]", joined(pairs, " "))
         }
     }
@@ -74,7 +85,11 @@ mod tests {
 
     fn shown(columns: &str, objects: &[Value], headers: bool) -> String {
         let mut out = Vec::new();
-        Columns::parse(columns).unwrap().table(objects.iter().cloned(), headers).write(&mut out).unwrap();
+        Columns::parse(columns)
+            .unwrap()
+            .table(objects.iter().cloned(), headers)
+            .write(&mut out)
+            .unwrap();
         String::from_utf8(out).unwrap()
     }
 
@@ -96,13 +111,20 @@ mod tests {
             (".list[1:2]", "b"),
             (".owners", "[map[controller:true name:p]]"),
         ] {
-            assert_eq!(shown(&format!("A:{path}"), &object, false), format!("{cell}\n"), "{path}");
+            assert_eq!(
+                shown(&format!("A:{path}"), &object, false),
+                format!("{cell}\n"),
+                "{path}"
+            );
         }
     }
 
     #[test]
     fn a_short_list_does_not_fail_the_table() {
-        assert_eq!(shown("A:.list[5],B:.list[0:5]", &[json!({"list": [1]})], false), "<none>   1\n");
+        assert_eq!(
+            shown("A:.list[5],B:.list[0:5]", &[json!({"list": [1]})], false),
+            "<none>   1\n"
+        );
     }
 
     #[test]

@@ -36,42 +36,65 @@ struct Page<'a> {
 
 pub fn write(out: &mut dyn Write, judged: &Judged, around: &Surroundings) -> io::Result<()> {
     let Judged { lease, verdict, .. } = judged;
-    let mut page = Page { out, now: verdict.observed };
+    let mut page = Page {
+        out,
+        now: verdict.observed,
+    };
     page.field("Name", Some(&lease.key.name))?;
     page.field("Namespace", Some(&lease.key.namespace))?;
     page.field("Labels", Some(labels(judged)))?;
     page.field("State", Some(verdict.state.to_string()))?;
     page.field("Type", Some(verdict.kind.to_string()))?;
     page.field("System", verdict.system())?;
-    page.field("Verdict", Some(format!("This Lease {}.", advice::sentence(judged))))?;
+    page.field(
+        "Verdict",
+        Some(format!("This Lease {}.", advice::sentence(judged))),
+    )?;
     page.field("Caution", verdict.writer.and_then(|writer| writer.caution))?;
     page.evidence(judged, &around.twins)?;
     if let Some(identity) = lease.holder() {
         page.heading("Holder")?;
         page.field(
             "  Identity",
-            Some(if identity.len() > WIDEST_CELL { identity::abridged(identity) } else { identity.into() }),
+            Some(if identity.len() > WIDEST_CELL {
+                identity::abridged(identity)
+            } else {
+                identity.into()
+            }),
         )?;
         page.holder(judged.holder.as_deref())?;
     }
     page.election(judged, around)?;
     if let Some(record) = Record::of(lease) {
         page.heading("Last release")?;
-        page.field("  Time", record.time.parse().ok().map(|time| page.when(time)))?;
+        page.field(
+            "  Time",
+            record.time.parse().ok().map(|time| page.when(time)),
+        )?;
         page.field("  By", Some(&record.user))?;
         page.field("  From", record.previous_holder().map(identity::abridged))?;
         page.field("  Reason", record.reason.as_ref())?;
     }
     page.events(around.events.as_deref())?;
-    page.field("Not looked at", Some(around.not_looked_at.join("; ")).filter(|text| !text.is_empty()))?;
+    page.field(
+        "Not looked at",
+        Some(around.not_looked_at.join("; ")).filter(|text| !text.is_empty()),
+    )?;
     page.heading("Next")?;
-    advice::next_steps(judged).iter().try_for_each(|hint| write_step(page.out, hint))
+    advice::next_steps(judged)
+        .iter()
+        .try_for_each(|hint| write_step(page.out, hint))
 }
 
 pub fn write_step(out: &mut dyn Write, hint: &Hint) -> io::Result<()> {
     match &hint.command {
         Some(command) => {
-            writeln!(out, "  - {}:\n      {}", escape(&hint.text), suggest::command_line(command))
+            writeln!(
+                out,
+                "  - {}:\n      {}",
+                escape(&hint.text),
+                suggest::command_line(command)
+            )
         }
         None => writeln!(out, "  - {}", escape(&hint.text)),
     }
@@ -79,10 +102,10 @@ pub fn write_step(out: &mut dyn Write, hint: &Hint) -> io::Result<()> {
 
 /// A holder's status with its reason.
 pub fn holder_status(holder: &Holder) -> String {
-    holder
-        .reason
-        .as_ref()
-        .map_or_else(|| holder.status.to_string(), |reason| format!("{} ({reason})", holder.status))
+    holder.reason.as_ref().map_or_else(
+        || holder.status.to_string(),
+        |reason| format!("{} ({reason})", holder.status),
+    )
 }
 
 impl Page<'_> {
@@ -94,15 +117,19 @@ impl Page<'_> {
             Source::RenewTime => format!("{}, from renewTime", self.when(renewal.time)),
             Source::AcquireTime => format!("{}, from acquireTime", self.when(renewal.time)),
             Source::Creation => format!("{}, from its creation", self.when(renewal.time)),
-            Source::Stamp => format!("{}, from the API server's own stamp", self.when(renewal.time)),
+            Source::Stamp => format!(
+                "{}, from the API server's own stamp",
+                self.when(renewal.time)
+            ),
             Source::Future => {
                 "unknown: its time is in the future, and it has no stamp to correct that".to_owned()
             }
         });
         self.field("  Last renewal", renewal)?;
         let written = lease.spec.lease_duration_seconds.map(i64::from);
-        let differs =
-            written.filter(|_| written != verdict.term).map(|seconds| format!(" (it writes {seconds}s)"));
+        let differs = written
+            .filter(|_| written != verdict.term)
+            .map(|seconds| format!(" (it writes {seconds}s)"));
         self.field(
             "  Term",
             Some(verdict.term.map_or("none".to_owned(), age) + &differs.unwrap_or_default()),
@@ -110,17 +137,25 @@ impl Page<'_> {
         self.field("  Overdue", verdict.overdue().map(age))?;
         self.field("  Clock", advice::clock_note(judged))?;
         self.field("  renewTime", lease.spec.renew_time.map(Time::with_micros))?;
-        self.field("  acquireTime", lease.spec.acquire_time.map(Time::with_micros))?;
-        self.field("  Transitions", lease.spec.lease_transitions.map(|count| count.to_string()))?;
+        self.field(
+            "  acquireTime",
+            lease.spec.acquire_time.map(Time::with_micros),
+        )?;
+        self.field(
+            "  Transitions",
+            lease.spec.lease_transitions.map(|count| count.to_string()),
+        )?;
         self.field("  Created", lease.created.map(|time| self.when(time)))?;
-        lease
-            .owners
-            .iter()
-            .try_for_each(|owner| self.field("  Owner", Some(format!("{} {}", owner.kind, owner.name))))?;
+        lease.owners.iter().try_for_each(|owner| {
+            self.field("  Owner", Some(format!("{} {}", owner.kind, owner.name)))
+        })?;
         twins.iter().try_for_each(|twin| {
             self.field(
                 "  Twin",
-                Some(format!("{} {} is the other half of this lock", twin.kind, lease.key.name)),
+                Some(format!(
+                    "{} {} is the other half of this lock",
+                    twin.kind, lease.key.name
+                )),
             )
         })?;
         if let Some(lock) = TerraformLock::of(lease).filter(|_| lease.holder().is_some()) {
@@ -137,37 +172,61 @@ impl Page<'_> {
         if let Some(pod) = &holder.pod {
             self.field("  Pod", Some(pod.key.to_string()))?;
             let workload = pod.workload.as_ref().map(|(kind, name)| {
-                if pod.is_static() { "static Pod".to_owned() } else { format!("{kind} {name}") }
+                if pod.is_static() {
+                    "static Pod".to_owned()
+                } else {
+                    format!("{kind} {name}")
+                }
             });
             self.field("  Workload", workload)?;
             // A Pod known only from a saved status has no history.
             self.field(
                 "  Restarts",
-                pod.started.map(|time| format!("{} in {}", pod.restarts, age(self.now.seconds_since(time)))),
+                pod.started.map(|time| {
+                    format!("{} in {}", pod.restarts, age(self.now.seconds_since(time)))
+                }),
             )?;
-            self.field("  Last exit", pod.last_exit.as_ref().map(|exit| exit.describe(self.now)))?;
+            self.field(
+                "  Last exit",
+                pod.last_exit.as_ref().map(|exit| exit.describe(self.now)),
+            )?;
         }
         self.field("  Node", holder.node.as_ref())
     }
 
     fn election(&mut self, judged: &Judged, around: &Surroundings) -> io::Result<()> {
         let spec = &judged.lease.spec;
-        if spec.strategy.is_some() || spec.preferred_holder.is_some() || !around.candidates.is_empty() {
+        if spec.strategy.is_some()
+            || spec.preferred_holder.is_some()
+            || !around.candidates.is_empty()
+        {
             self.heading("Coordinated election")?;
             self.field("  Strategy", spec.strategy.as_ref())?;
-            self.field("  Preferred holder", Some(spec.preferred_holder.as_deref().unwrap_or("<none>")))?;
+            self.field(
+                "  Preferred holder",
+                Some(spec.preferred_holder.as_deref().unwrap_or("<none>")),
+            )?;
             let rows = around.candidates.iter().map(|candidate| {
-                let renewed = candidate.renew_time.map(|time| age(self.now.seconds_since(time)));
-                [Some(candidate.name.clone()), candidate.binary_version.clone(), renewed]
-                    .map(|cell| cell.unwrap_or("-".to_owned()))
+                let renewed = candidate
+                    .renew_time
+                    .map(|time| age(self.now.seconds_since(time)));
+                [
+                    Some(candidate.name.clone()),
+                    candidate.binary_version.clone(),
+                    renewed,
+                ]
+                .map(|cell| cell.unwrap_or("-".to_owned()))
             });
             self.rows(["LEASECANDIDATE", "VERSION", "RENEWED"], rows.collect())?;
         }
         if !around.siblings.is_empty() {
             self.heading("Likely candidates")?;
             let rows = around.siblings.iter().map(|pod| {
-                let status =
-                    if pod.terminating { "Terminating" } else { pod.trouble.as_deref().unwrap_or("Running") };
+                let status = if pod.terminating {
+                    "Terminating"
+                } else {
+                    pod.trouble.as_deref().unwrap_or("Running")
+                };
                 [
                     pod.key.name.clone(),
                     status.to_owned(),
@@ -187,19 +246,33 @@ impl Page<'_> {
         }
         self.heading("Events")?;
         let row = |event: &Happened| {
-            [age(self.now.seconds_since(event.time)), event.reason.clone(), event.message.clone()]
+            [
+                age(self.now.seconds_since(event.time)),
+                event.reason.clone(),
+                event.message.clone(),
+            ]
         };
-        self.rows(["AGE", "REASON", "MESSAGE"], events.iter().rev().map(row).collect())
+        self.rows(
+            ["AGE", "REASON", "MESSAGE"],
+            events.iter().rev().map(row).collect(),
+        )
     }
 
-    fn rows<const N: usize>(&mut self, header: [&str; N], rows: Vec<[String; N]>) -> io::Result<()> {
+    fn rows<const N: usize>(
+        &mut self,
+        header: [&str; N],
+        rows: Vec<[String; N]>,
+    ) -> io::Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
         let mut table = Table::default();
         table.row(header);
         rows.iter().take(MOST_ROWS).for_each(|row| table.row(row));
-        table.lines().iter().try_for_each(|line| writeln!(self.out, "  {line}"))?;
+        table
+            .lines()
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "  {line}"))?;
         match rows.len().saturating_sub(MOST_ROWS) {
             0 => Ok(()),
             more => writeln!(self.out, "  ... and {more} more"),
@@ -212,7 +285,12 @@ impl Page<'_> {
 
     fn field(&mut self, label: &str, value: Option<impl AsRef<str>>) -> io::Result<()> {
         value.map_or(Ok(()), |value| {
-            writeln!(self.out, "{:LABEL_WIDTH$}{}", format!("{label}:"), escape(value.as_ref()))
+            writeln!(
+                self.out,
+                "{:LABEL_WIDTH$}{}",
+                format!("{label}:"),
+                escape(value.as_ref())
+            )
         })
     }
 

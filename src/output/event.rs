@@ -48,11 +48,24 @@ pub fn write_json(out: &mut dyn Write, time: Time, event: &Event) -> io::Result<
 }
 
 /// `name_width` lines up the columns of events that are printed at different times.
-pub fn write_text(out: &mut dyn Write, time: Time, event: &Event, name_width: usize) -> io::Result<()> {
+pub fn write_text(
+    out: &mut dyn Write,
+    time: Time,
+    event: &Event,
+    name_width: usize,
+) -> io::Result<()> {
     let about = event.subject.as_ref().map(|judged| {
-        format!("{:name_width$}  {:6}  ", judged.lease.key.to_string(), <&str>::from(judged.verdict.state))
+        format!(
+            "{:name_width$}  {:6}  ",
+            judged.lease.key.to_string(),
+            <&str>::from(judged.verdict.state)
+        )
     });
-    let line =
-        format!("{time}  {:12}  {}{}", <&str>::from(event.kind), about.unwrap_or_default(), event.message);
+    let line = format!(
+        "{time}  {:12}  {}{}",
+        <&str>::from(event.kind),
+        about.unwrap_or_default(),
+        event.message
+    );
     writeln!(out, "{}", escape(line.trim_end()))
 }

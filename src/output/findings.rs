@@ -12,9 +12,22 @@ use crate::diagnosis::evidence::Evidence;
 use crate::diagnosis::{Finding, Severity};
 use crate::terminal::{self, escape, suggest};
 
-pub fn write_json(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence) -> io::Result<()> {
-    let object = |Finding { check, severity, leases, message, remedy }: &Finding| {
-        let command = remedy.command.as_ref().map(|command| format!(": {}", suggest::command_line(command)));
+pub fn write_json(
+    out: &mut dyn Write,
+    findings: &[Finding],
+    evidence: &Evidence,
+) -> io::Result<()> {
+    let object = |Finding {
+                      check,
+                      severity,
+                      leases,
+                      message,
+                      remedy,
+                  }: &Finding| {
+        let command = remedy
+            .command
+            .as_ref()
+            .map(|command| format!(": {}", suggest::command_line(command)));
         json!({
             "check": check, "severity": severity, "message": message,
             "leases": leases.iter().map(ToString::to_string).collect::<Vec<String>>(),
@@ -27,7 +40,11 @@ pub fn write_json(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence
     )
 }
 
-pub fn write_text(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence) -> io::Result<()> {
+pub fn write_text(
+    out: &mut dyn Write,
+    findings: &[Finding],
+    evidence: &Evidence,
+) -> io::Result<()> {
     for finding in findings {
         let style = match finding.severity {
             Severity::Error => Style::new().red(),
@@ -38,27 +55,48 @@ pub fn write_text(out: &mut dyn Write, findings: &[Finding], evidence: &Evidence
             .bold()
             .force_styling(terminal::stdout_has_colour())
             .apply_to(<&str>::from(finding.severity));
-        writeln!(out, "{severity} {}: {}", finding.check, escape(&finding.message))?;
+        writeln!(
+            out,
+            "{severity} {}: {}",
+            finding.check,
+            escape(&finding.message)
+        )?;
         write_step(out, &finding.remedy)?;
         writeln!(out)?;
     }
     let mut by_reason: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    evidence
-        .skipped
-        .iter()
-        .for_each(|skipped| by_reason.entry(&skipped.reason).or_default().push(skipped.check.to_string()));
+    evidence.skipped.iter().for_each(|skipped| {
+        by_reason
+            .entry(&skipped.reason)
+            .or_default()
+            .push(skipped.check.to_string())
+    });
     by_reason.iter().try_for_each(|(reason, checks)| {
         writeln!(out, "skipped {}: {}", checks.join(", "), escape(reason))
     })?;
-    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+    let count =
+        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let of = |severity| {
+        findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
+    };
     let leases = count(evidence.leases.len(), "Lease");
     match (of(Severity::Error), of(Severity::Warning)) {
         (0, 0) if evidence.leases.is_empty() => writeln!(out, "No Lease was found to check."),
         (0, 0) if evidence.skipped.is_empty() => writeln!(out, "No problem found in {leases}."),
-        (0, 0) => writeln!(out, "No problem found in {leases}, by the checks that could be made."),
+        (0, 0) => writeln!(
+            out,
+            "No problem found in {leases}, by the checks that could be made."
+        ),
         (errors, warnings) => {
-            writeln!(out, "{} and {} in {leases}.", count(errors, "error"), count(warnings, "warning"))
+            writeln!(
+                out,
+                "{} and {} in {leases}.",
+                count(errors, "error"),
+                count(warnings, "warning")
+            )
         }
     }
 }

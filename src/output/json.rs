@@ -19,7 +19,10 @@ pub fn write_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()>
 
 pub fn pretty(value: &impl Serialize) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(2048);
-    value.serialize(&mut Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(b"    ")))?;
+    value.serialize(&mut Serializer::with_formatter(
+        &mut bytes,
+        PrettyFormatter::with_indent(b"    "),
+    ))?;
     Ok(escaped(String::from_utf8(bytes).map_err(io::Error::other)?))
 }
 
@@ -30,7 +33,9 @@ pub fn compact(value: &impl Serialize) -> io::Result<String> {
 /// Go escapes `<`, `>` and `&`, and serde_json leaves DEL, C1 and bidirectional characters as they are.
 /// None of them can stand outside a string, so the finished text is safe to rewrite.
 fn escaped(json: String) -> String {
-    with_escapes(json, |c| matches!(c, '<' | '>' | '&') || (c > '~' && is_unsafe(c)))
+    with_escapes(json, |c| {
+        matches!(c, '<' | '>' | '&') || (c > '~' && is_unsafe(c))
+    })
 }
 
 pub(super) fn with_escapes(plain: String, needs_escape: impl Fn(char) -> bool) -> String {

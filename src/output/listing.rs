@@ -77,19 +77,37 @@ impl Listing {
     }
 
     pub fn needs_holders(&self) -> bool {
-        let by_holder = matches!(self.sort_by, Some(SortKey::Column(column)) if column.needs_holder());
+        let by_holder =
+            matches!(self.sort_by, Some(SortKey::Column(column)) if column.needs_holder());
         by_holder || self.needs_objects() || matches!(self.output, Some(Format::Wide))
     }
 
     pub fn layout(&self, shape: &Shape) -> Layout {
         use Column::*;
         let wide = matches!(self.output, Some(Format::Wide));
-        let mut columns: Vec<Column> =
-            shape.namespaces.then_some(Namespace).into_iter().chain([Name]).collect();
+        let mut columns: Vec<Column> = shape
+            .namespaces
+            .then_some(Namespace)
+            .into_iter()
+            .chain([Name])
+            .collect();
         columns.extend(shape.columns);
         if wide {
-            let extra = [Type, System, HolderStatus, Pod, Node, Held, Transitions, Age];
-            columns.extend(extra.into_iter().filter(|column| !shape.columns.contains(column)));
+            let extra = [
+                Type,
+                System,
+                HolderStatus,
+                Pod,
+                Node,
+                Held,
+                Transitions,
+                Age,
+            ];
+            columns.extend(
+                extra
+                    .into_iter()
+                    .filter(|column| !shape.columns.contains(column)),
+            );
         }
         columns.extend([Note].into_iter().chain(self.show_labels.then_some(Labels)));
         Layout {
@@ -108,7 +126,10 @@ impl Listing {
             [only] if shape.single => Document::One(object(only, managed_fields)),
             _ => Document::List {
                 api_version: "v1",
-                items: Items { leases: &leases, managed_fields },
+                items: Items {
+                    leases: &leases,
+                    managed_fields,
+                },
                 kind: "List",
                 metadata: json!({"resourceVersion": ""}),
             },
@@ -122,27 +143,50 @@ impl Listing {
             }
             Some(Format::JsonPath(template)) => {
                 // A script gets the exact bytes, as from kubectl.
-                let foreign: fn(&str) -> Cow<'_, str> =
-                    if terminal::stdout_is_terminal() { terminal::escape } else { |text| text.into() };
-                let text = template.render(&json!(document(true)), foreign).map_err(Error::failed)?;
+                let foreign: fn(&str) -> Cow<'_, str> = if terminal::stdout_is_terminal() {
+                    terminal::escape
+                } else {
+                    |text| text.into()
+                };
+                let text = template
+                    .render(&json!(document(true)), foreign)
+                    .map_err(Error::failed)?;
                 terminal::print(|out| out.write_all(text.as_bytes()))
             }
             Some(Format::CustomColumns(columns)) => {
-                let table = columns.table(leases.iter().map(|judged| object(judged, true)), !self.no_headers);
+                let table = columns.table(
+                    leases.iter().map(|judged| object(judged, true)),
+                    !self.no_headers,
+                );
                 terminal::print(|out| table.write(out))
             }
             Some(Format::Name) => terminal::print(|out| {
                 leases.iter().try_for_each(|it| {
-                    writeln!(out, "lease.coordination.k8s.io/{}", terminal::escape(&it.lease.key.name))
+                    writeln!(
+                        out,
+                        "lease.coordination.k8s.io/{}",
+                        terminal::escape(&it.lease.key.name)
+                    )
                 })
             }),
             None | Some(Format::Wide) if leases.is_empty() => Ok(()),
-            None | Some(Format::Wide) => terminal::print(|out| self.write_table(out, leases, shape)),
+            None | Some(Format::Wide) => {
+                terminal::print(|out| self.write_table(out, leases, shape))
+            }
         }
     }
 
-    fn write_table(&self, out: &mut dyn Write, mut leases: Vec<&Judged>, shape: &Shape) -> io::Result<()> {
-        let folded = if shape.may_fold && terminal::stdout_is_terminal() { fold(&mut leases) } else { None };
+    fn write_table(
+        &self,
+        out: &mut dyn Write,
+        mut leases: Vec<&Judged>,
+        shape: &Shape,
+    ) -> io::Result<()> {
+        let folded = if shape.may_fold && terminal::stdout_is_terminal() {
+            fold(&mut leases)
+        } else {
+            None
+        };
         self.layout(shape).table(leases).write(out)?;
         folded.map_or(Ok(()), |line| writeln!(out, "{line}"))
     }
@@ -151,14 +195,16 @@ impl Listing {
     pub fn sort(&self, leases: &mut [&Judged]) -> Result<()> {
         match &self.sort_by {
             None => {}
-            Some(SortKey::Column(column)) => leases.sort_by_cached_key(|judged| column.cell(judged, true)),
+            Some(SortKey::Column(column)) => {
+                leases.sort_by_cached_key(|judged| column.cell(judged, true))
+            }
             Some(SortKey::Field(path)) => {
                 let key = |judged: &&Judged| match path.find(&object(judged, true)).first() {
                     None | Some(Value::Null) => Cell::Nothing,
                     Some(Value::String(text)) => Cell::Text(text.clone().into()),
-                    Some(other) => {
-                        other.as_i64().map_or_else(|| Cell::Text(other.to_string().into()), Cell::Count)
-                    }
+                    Some(other) => other
+                        .as_i64()
+                        .map_or_else(|| Cell::Text(other.to_string().into()), Cell::Count),
                 };
                 leases.sort_by_cached_key(key);
                 if leases.last().is_some_and(|last| key(last) == Cell::Nothing) {
@@ -173,8 +219,9 @@ impl Listing {
 
 /// Takes out healthy heartbeats if there are too many to see past, and returns the line that stands for them.
 pub fn fold(leases: &mut Vec<&Judged>) -> Option<String> {
-    let is_routine =
-        |judged: &Judged| (judged.verdict.kind, judged.verdict.state) == (Type::Heartbeat, State::Held);
+    let is_routine = |judged: &Judged| {
+        (judged.verdict.kind, judged.verdict.state) == (Type::Heartbeat, State::Held)
+    };
     let count = leases.iter().filter(|judged| is_routine(judged)).count();
     (count > MOST_HEARTBEATS_SHOWN).then(|| {
         leases.retain(|judged| !is_routine(judged));
@@ -197,7 +244,12 @@ fn object(judged: &Judged, managed_fields: bool) -> Value {
 #[serde(untagged, rename_all_fields = "camelCase")]
 enum Document<'a> {
     One(Value),
-    List { api_version: &'a str, items: Items<'a>, kind: &'a str, metadata: Value },
+    List {
+        api_version: &'a str,
+        items: Items<'a>,
+        kind: &'a str,
+        metadata: Value,
+    },
 }
 
 /// Builds each object only as it is written.
@@ -208,7 +260,11 @@ struct Items<'a> {
 
 impl Serialize for Items<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.leases.iter().map(|judged| object(judged, self.managed_fields)))
+        serializer.collect_seq(
+            self.leases
+                .iter()
+                .map(|judged| object(judged, self.managed_fields)),
+        )
     }
 }
 
@@ -216,14 +272,20 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once('=').map_or((text, None), |(name, rest)| (name, Some(rest))) {
+        match text
+            .split_once('=')
+            .map_or((text, None), |(name, rest)| (name, Some(rest)))
+        {
             ("wide", None) => Ok(Self::Wide),
             ("name", None) => Ok(Self::Name),
             ("json", None) => Ok(Self::Json),
             ("yaml", None) => Ok(Self::Yaml),
             ("jsonpath", Some(template)) => Template::parse(template).map(Self::JsonPath),
             ("custom-columns", Some(spec)) => Columns::parse(spec).map(Self::CustomColumns),
-            _ => Err("expected wide, name, json, yaml, jsonpath=TEMPLATE or custom-columns=SPEC".to_owned()),
+            _ => Err(
+                "expected wide, name, json, yaml, jsonpath=TEMPLATE or custom-columns=SPEC"
+                    .to_owned(),
+            ),
         }
     }
 }
@@ -236,6 +298,8 @@ impl FromStr for SortKey {
             return FieldPath::parse(text).map(Self::Field);
         }
         let columns = || Column::VARIANTS.join(", ").to_lowercase();
-        text.parse().map(Self::Column).map_err(|_| format!("expected a field path, or one of {}", columns()))
+        text.parse()
+            .map(Self::Column)
+            .map_err(|_| format!("expected a field path, or one of {}", columns()))
     }
 }

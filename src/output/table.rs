@@ -55,7 +55,11 @@ impl Table {
             if column == self.widths.len() {
                 self.widths.push(NARROWEST_COLUMN);
             }
-            let width = if cell.is_ascii() { cell.len() } else { cell.width() };
+            let width = if cell.is_ascii() {
+                cell.len()
+            } else {
+                cell.width()
+            };
             self.widths[column] = self.widths[column].max(width + GAP);
             self.text.push_str(&cell);
             self.cell_ends.push(self.text.len());
@@ -65,37 +69,57 @@ impl Table {
 
     /// Colours one cell of the row that was added last.
     pub fn paint(&mut self, column: usize, colour: Colour) {
-        self.colours.insert(Position::new(self.rows - 1, column), colour.ansi());
+        self.colours
+            .insert(Position::new(self.rows - 1, column), colour.ansi());
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.render().split('\n').take(self.rows).try_for_each(|line| {
-            out.write_all(line.trim_end_matches(' ').as_bytes())?;
-            out.write_all(b"\n")
-        })
+        self.render()
+            .split('\n')
+            .take(self.rows)
+            .try_for_each(|line| {
+                out.write_all(line.trim_end_matches(' ').as_bytes())?;
+                out.write_all(b"\n")
+            })
     }
 
     pub fn lines(&self) -> Vec<String> {
-        self.render().split('\n').take(self.rows).map(|line| line.trim_end_matches(' ').to_owned()).collect()
+        self.render()
+            .split('\n')
+            .take(self.rows)
+            .map(|line| line.trim_end_matches(' ').to_owned())
+            .collect()
     }
 
     fn render(&self) -> String {
         let columns = self.widths.len();
         let cell = |index: usize| {
-            let start = index.checked_sub(1).map_or(0, |previous| self.cell_ends[previous]);
+            let start = index
+                .checked_sub(1)
+                .map_or(0, |previous| self.cell_ends[previous]);
             &self.text[start..self.cell_ends[index]]
         };
         let rows = (0..self.rows).map(|row| (row * columns..(row + 1) * columns).map(cell));
-        let config =
-            CompactConfig::new().set_borders(Borders::empty()).set_padding(Sides::filled(Indent::zero()));
-        CompactGrid::new(IterRecords::new(rows, columns, Some(self.rows)), config, self, &self.colours)
-            .to_string()
+        let config = CompactConfig::new()
+            .set_borders(Borders::empty())
+            .set_padding(Sides::filled(Indent::zero()));
+        CompactGrid::new(
+            IterRecords::new(rows, columns, Some(self.rows)),
+            config,
+            self,
+            &self.colours,
+        )
+        .to_string()
     }
 }
 
 impl Dimension for Table {
     fn get_width(&self, column: usize) -> usize {
-        if column + 1 == self.widths.len() { 0 } else { self.widths[column] }
+        if column + 1 == self.widths.len() {
+            0
+        } else {
+            self.widths[column]
+        }
     }
 
     fn get_height(&self, _row: usize) -> usize {

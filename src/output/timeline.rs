@@ -22,20 +22,33 @@ fn message(event: &Event) -> String {
 }
 
 pub fn write_text(out: &mut dyn Write, timeline: &Timeline) -> io::Result<()> {
-    let mut sources = timeline.leases.iter().flat_map(|history| &history.entries).map(|entry| &entry.source);
-    let with_source = sources.next().is_some_and(|first| sources.any(|source| source != first));
+    let mut sources = timeline
+        .leases
+        .iter()
+        .flat_map(|history| &history.entries)
+        .map(|entry| &entry.source);
+    let with_source = sources
+        .next()
+        .is_some_and(|first| sources.any(|source| source != first));
     let with_colour = terminal::stdout_has_colour();
     for (index, history) in timeline.leases.iter().enumerate() {
-        writeln!(out, "{}{}", if index == 0 { "" } else { "\n" }, history.lease)?;
+        writeln!(
+            out,
+            "{}{}",
+            if index == 0 { "" } else { "\n" },
+            history.lease
+        )?;
         if let Some(cause) = &history.cause {
             writeln!(out, "Likely cause: {}", escape(&cause.to_string()))?;
         }
         match (history.slow_requests(), history.slowest()) {
             (0, _) => {}
             (count, None) => writeln!(out, "Slow requests: {count}")?,
-            (count, Some(took)) => {
-                writeln!(out, "Slow requests: {count}, the slowest {}ms", took.as_millis())?
-            }
+            (count, Some(took)) => writeln!(
+                out,
+                "Slow requests: {count}, the slowest {}ms",
+                took.as_millis()
+            )?,
         }
         events_table(history, with_source, with_colour).write(out)?;
     }
@@ -54,22 +67,39 @@ fn events_table(history: &History, with_source: bool, with_colour: bool) -> Tabl
     let mut table = Table::default();
     let mut row = |cells: [&str; 4], colour: Option<Colour>| {
         table.row(
-            cells.iter().enumerate().filter(|(column, _)| with_source || *column != 2).map(|(_, cell)| cell),
+            cells
+                .iter()
+                .enumerate()
+                .filter(|(column, _)| with_source || *column != 2)
+                .map(|(_, cell)| cell),
         );
         if let Some(colour) = colour.filter(|_| with_colour) {
             table.paint(1, colour);
         }
     };
     row(["TIME", "EVENT", "SOURCE", "MESSAGE"], None);
-    let alike = |a: &Entry, b: &Entry| a.source == b.source && message(&a.event) == message(&b.event);
+    let alike =
+        |a: &Entry, b: &Entry| a.source == b.source && message(&a.event) == message(&b.event);
     for run in history.entries.chunk_by(alike) {
         let (first, last) = (&run[0], &run[run.len() - 1]);
         let mut text = message(&first.event);
         if run.len() > 1 {
-            text += &format!(" ({} times, until {})", run.len(), time(&last.event).unwrap_or("-"));
+            text += &format!(
+                " ({} times, until {})",
+                run.len(),
+                time(&last.event).unwrap_or("-")
+            );
         }
         let kind = first.event.kind;
-        row([time(&first.event).unwrap_or("-"), <&str>::from(kind), &first.source, &text], colour(kind));
+        row(
+            [
+                time(&first.event).unwrap_or("-"),
+                <&str>::from(kind),
+                &first.source,
+                &text,
+            ],
+            colour(kind),
+        );
     }
     table
 }
@@ -91,8 +121,12 @@ fn stalls_table(stalls: &[Stall]) -> Table {
     let mut table = Table::default();
     table.row(["START", "END", "LEASES"]);
     for stall in stalls {
-        let named: Vec<_> =
-            stall.leases.iter().take(LEASES_NAMED_IN_A_STALL).map(ToString::to_string).collect();
+        let named: Vec<_> = stall
+            .leases
+            .iter()
+            .take(LEASES_NAMED_IN_A_STALL)
+            .map(ToString::to_string)
+            .collect();
         let mut leases = named.join(", ");
         if stall.leases.len() > named.len() {
             leases += &format!(" and {} more", stall.leases.len() - named.len());

@@ -9,8 +9,10 @@ use serde_saphyr::DoubleQuoted;
 use crate::terminal::is_unsafe;
 
 pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
-    let options = serde_saphyr::ser_options! { compact_list_indent: true, prefer_block_scalars: false };
-    let yaml = serde_saphyr::to_string_with_options(&Quoting(value), options).map_err(io::Error::other)?;
+    let options =
+        serde_saphyr::ser_options! { compact_list_indent: true, prefer_block_scalars: false };
+    let yaml =
+        serde_saphyr::to_string_with_options(&Quoting(value), options).map_err(io::Error::other)?;
     // What is unsafe stands only between double quotes, where YAML's escapes are JSON's.
     out.write_all(super::json::with_escapes(yaml, |c| c > '~' && is_unsafe(c)).as_bytes())
 }
@@ -64,7 +66,8 @@ mod tests {
         write(&mut out, &value).unwrap();
         let yaml = String::from_utf8(out).unwrap();
         assert!(
-            !yaml.contains(|c| c != '\n' && is_unsafe(c)) && yaml.ends_with("\n- \"2026-01-01T00:00:00Z\"\n"),
+            !yaml.contains(|c| c != '\n' && is_unsafe(c))
+                && yaml.ends_with("\n- \"2026-01-01T00:00:00Z\"\n"),
             "{yaml}"
         );
         assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), value);

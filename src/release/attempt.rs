@@ -22,7 +22,10 @@ use crate::lease::{advice, identity};
 use crate::terminal::interrupt::unless_interrupted;
 use crate::terminal::progress::Progress;
 
-pub const ONE_TRY: Manner = Manner { patience: Patience::OneTry, dry_run: false };
+pub const ONE_TRY: Manner = Manner {
+    patience: Patience::OneTry,
+    dry_run: false,
+};
 
 pub struct Attempt<'a> {
     pub(super) task: Task,
@@ -34,7 +37,12 @@ pub struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(cluster: &'a Cluster, task: Task, options: &'a Options, user: &str) -> Self {
-        let record = Record::new(&task.judged, user, options.reason.as_deref(), cluster.clock.now());
+        let record = Record::new(
+            &task.judged,
+            user,
+            options.reason.as_deref(),
+            cluster.clock.now(),
+        );
         Self {
             writer: Writer::new(cluster, task.judged.clone(), &task.twins, record),
             task,
@@ -44,9 +52,14 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(mut self) -> Outcome {
-        let Some(mut outcome) = unless_interrupted(self.free()).await else { return self.interrupted() };
-        if let (Kind::Released | Kind::Deleted, Some(wait)) = (outcome.outcome, self.options.successor_wait)
-            && unless_interrupted(successor::follow_up(&self.writer, &mut outcome, wait)).await.is_none()
+        let Some(mut outcome) = unless_interrupted(self.free()).await else {
+            return self.interrupted();
+        };
+        if let (Kind::Released | Kind::Deleted, Some(wait)) =
+            (outcome.outcome, self.options.successor_wait)
+            && unless_interrupted(successor::follow_up(&self.writer, &mut outcome, wait))
+                .await
+                .is_none()
         {
             outcome.exit = Exit::Interrupted;
         }
@@ -64,28 +77,57 @@ impl<'a> Attempt<'a> {
 
     async fn rehearse(&mut self) -> Outcome {
         let on_server = self.options.safeguards.dry_run == DryRun::Server;
-        let fence =
-            Change::Fence { identity: &format!("{FENCE_PREFIX}dry-run"), seconds: 2 * self.term().as_secs() };
-        let change = if self.task.method == Method::Fence { fence } else { self.last_change() };
+        let fence = Change::Fence {
+            identity: &format!("{FENCE_PREFIX}dry-run"),
+            seconds: 2 * self.term().as_secs(),
+        };
+        let change = if self.task.method == Method::Fence {
+            fence
+        } else {
+            self.last_change()
+        };
         if on_server {
             if let Some(refused) = self.check_delete().await {
                 return refused;
             }
-            let written =
-                self.writer.write(change, &self.task.judged.lease, Manner { dry_run: true, ..ONE_TRY }).await;
+            let written = self
+                .writer
+                .write(
+                    change,
+                    &self.task.judged.lease,
+                    Manner {
+                        dry_run: true,
+                        ..ONE_TRY
+                    },
+                )
+                .await;
             if let (Observation::Rejected(cause) | Observation::Failed(cause), _) = written {
                 return self.failed(format!("could not be released (server dry run): {cause}"));
             }
         }
-        let (steps, place) =
-            (summary::steps(&self.task, self.options), if on_server { "server " } else { "" });
-        self.outcome(Kind::DryRun, format!("is unchanged ({place}dry run); the plan is to {steps}"))
+        let (steps, place) = (
+            summary::steps(&self.task, self.options),
+            if on_server { "server " } else { "" },
+        );
+        self.outcome(
+            Kind::DryRun,
+            format!("is unchanged ({place}dry run); the plan is to {steps}"),
+        )
     }
 
     async fn prove(&mut self, length: Duration) -> Outcome {
         let judged = &self.task.judged;
-        say_about(judged, &format!("watching for {}, to be sure that its holder has stopped", wait(length)));
-        let (mut proof, progress) = (Proof::new(judged.lease.clone(), self.term(), length), Progress::new());
+        say_about(
+            judged,
+            &format!(
+                "watching for {}, to be sure that its holder has stopped",
+                wait(length)
+            ),
+        );
+        let (mut proof, progress) = (
+            Proof::new(judged.lease.clone(), self.term(), length),
+            Progress::new(),
+        );
         let end = loop {
             let (observation, timing) = self.writer.read(Patience::OneTry).await;
             match proof.next(observation, timing) {
@@ -109,7 +151,9 @@ impl<'a> Attempt<'a> {
             }
             End::Renewed(lease) => self.changed(Some(*lease)),
             End::Changed(lease) => self.changed(lease.map(|lease| *lease)),
-            End::Blind(cause) => self.failed(format!("was not released: it could not be watched: {cause}")),
+            End::Blind(cause) => self.failed(format!(
+                "was not released: it could not be watched: {cause}"
+            )),
         }
     }
 
@@ -117,7 +161,12 @@ impl<'a> Attempt<'a> {
     async fn finish(&mut self) -> Outcome {
         self.finishing = true;
         let original = self.task.judged.lease.clone();
-        let (cause, rejected) = match self.writer.write(self.last_change(), &original, ONE_TRY).await.0 {
+        let (cause, rejected) = match self
+            .writer
+            .write(self.last_change(), &original, ONE_TRY)
+            .await
+            .0
+        {
             Observation::Rejected(cause) => (cause, true),
             Observation::Failed(cause) => (cause, false),
             done => return self.freed(matches!(done, Observation::Written(_))),
@@ -125,14 +174,26 @@ impl<'a> Attempt<'a> {
         let current = match self.writer.read(Patience::Full).await.0 {
             Observation::Read(lease) => Some(lease),
             Observation::Gone => None,
-            _ if rejected => return self.undone(self.failed(format!("was not released: {cause}"))).await,
-            _ => return self.unknown(&format!("the write got no answer ({cause}), and neither did a read")),
+            _ if rejected => {
+                return self
+                    .undone(self.failed(format!("was not released: {cause}")))
+                    .await;
+            }
+            _ => {
+                return self.unknown(&format!(
+                    "the write got no answer ({cause}), and neither did a read"
+                ));
+            }
         };
         let applied = match current.as_ref().filter(|lease| lease.uid == original.uid) {
             Some(lease) => self.writer.record.is_on(lease),
             None => self.options.wishes.delete,
         };
-        let conflict = self.writer.failure.as_ref().is_some_and(|failure| failure.is(StatusCode::CONFLICT));
+        let conflict = self
+            .writer
+            .failure
+            .as_ref()
+            .is_some_and(|failure| failure.is(StatusCode::CONFLICT));
         let outcome = match current {
             _ if applied && !rejected => return self.freed(false),
             Some(lease) if lease.version == original.version && !conflict => {
@@ -163,32 +224,49 @@ impl<'a> Attempt<'a> {
     pub(super) fn changed(&self, current: Option<Lease>) -> Outcome {
         let original = &self.task.judged.lease;
         let refused = |what: &str| {
-            self.outcome(Kind::Refused, format!("{what}; this run changed nothing")).hint(self.look_again())
+            self.outcome(Kind::Refused, format!("{what}; this run changed nothing"))
+                .hint(self.look_again())
         };
         let Some(lease) = current else {
-            return Outcome { holder_identity: None, ..refused("was deleted meanwhile") };
+            return Outcome {
+                holder_identity: None,
+                ..refused("was deleted meanwhile")
+            };
         };
         let outcome = match lease.holder() {
             _ if lease.uid != original.uid => refused("was deleted and created again meanwhile"),
-            None if !self.options.wishes.delete => {
-                self.outcome(Kind::AlreadyFree, "is already free: someone else released it meanwhile")
-            }
-            Some(holder) if Some(holder) != original.holder() => {
-                refused(&format!("was taken by {} meanwhile", identity::abridged(holder)))
-            }
+            None if !self.options.wishes.delete => self.outcome(
+                Kind::AlreadyFree,
+                "is already free: someone else released it meanwhile",
+            ),
+            Some(holder) if Some(holder) != original.holder() => refused(&format!(
+                "was taken by {} meanwhile",
+                identity::abridged(holder)
+            )),
             Some(_) if lease.spec.renew_time != original.spec.renew_time => {
-                let wishes = plan::Wishes { force: false, ..self.options.wishes.clone() };
+                let wishes = plan::Wishes {
+                    force: false,
+                    ..self.options.wishes.clone()
+                };
                 let hints = match plan::displace(&self.judge(lease.clone()), &wishes) {
                     Plan::Refuse(refusal) => refusal.hints,
                     _ => Vec::new(),
                 };
                 let reason =
-                    "was renewed meanwhile, so its holder is alive; this run changed nothing".to_owned();
-                Outcome::refusal(&self.task.judged, Refusal { reason, hints }, self.task.exact)
+                    "was renewed meanwhile, so its holder is alive; this run changed nothing"
+                        .to_owned();
+                Outcome::refusal(
+                    &self.task.judged,
+                    Refusal { reason, hints },
+                    self.task.exact,
+                )
             }
             _ => refused("was changed meanwhile"),
         };
-        Outcome { holder_identity: lease.holder().map(str::to_owned), ..outcome }
+        Outcome {
+            holder_identity: lease.holder().map(str::to_owned),
+            ..outcome
+        }
     }
 
     fn interrupted(&self) -> Outcome {
@@ -200,13 +278,19 @@ impl<'a> Attempt<'a> {
             Some(_) => self.fence_left("interrupted"),
             None => self.outcome(Kind::Refused, "is unchanged: interrupted"),
         };
-        Outcome { exit: Exit::Interrupted, ..outcome }
+        Outcome {
+            exit: Exit::Interrupted,
+            ..outcome
+        }
     }
 
     /// `remains` is whether the last write's reply still showed the Lease.
     pub(super) fn freed(&self, remains: bool) -> Outcome {
         match self.options.wishes.delete {
-            true if remains => self.outcome(Kind::Deleted, "will be deleted once its finalizers are removed"),
+            true if remains => self.outcome(
+                Kind::Deleted,
+                "will be deleted once its finalizers are removed",
+            ),
             true => self.outcome(Kind::Deleted, "deleted"),
             false => self.outcome(Kind::Released, "released"),
         }
@@ -219,7 +303,11 @@ impl<'a> Attempt<'a> {
                 outcome.hint(Hint::plugin("to find the admission webhook", ["doctor"]))
             }
             Some(failure) if failure.is_forbidden() => {
-                let verb = if self.options.wishes.delete { "patch and delete" } else { "patch" };
+                let verb = if self.options.wishes.delete {
+                    "patch and delete"
+                } else {
+                    "patch"
+                };
                 outcome.hint(format!(
                     "this needs the right to {verb} leases.coordination.k8s.io, and to patch any twin"
                 ))
@@ -242,7 +330,14 @@ impl<'a> Attempt<'a> {
 
     pub(super) fn fence_left(&self, why: &str) -> Outcome {
         let length = seconds(self.writer.fence_seconds().unwrap_or_default() as i64);
-        let by = self.writer.cluster.clock.now().after(length).plus(1).time_of_day();
+        let by = self
+            .writer
+            .cluster
+            .clock
+            .now()
+            .after(length)
+            .plus(1)
+            .time_of_day();
         let what = format!(
             "is left with its fence ({why}). The fence lapses by itself within {}, by {by}, and a candidate can then take it",
             wait(length)
@@ -261,7 +356,11 @@ impl<'a> Attempt<'a> {
     }
 
     pub(super) fn last_change(&self) -> Change<'static> {
-        if self.options.wishes.delete { Change::Delete } else { Change::Clear }
+        if self.options.wishes.delete {
+            Change::Delete
+        } else {
+            Change::Clear
+        }
     }
 
     pub(super) fn term(&self) -> Duration {

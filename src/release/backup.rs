@@ -27,13 +27,18 @@ const SERVER_FIELDS: [&str; 7] = [
     "deletionGracePeriodSeconds",
 ];
 
-pub fn save<'a>(leases: impl Iterator<Item = &'a Judged>, chosen: Option<&Path>, now: Time) -> Result<()> {
+pub fn save<'a>(
+    leases: impl Iterator<Item = &'a Judged>,
+    chosen: Option<&Path>,
+    now: Time,
+) -> Result<()> {
     let failed = |cause: String| {
-        Error::failed(format!("nothing was deleted: cannot save the backup{cause}"))
-            .hint("name a new file with --backup")
+        Error::failed(format!(
+            "nothing was deleted: cannot save the backup{cause}"
+        ))
+        .hint("name a new file with --backup")
     };
-    let list =
-        json!({"apiVersion": "v1", "kind": "List", "items": leases.map(restorable).collect::<Vec<Value>>()});
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": leases.map(restorable).collect::<Vec<Value>>()});
     if chosen.is_some_and(is_dash) {
         return terminal::print(|out| json::write_pretty(out, &list))
             .map_err(|_| failed(" to standard output".to_owned()));
@@ -63,9 +68,16 @@ fn restorable(judged: &Judged) -> Value {
 
 fn default_path(now: Time) -> io::Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().map_err(io::Error::other)?;
-    let folder =
-        folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("kubectl-lease").join("backups");
+    let folder = folders
+        .state_dir()
+        .unwrap_or_else(|| folders.data_dir())
+        .join("kubectl-lease")
+        .join("backups");
     fs::create_dir_all(&folder)
         .map_err(|cause| io::Error::other(format!("{}: {cause}", folder.display())))?;
-    Ok(folder.join(format!("{}-{:04x}.json", now.to_string().replace([':', '-'], ""), fastrand::u16(..))))
+    Ok(folder.join(format!(
+        "{}-{:04x}.json",
+        now.to_string().replace([':', '-'], ""),
+        fastrand::u16(..)
+    )))
 }

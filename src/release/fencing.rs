@@ -28,15 +28,24 @@ enum Remains {
 impl Attempt<'_> {
     /// A fence stops the leader, which must not be for a delete that is then denied.
     pub(super) async fn check_delete(&mut self) -> Option<Outcome> {
-        let Writer { cluster, original, record, .. } = &self.writer;
-        let write = Some(Change::Delete).filter(|_| self.options.wishes.delete)?.on_lease(
+        let Writer {
+            cluster,
             original,
-            &original.lease,
             record,
-            cluster.clock.now(),
-        );
+            ..
+        } = &self.writer;
+        let write = Some(Change::Delete)
+            .filter(|_| self.options.wishes.delete)?
+            .on_lease(original, &original.lease, record, cluster.clock.now());
         let failure = cluster
-            .write_lease(&original.lease.key, write, Manner { dry_run: true, ..ONE_TRY })
+            .write_lease(
+                &original.lease.key,
+                write,
+                Manner {
+                    dry_run: true,
+                    ..ONE_TRY
+                },
+            )
             .await
             .err()
             .filter(Failure::is_forbidden)?;
@@ -49,11 +58,19 @@ impl Attempt<'_> {
         if let Some(refused) = self.check_delete().await {
             return refused;
         }
-        let (clock, key) = (&self.writer.cluster.clock, self.task.judged.lease.key.clone());
+        let (clock, key) = (
+            &self.writer.cluster.clock,
+            self.task.judged.lease.key.clone(),
+        );
         let identity = format!("{FENCE_PREFIX}{:016x}", fastrand::u64(..));
         let length = self.options.wishes.fence_for;
-        let mut fence =
-            Fence::new(identity, self.task.judged.lease.clone(), self.term(), length, clock.elapsed());
+        let mut fence = Fence::new(
+            identity,
+            self.task.judged.lease.clone(),
+            self.term(),
+            length,
+            clock.elapsed(),
+        );
         // A swallowed renewal must not be waited on for a whole term.
         let brief = Manner {
             patience: Patience::OneTryFor((self.term() / 2).max(Duration::from_secs(3))),
@@ -69,21 +86,45 @@ impl Attempt<'_> {
                 Action::Read => self.writer.read(Patience::OneTry).await,
                 Action::Seize => {
                     self.writer
-                        .write(Change::Fence { identity: fence.identity(), seconds }, fence.latest(), ONE_TRY)
+                        .write(
+                            Change::Fence {
+                                identity: fence.identity(),
+                                seconds,
+                            },
+                            fence.latest(),
+                            ONE_TRY,
+                        )
                         .await
                 }
-                Action::Renew => self.writer.write(Change::RenewFence, fence.latest(), brief).await,
-                Action::Finish => self.writer.write(self.last_change(), fence.latest(), ONE_TRY).await,
-                Action::Restore => self.writer.write(Change::Restore, fence.latest(), ONE_TRY).await,
+                Action::Renew => {
+                    self.writer
+                        .write(Change::RenewFence, fence.latest(), brief)
+                        .await
+                }
+                Action::Finish => {
+                    self.writer
+                        .write(self.last_change(), fence.latest(), ONE_TRY)
+                        .await
+                }
+                Action::Restore => {
+                    self.writer
+                        .write(Change::Restore, fence.latest(), ONE_TRY)
+                        .await
+                }
             };
             remains = match &observation {
                 Observation::Written(_) => Remains::Written,
-                Observation::Read(lease) if lease.uid == self.task.judged.lease.uid => Remains::Read,
+                Observation::Read(lease) if lease.uid == self.task.judged.lease.uid => {
+                    Remains::Read
+                }
                 _ => Remains::No,
             };
             let after = match fence.next(observation, timing) {
                 Step::Stop(end) => break end,
-                Step::Do { action: next, after } => {
+                Step::Do {
+                    action: next,
+                    after,
+                } => {
                     action = next;
                     after
                 }
@@ -94,7 +135,9 @@ impl Attempt<'_> {
                     &format!("fenced for {}, while its holder stops", wait(left)),
                 ),
                 Some(left) => progress.set(&format!("{key}: fenced, {} to go", wait(left))),
-                None if was_up => say_about(&self.task.judged, "its holder took it back; fencing again"),
+                None if was_up => {
+                    say_about(&self.task.judged, "its holder took it back; fencing again")
+                }
                 None => progress.set(&format!("{key}: timing its holder's renewals")),
             }
             tokio::time::sleep(after).await;
@@ -105,13 +148,19 @@ impl Attempt<'_> {
 
     async fn conclude(&mut self, end: End, remains: Remains) -> Outcome {
         let judged = &self.task.judged;
-        let restart = advice::restart(judged, "only stopping it will free the Lease, so restart it");
+        let restart = advice::restart(
+            judged,
+            "only stopping it will free the Lease, so restart it",
+        );
         let outcome = match end {
-            End::Finished | End::Yielded if self.options.wishes.delete && remains == Remains::Read => {
+            End::Finished | End::Yielded
+                if self.options.wishes.delete && remains == Remains::Read =>
+            {
                 let mut outcome = self.outcome(Kind::Released, "released, and not deleted");
-                outcome
-                    .warnings
-                    .push(format!("someone else emptied or took {} before the delete", judged.lease.key));
+                outcome.warnings.push(format!(
+                    "someone else emptied or took {} before the delete",
+                    judged.lease.key
+                ));
                 return outcome.hint(self.look_again());
             }
             End::Finished => return self.freed(remains == Remains::Written),
@@ -131,19 +180,26 @@ impl Attempt<'_> {
             }
             End::Abandoned(cause) => return self.fence_left(&cause),
             End::Deleted => {
-                let what =
-                    "was deleted during the fence, so there may be two leaders until its old holder stops";
+                let what = "was deleted during the fence, so there may be two leaders until its old holder stops";
                 return self.outcome(Kind::Failed, what).hint(self.look_again());
             }
             End::HolderKeepsReturning => self
-                .outcome(Kind::Failed, "was not released: its holder overwrote the fence four times")
+                .outcome(
+                    Kind::Failed,
+                    "was not released: its holder overwrote the fence four times",
+                )
                 .hint(restart),
             End::HolderIgnored { restored } => {
-                let holder =
-                    if restored { "its holder was put back" } else { "its holder could not be put back" };
+                let holder = if restored {
+                    "its holder was put back"
+                } else {
+                    "its holder could not be put back"
+                };
                 self.outcome(
                     Kind::Failed,
-                    format!("was not released: its writer renews it whoever the holder is; {holder}"),
+                    format!(
+                        "was not released: its writer renews it whoever the holder is; {holder}"
+                    ),
                 )
                 .hint(restart)
             }
@@ -153,14 +209,25 @@ impl Attempt<'_> {
                         .to_owned();
                 Outcome::refusal(
                     judged,
-                    Refusal { reason, hints: vec![plan::choose_a_length(judged)] },
+                    Refusal {
+                        reason,
+                        hints: vec![plan::choose_a_length(judged)],
+                    },
                     self.task.exact,
                 )
             }
             End::NotWritten(cause) => self.failed(format!("was not fenced: {cause}")),
-            End::Changed => match self.writer.cluster.lease(&judged.lease.key, Patience::Full).await {
+            End::Changed => match self
+                .writer
+                .cluster
+                .lease(&judged.lease.key, Patience::Full)
+                .await
+            {
                 Ok(current) => self.changed(current.map(|judged| judged.lease)),
-                Err(_) => self.outcome(Kind::Refused, "was changed meanwhile; this run changed nothing"),
+                Err(_) => self.outcome(
+                    Kind::Refused,
+                    "was changed meanwhile; this run changed nothing",
+                ),
             },
         };
         self.undone(outcome).await

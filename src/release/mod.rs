@@ -33,7 +33,11 @@ pub struct Safeguards {
     pub yes: bool,
     /// Show the plan and change nothing; with =server, also have the server check the write
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true)]
-    #[arg(default_value = "none", default_missing_value = "client", hide_default_value = true)]
+    #[arg(
+        default_value = "none",
+        default_missing_value = "client",
+        hide_default_value = true
+    )]
     pub dry_run: DryRun,
     /// Where to save Leases before deleting them, or - for standard output [default: a new file in your state folder]
     #[arg(long, value_name = "FILE")]
@@ -81,17 +85,26 @@ struct Task {
 impl Safeguards {
     pub fn check(&self) -> Result<()> {
         if self.output.is_some() && self.backup.as_deref().is_some_and(is_dash) {
-            return Err(Error::usage("--backup - and -o json would both write to standard output")
-                .hint("give --backup a file"));
+            return Err(
+                Error::usage("--backup - and -o json would both write to standard output")
+                    .hint("give --backup a file"),
+            );
         }
         Ok(())
     }
 }
 
 /// `settled` holds the results that are known already, such as names that do not exist.
-pub async fn run(cluster: &Cluster, jobs: Vec<Job>, settled: Vec<Outcome>, options: &Options) -> Exit {
+pub async fn run(
+    cluster: &Cluster,
+    jobs: Vec<Job>,
+    settled: Vec<Outcome>,
+    options: &Options,
+) -> Exit {
     let mut reporter = Reporter::new(options);
-    settled.into_iter().for_each(|outcome| reporter.report(outcome));
+    settled
+        .into_iter()
+        .for_each(|outcome| reporter.report(outcome));
     let mut tasks = Vec::new();
     for prepared in join_all(jobs.into_iter().map(|job| prepare(cluster, job, options))).await {
         match prepared {
@@ -117,10 +130,15 @@ pub async fn run(cluster: &Cluster, jobs: Vec<Job>, settled: Vec<Outcome>, optio
             return reporter.finish();
         }
     }
-    let user =
-        if options.safeguards.dry_run == DryRun::Client { String::new() } else { cluster.user().await };
+    let user = if options.safeguards.dry_run == DryRun::Client {
+        String::new()
+    } else {
+        cluster.user().await
+    };
     interrupt::defer();
-    let attempts = tasks.into_iter().map(|task| Attempt::new(cluster, task, options, &user).run());
+    let attempts = tasks
+        .into_iter()
+        .map(|task| Attempt::new(cluster, task, options, &user).run());
     let mut attempts: FuturesUnordered<_> = attempts.collect();
     while let Some(outcome) = attempts.next().await {
         reporter.report(outcome);
@@ -130,7 +148,11 @@ pub async fn run(cluster: &Cluster, jobs: Vec<Job>, settled: Vec<Outcome>, optio
 
 async fn prepare(
     cluster: &Cluster,
-    Job { judged, plan, exact }: Job,
+    Job {
+        judged,
+        plan,
+        exact,
+    }: Job,
     options: &Options,
 ) -> Result<Task, Box<Outcome>> {
     let method = match plan {
@@ -143,7 +165,9 @@ async fn prepare(
             Outcome::new(
                 &judged,
                 Kind::Failed,
-                format!("was not released: cannot look for a ConfigMap or Endpoints twin: {failure}"),
+                format!(
+                    "was not released: cannot look for a ConfigMap or Endpoints twin: {failure}"
+                ),
             )
         })?,
         false => Default::default(),
@@ -152,7 +176,13 @@ async fn prepare(
     let Some(method) = method.or((!twins.is_empty()).then_some(Method::AtOnce)) else {
         return Err(Outcome::new(&judged, Kind::AlreadyFree, "is already free").into());
     };
-    Ok(Task { judged, method, exact, twins, unseen })
+    Ok(Task {
+        judged,
+        method,
+        exact,
+        twins,
+        unseen,
+    })
 }
 
 /// The more that can go wrong, the more the user has to type.
@@ -161,16 +191,29 @@ async fn confirm(tasks: &[Task], options: &Options) -> Result<()> {
         return Ok(());
     }
     if !prompt::is_possible() {
-        let error = Error::new(Exit::Refused, "nothing was changed: there is no terminal to confirm on");
+        let error = Error::new(
+            Exit::Refused,
+            "nothing was changed: there is no terminal to confirm on",
+        );
         let needs_holder = options.wishes.holder.is_none()
             && !options.wishes.force
-            && tasks.iter().any(|task| task.judged.verdict.state == State::Locked);
+            && tasks
+                .iter()
+                .any(|task| task.judged.verdict.state == State::Locked);
         return Err(error.hint(format!(
             "run it again with --yes{}",
-            if needs_holder { ", and for a Lock with --holder" } else { "" }
+            if needs_holder {
+                ", and for a Lock with --holder"
+            } else {
+                ""
+            }
         )));
     }
-    let verb = if options.wishes.delete { "delete" } else { "release" };
+    let verb = if options.wishes.delete {
+        "delete"
+    } else {
+        "release"
+    };
     let confirmed = match tasks {
         [task] if task.judged.verdict.state == State::Stale && task.method != Method::Unfenced => {
             let answer = prompt::ask(&format!(
@@ -184,15 +227,30 @@ async fn confirm(tasks: &[Task], options: &Options) -> Result<()> {
         }
         [Task { judged, .. }] => {
             let key = &judged.lease.key;
-            let answer = prompt::ask(&format!("Type the Lease's name ({}) to {verb} it", key.name)).await?;
+            let answer = prompt::ask(&format!(
+                "Type the Lease's name ({}) to {verb} it",
+                key.name
+            ))
+            .await?;
             answer == key.name || answer == key.to_string()
         }
         _ => {
-            prompt::ask(&format!("Type the number of Leases ({}) to {verb} them", tasks.len())).await?
+            prompt::ask(&format!(
+                "Type the number of Leases ({}) to {verb} them",
+                tasks.len()
+            ))
+            .await?
                 == tasks.len().to_string()
         }
     };
-    if confirmed { Ok(()) } else { Err(Error::new(Exit::Refused, "nothing was changed: not confirmed")) }
+    if confirmed {
+        Ok(())
+    } else {
+        Err(Error::new(
+            Exit::Refused,
+            "nothing was changed: not confirmed",
+        ))
+    }
 }
 
 fn say_about(judged: &Judged, text: &str) {

@@ -70,14 +70,27 @@ impl Outcome {
 
     pub fn refusal(judged: &Judged, refusal: Refusal, exact: bool) -> Self {
         match exact {
-            true => Self { hints: refusal.hints, ..Self::new(judged, Kind::Refused, refusal.reason) },
+            true => Self {
+                hints: refusal.hints,
+                ..Self::new(judged, Kind::Refused, refusal.reason)
+            },
             false => Self::new(judged, Kind::Skipped, refusal.reason),
         }
     }
 
     pub fn not_found(key: &Key, error: Error, ignored: bool) -> Self {
         let outcome = Self::about(key, Kind::NotFound, error.message);
-        if ignored { Self { exit: Exit::Done, ..outcome } } else { Self { hints: error.hints, ..outcome } }
+        if ignored {
+            Self {
+                exit: Exit::Done,
+                ..outcome
+            }
+        } else {
+            Self {
+                hints: error.hints,
+                ..outcome
+            }
+        }
     }
 
     pub fn hint(mut self, hint: impl Into<Hint>) -> Self {
@@ -95,9 +108,11 @@ impl Outcome {
             successor: None,
             message,
             exit: match kind {
-                Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun | Kind::Skipped => {
-                    Exit::Done
-                }
+                Kind::Released
+                | Kind::Deleted
+                | Kind::AlreadyFree
+                | Kind::DryRun
+                | Kind::Skipped => Exit::Done,
                 Kind::Refused => Exit::Refused,
                 Kind::NotFound | Kind::Failed => Exit::Failed,
             },
@@ -138,7 +153,10 @@ impl Reporter {
 
     pub fn report(&mut self, mut outcome: Outcome) {
         // Whoever asked for a dry run must not be handed a command that is none.
-        let commands = outcome.hints.iter_mut().filter_map(|hint| hint.command.as_mut());
+        let commands = outcome
+            .hints
+            .iter_mut()
+            .filter_map(|hint| hint.command.as_mut());
         commands
             .filter(|command| self.dry_run && command.words[0] == "release")
             .for_each(|command| command.words.push("--dry-run".to_owned()));
@@ -156,33 +174,54 @@ impl Reporter {
             Kind::NotFound if outcome.exit == Exit::Done => {}
             Kind::NotFound | Kind::Refused | Kind::Failed => terminal::error(&outcome.message),
         }
-        for warning in outcome.warnings.iter().filter(|warning| self.said.insert((*warning).clone())) {
+        for warning in outcome
+            .warnings
+            .iter()
+            .filter(|warning| self.said.insert((*warning).clone()))
+        {
             terminal::warn(warning);
         }
-        outcome.hints.iter().filter(|hint| self.said.insert(format!("{hint:?}"))).for_each(terminal::hint);
+        outcome
+            .hints
+            .iter()
+            .filter(|hint| self.said.insert(format!("{hint:?}")))
+            .for_each(terminal::hint);
     }
 
     /// One error that stopped all of these before anything was written.
     pub fn report_all<'a>(&mut self, leases: impl Iterator<Item = &'a Judged>, error: &Error) {
-        let kind = if error.exit == Exit::Failed { Kind::Failed } else { Kind::Refused };
+        let kind = if error.exit == Exit::Failed {
+            Kind::Failed
+        } else {
+            Kind::Refused
+        };
         leases.for_each(|judged| {
-            self.record(&Outcome { message: error.message.clone(), ..Outcome::new(judged, kind, "") })
+            self.record(&Outcome {
+                message: error.message.clone(),
+                ..Outcome::new(judged, kind, "")
+            })
         });
         self.exit = self.exit.max(error.report());
     }
 
     pub fn finish(self) -> Exit {
-        let unmet = self.require_successor && (self.reported == 0 || self.exit == Exit::CheckFailed);
+        let unmet =
+            self.require_successor && (self.reported == 0 || self.exit == Exit::CheckFailed);
         if unmet {
             terminal::error("--require-successor: no new leader took over");
         }
         let output = self.output_error.map_or(Exit::Done, |error| error.report());
-        self.exit.max(output).max(if unmet { Exit::CheckFailed } else { Exit::Done })
+        self.exit
+            .max(output)
+            .max(if unmet { Exit::CheckFailed } else { Exit::Done })
     }
 
     fn record(&mut self, outcome: &Outcome) {
         let unmet = self.require_successor && outcome.successor != Some(Successor::New);
-        self.exit = self.exit.max(outcome.exit).max(if unmet { Exit::CheckFailed } else { Exit::Done });
+        self.exit =
+            self.exit
+                .max(outcome.exit)
+                .max(if unmet { Exit::CheckFailed } else { Exit::Done });
         self.reported += 1;
         if self.json {
             self.print(|out| json::write_line(out, outcome));

@@ -15,29 +15,56 @@ use crate::terminal::progress::Progress;
 const POLL: Duration = Duration::from_millis(250);
 
 pub async fn follow_up(writer: &Writer<'_>, outcome: &mut Outcome, limit: Duration) {
-    let Writer { cluster, original, record, .. } = writer;
+    let Writer {
+        cluster,
+        original,
+        record,
+        ..
+    } = writer;
     let from = record
         .previous_holder()
         .map(|holder| format!(" from {}", identity::abridged(holder)))
         .unwrap_or_default();
-    let reason = record.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let reason = record
+        .reason
+        .as_ref()
+        .map(|reason| format!(": {reason}"))
+        .unwrap_or_default();
     if let Err(failure) = cluster
-        .record_event(&original.lease, &format!("{} released this Lease{from}{reason}", record.user))
+        .record_event(
+            &original.lease,
+            &format!("{} released this Lease{from}{reason}", record.user),
+        )
         .await
     {
-        let cause =
-            if failure.is_forbidden() { "you may not create Events".to_owned() } else { failure.to_string() };
-        outcome.warnings.push(format!("no Event was recorded: {cause}"));
+        let cause = if failure.is_forbidden() {
+            "you may not create Events".to_owned()
+        } else {
+            failure.to_string()
+        };
+        outcome
+            .warnings
+            .push(format!("no Event was recorded: {cause}"));
     }
     if original.verdict.kind != Type::Election || limit.is_zero() {
         return;
     }
-    let (progress, mut blind) = (Progress::new(), Some("no read was answered in time".to_owned()));
-    progress.set(&format!("{}; waiting up to {} for a new holder", outcome.message, wait(limit)));
+    let (progress, mut blind) = (
+        Progress::new(),
+        Some("no read was answered in time".to_owned()),
+    );
+    progress.set(&format!(
+        "{}; waiting up to {} for a new holder",
+        outcome.message,
+        wait(limit)
+    ));
     let watch = async {
         loop {
             match cluster.lease(&original.lease.key, Patience::OneTry).await {
-                Ok(current) => match current.as_ref().and_then(|judged| judged.lease.real_holder()) {
+                Ok(current) => match current
+                    .as_ref()
+                    .and_then(|judged| judged.lease.real_holder())
+                {
                     Some(holder) => return holder.to_owned(),
                     None => blind = None,
                 },
@@ -48,8 +75,9 @@ pub async fn follow_up(writer: &Writer<'_>, outcome: &mut Outcome, limit: Durati
     };
     match (tokio::time::timeout(limit, watch).await, blind) {
         (Ok(holder), _) => {
-            let same =
-                record.previous_holder().is_some_and(|previous| is_same_place(original, previous, &holder));
+            let same = record
+                .previous_holder()
+                .is_some_and(|previous| is_same_place(original, previous, &holder));
             let (successor, remark) = if same {
                 (Successor::Same, "the same Pod or host as before")
             } else {
@@ -58,9 +86,10 @@ pub async fn follow_up(writer: &Writer<'_>, outcome: &mut Outcome, limit: Durati
             outcome.message += &format!("; {} took it ({remark})", identity::abridged(&holder));
             (outcome.successor, outcome.holder_identity) = (Some(successor), Some(holder));
         }
-        (Err(_), Some(cause)) => {
-            outcome.warnings.push(format!("cannot tell who took {}: {cause}", original.lease.key))
-        }
+        (Err(_), Some(cause)) => outcome.warnings.push(format!(
+            "cannot tell who took {}: {cause}",
+            original.lease.key
+        )),
         (Err(_), None) => {
             outcome.message += &format!("; nobody took it within {}", wait(limit));
             outcome.successor = Some(Successor::None);
@@ -70,8 +99,9 @@ pub async fn follow_up(writer: &Writer<'_>, outcome: &mut Outcome, limit: Durati
 }
 
 fn is_same_place(judged: &Judged, previous: &str, present: &str) -> bool {
-    let place =
-        |identity| Clue::in_identity(judged, identity).map_or(identity::short(identity), |clue| clue.name);
+    let place = |identity| {
+        Clue::in_identity(judged, identity).map_or(identity::short(identity), |clue| clue.name)
+    };
     place(previous) == place(present)
 }
 
@@ -97,7 +127,10 @@ fn what_to_restart(judged: &Judged) -> Hint {
         ),
         _ => advice::restart(
             judged,
-            &format!("{text}; restart {}", judged.verdict.system().unwrap_or("the controller")),
+            &format!(
+                "{text}; restart {}",
+                judged.verdict.system().unwrap_or("the controller")
+            ),
         ),
     }
 }

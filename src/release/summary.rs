@@ -32,16 +32,24 @@ pub fn show(cluster: &Cluster, tasks: &[Task], options: &Options) {
     };
     distinct("Change", &|task| Some(change(&task.judged, options)));
     distinct("Caution", &|task| {
-        task.judged.verdict.writer.and_then(|it| Some(format!("{}: {}", it.name, it.caution?)))
+        task.judged
+            .verdict
+            .writer
+            .and_then(|it| Some(format!("{}: {}", it.name, it.caution?)))
     });
     distinct("Unseen", &|task| {
         let kinds: Vec<String> = task.unseen.iter().map(ToString::to_string).collect();
         (!kinds.is_empty()).then(|| {
-            format!("you may not look for a twin ({}), which would keep the lock held", kinds.join(" or "))
+            format!(
+                "you may not look for a twin ({}), which would keep the lock held",
+                kinds.join(" or ")
+            )
         })
     });
     if tasks.iter().any(|task| task.method == Method::Unfenced) {
-        terminal::warn("--no-fence: if the holder is alive, there can be two leaders until it notices");
+        terminal::warn(
+            "--no-fence: if the holder is alive, there can be two leaders until it notices",
+        );
     }
     let is_short = |task: &Task| {
         options
@@ -49,7 +57,10 @@ pub fn show(cluster: &Cluster, tasks: &[Task], options: &Options) {
             .fence_for
             .is_some_and(|length| length.as_secs() as i64 <= task.judged.verdict.term.unwrap_or(0))
     };
-    if tasks.iter().any(|task| task.method == Method::Fence && is_short(task)) {
+    if tasks
+        .iter()
+        .any(|task| task.method == Method::Fence && is_short(task))
+    {
         terminal::warn(
             "--fence-for is no longer than the term: if the holder acts for longer, there can be two leaders",
         );
@@ -58,21 +69,43 @@ pub fn show(cluster: &Cluster, tasks: &[Task], options: &Options) {
 
 fn show_one(task: &Task, options: &Options) {
     let judged = &task.judged;
-    let system = judged.verdict.system().map(|system| format!(", {system}")).unwrap_or_default();
-    field("Lease", &format!("{} ({}{system})", judged.lease.key, judged.verdict.state));
+    let system = judged
+        .verdict
+        .system()
+        .map(|system| format!(", {system}"))
+        .unwrap_or_default();
+    field(
+        "Lease",
+        &format!("{} ({}{system})", judged.lease.key, judged.verdict.state),
+    );
     if let Some(identity) = judged.lease.holder() {
         field("Holder", &identity::abridged(identity));
     }
     if let Some(holder) = &judged.holder {
-        let pod = holder.pod.as_ref().map(|pod| format!(", Pod {}", pod.key)).unwrap_or_default();
-        let node = holder.node.as_ref().map(|node| format!(", Node {node}")).unwrap_or_default();
+        let pod = holder
+            .pod
+            .as_ref()
+            .map(|pod| format!(", Pod {}", pod.key))
+            .unwrap_or_default();
+        let node = holder
+            .node
+            .as_ref()
+            .map(|node| format!(", Node {node}"))
+            .unwrap_or_default();
         field("Status", &format!("{}{pod}{node}", holder_status(holder)));
     }
-    let clock = advice::clock_note(judged).map(|note| format!("; {note}")).unwrap_or_default();
-    field("Evidence", &format!("it {}{clock}", advice::sentence(judged)));
+    let clock = advice::clock_note(judged)
+        .map(|note| format!("; {note}"))
+        .unwrap_or_default();
+    field(
+        "Evidence",
+        &format!("it {}{clock}", advice::sentence(judged)),
+    );
     field("Plan", &steps(task, options));
     if matches!(task.method, Method::Prove(length) if length.as_secs() > 120) {
-        terminal::hint(&"if you know that its holder has stopped, --force --no-fence skips that wait".into());
+        terminal::hint(
+            &"if you know that its holder has stopped, --force --no-fence skips that wait".into(),
+        );
     }
     if judged.verdict.state == State::Stale
         && matches!(
@@ -80,7 +113,10 @@ fn show_one(task: &Task, options: &Options) {
             Some(HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::NodeNotReady)
         )
     {
-        advice::next_steps(judged).iter().take(1).for_each(terminal::hint);
+        advice::next_steps(judged)
+            .iter()
+            .take(1)
+            .for_each(terminal::hint);
     }
 }
 
@@ -91,27 +127,44 @@ fn show_many(tasks: &[Task], options: &Options) {
     table.row(columns.iter().map(<&str>::from).chain(["PLAN", "NOTE"]));
     for task in tasks {
         let note = advice::note(&task.judged).unwrap_or_default();
-        let cells = columns.iter().map(|column| column.cell(&task.judged, false).shown());
+        let cells = columns
+            .iter()
+            .map(|column| column.cell(&task.judged, false).shown());
         table.row(cells.chain([steps(task, options).into(), note.into()]));
     }
     table.lines().iter().for_each(|line| terminal::say(line));
 }
 
 pub fn steps(task: &Task, options: &Options) -> String {
-    let last = if options.wishes.delete { "delete it" } else { "clear it" };
-    let fallback =
-        if options.wishes.force && options.selects_renewed { " (fence it if it is renewed)" } else { "" };
+    let last = if options.wishes.delete {
+        "delete it"
+    } else {
+        "clear it"
+    };
+    let fallback = if options.wishes.force && options.selects_renewed {
+        " (fence it if it is renewed)"
+    } else {
+        ""
+    };
     let steps = match task.method {
         Method::AtOnce => last.to_owned(),
         Method::Unfenced => format!("{last} with no fence and no proof"),
         Method::Prove(length) => format!("watch it for {}{fallback}, then {last}", wait(length)),
-        Method::AwaitLapse(length) => format!("wait {} for it to lapse{fallback}, then {last}", wait(length)),
+        Method::AwaitLapse(length) => format!(
+            "wait {} for it to lapse{fallback}, then {last}",
+            wait(length)
+        ),
         Method::Fence => {
             let range = || fence_range(task.judged.verdict.term.unwrap_or_default());
-            format!("fence it for {}, then {last}", options.wishes.fence_for.map_or_else(range, wait))
+            format!(
+                "fence it for {}, then {last}",
+                options.wishes.fence_for.map_or_else(range, wait)
+            )
         }
     };
-    task.twins.iter().fold(steps, |steps, twin| format!("{steps}, and clear its {} twin", twin.kind))
+    task.twins.iter().fold(steps, |steps, twin| {
+        format!("{steps}, and clear its {} twin", twin.kind)
+    })
 }
 
 fn change(judged: &Judged, options: &Options) -> String {
@@ -121,7 +174,8 @@ fn change(judged: &Judged, options: &Options) -> String {
             format!("holderIdentity: null, and drop the annotation {annotation}")
         }
         (Type::Lock, None) => "holderIdentity: null".to_owned(),
-        _ => r#"holderIdentity: "", leaseDurationSeconds: 1, acquireTime and renewTime: now"#.to_owned(),
+        _ => r#"holderIdentity: "", leaseDurationSeconds: 1, acquireTime and renewTime: now"#
+            .to_owned(),
     }
 }
 

@@ -28,8 +28,18 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(cluster: &'a Cluster, original: Judged, twins: &[Twin], record: Record) -> Self {
-        let twins = twins.iter().map(|twin| (twin.clone(), twin.clone())).collect();
-        Self { cluster, original, record, failure: None, twins, fence: None }
+        let twins = twins
+            .iter()
+            .map(|twin| (twin.clone(), twin.clone()))
+            .collect();
+        Self {
+            cluster,
+            original,
+            record,
+            failure: None,
+            twins,
+            fence: None,
+        }
     }
 
     /// The written duration of the fence that may be in place.
@@ -44,7 +54,14 @@ impl<'a> Writer<'a> {
             Ok(None) => Observation::Gone,
             Err(failure) => Observation::Failed(failure.to_string()),
         };
-        (observation, Timing { began, ended: self.cluster.clock.elapsed(), server_time })
+        (
+            observation,
+            Timing {
+                began,
+                ended: self.cluster.clock.elapsed(),
+                server_time,
+            },
+        )
     }
 
     /// `latest` is what the write is conditional on.
@@ -66,16 +83,37 @@ impl<'a> Writer<'a> {
             Err(failure) if failure.changed_nothing() => Observation::Rejected(failure.to_string()),
             Err(failure) => Observation::Failed(failure.to_string()),
         };
-        (observation, Timing { began, ended: self.cluster.clock.elapsed(), server_time })
+        (
+            observation,
+            Timing {
+                began,
+                ended: self.cluster.clock.elapsed(),
+                server_time,
+            },
+        )
     }
 
     /// Puts back the twins that were written for a change which the Lease did not get.
     pub async fn restore_twins(&mut self) -> Result<(), Failure> {
-        let (key, manner) = (&self.original.lease.key, Manner { patience: Patience::OneTry, dry_run: false });
-        for (first, latest) in self.twins.iter().filter(|(first, latest)| first.holder() != latest.holder()) {
+        let (key, manner) = (
+            &self.original.lease.key,
+            Manner {
+                patience: Patience::OneTry,
+                dry_run: false,
+            },
+        );
+        for (first, latest) in self
+            .twins
+            .iter()
+            .filter(|(first, latest)| first.holder() != latest.holder())
+        {
             if latest.holder().is_empty() || latest.holder().starts_with(FENCE_PREFIX) {
                 let write = Change::Restore.on_twin(latest, first, self.cluster.clock.now());
-                match self.cluster.write_twin(key, latest.kind, write, manner).await {
+                match self
+                    .cluster
+                    .write_twin(key, latest.kind, write, manner)
+                    .await
+                {
                     Err(failure) if !failure.is(StatusCode::CONFLICT) => return Err(failure),
                     _ => {}
                 }
@@ -110,7 +148,10 @@ impl<'a> Writer<'a> {
         loop {
             let change = match (&self.fence, change) {
                 (Some((identity, seconds)), Change::RenewFence) if latest.holder() != identity => {
-                    Change::Fence { identity, seconds: *seconds }
+                    Change::Fence {
+                        identity,
+                        seconds: *seconds,
+                    }
                 }
                 _ => change,
             };

@@ -48,24 +48,36 @@ struct Contents {
 /// Text in UTF-8, or in the encoding that its byte-order mark names.
 pub fn read_text(reader: impl Read) -> io::Result<String> {
     let mut text = String::new();
-    input::decoded(reader).take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|cause| {
-        match cause.kind() {
+    input::decoded(reader)
+        .take(LARGEST_FILE + 1)
+        .read_to_string(&mut text)
+        .map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData => {
                 io::Error::other("it is not UTF-8 text; if it is an archive, unpack it first")
             }
             _ => cause,
-        }
-    })?;
-    if text.len() as u64 > LARGEST_FILE { Err(too_large()) } else { Ok(text) }
+        })?;
+    if text.len() as u64 > LARGEST_FILE {
+        Err(too_large())
+    } else {
+        Ok(text)
+    }
 }
 
 fn read_file(path: &Path) -> io::Result<String> {
     let file = File::open(path)?;
-    if file.metadata()?.len() > LARGEST_FILE { Err(too_large()) } else { read_text(file) }
+    if file.metadata()?.len() > LARGEST_FILE {
+        Err(too_large())
+    } else {
+        read_text(file)
+    }
 }
 
 fn too_large() -> io::Error {
-    io::Error::other(format!("it is over the limit of {} MiB", LARGEST_FILE >> 20))
+    io::Error::other(format!(
+        "it is over the limit of {} MiB",
+        LARGEST_FILE >> 20
+    ))
 }
 
 fn unreadable(name: impl std::fmt::Display, cause: impl std::fmt::Display) -> Error {
@@ -81,9 +93,19 @@ impl Dump {
                 problems.extend(contents.add_folder(path));
                 continue;
             }
-            let text = if input::is_dash(path) { read_text(io::stdin().lock()) } else { read_file(path) };
-            let added = text.map_err(|cause| cause.to_string()).and_then(|text| contents.add(&text));
-            problems.extend(added.err().map(|cause| unreadable(input::name(path), cause)));
+            let text = if input::is_dash(path) {
+                read_text(io::stdin().lock())
+            } else {
+                read_file(path)
+            };
+            let added = text
+                .map_err(|cause| cause.to_string())
+                .and_then(|text| contents.add(&text));
+            problems.extend(
+                added
+                    .err()
+                    .map(|cause| unreadable(input::name(path), cause)),
+            );
         }
         if contents.leases.is_empty() && (!problems.is_empty() || !contents.plausible) {
             let last = problems.pop().unwrap_or_else(|| {
@@ -107,9 +129,13 @@ impl Contents {
             Object::Lease(saved) => {
                 // Velero stores each Lease twice, and two dumps may overlap.
                 let renewed = |saved: &SavedLease| saved.lease.spec.renew_time;
-                if self.leases.get(&saved.lease.key).is_none_or(|(known, _)| renewed(known) < renewed(&saved))
+                if self
+                    .leases
+                    .get(&saved.lease.key)
+                    .is_none_or(|(known, _)| renewed(known) < renewed(&saved))
                 {
-                    self.leases.insert(saved.lease.key.clone(), (*saved, self.files));
+                    self.leases
+                        .insert(saved.lease.key.clone(), (*saved, self.files));
                 }
             }
             Object::Pod(pod) => self.inventory.add_pod(*pod),
@@ -129,28 +155,41 @@ impl Contents {
         }
         entries.sort();
         let is_data = |path: &&PathBuf| {
-            path.extension()
-                .is_some_and(|it| ["json", "yaml", "yml"].iter().any(|known| it.eq_ignore_ascii_case(known)))
+            path.extension().is_some_and(|it| {
+                ["json", "yaml", "yml"]
+                    .iter()
+                    .any(|known| it.eq_ignore_ascii_case(known))
+            })
         };
         for path in entries.iter().filter(is_data).filter(|path| path.is_file()) {
             progress.set(&format!("reading {}", path.display()));
             let parts = path.strip_prefix(folder).unwrap_or(path).iter();
-            let mut about_leases =
-                parts.map(|part| part.to_string_lossy().to_lowercase()).any(|part| part.starts_with("lease"));
-            let added = read_file(path).map_err(|cause| cause.to_string()).and_then(|text| {
-                about_leases |= text.contains("holderIdentity") && text.contains("coordination.k8s.io");
-                let relevant = about_leases
-                    || ["Lease", "holderIdentity", "Pod", "Node"].iter().any(|kind| text.contains(kind));
-                if about_leases && text.trim().is_empty() {
-                    Err("it is empty".to_owned())
-                } else if relevant {
-                    self.add(&text)
-                } else {
-                    Ok(())
-                }
-            });
-            problems
-                .extend(added.err().filter(|_| about_leases).map(|cause| unreadable(path.display(), cause)));
+            let mut about_leases = parts
+                .map(|part| part.to_string_lossy().to_lowercase())
+                .any(|part| part.starts_with("lease"));
+            let added = read_file(path)
+                .map_err(|cause| cause.to_string())
+                .and_then(|text| {
+                    about_leases |=
+                        text.contains("holderIdentity") && text.contains("coordination.k8s.io");
+                    let relevant = about_leases
+                        || ["Lease", "holderIdentity", "Pod", "Node"]
+                            .iter()
+                            .any(|kind| text.contains(kind));
+                    if about_leases && text.trim().is_empty() {
+                        Err("it is empty".to_owned())
+                    } else if relevant {
+                        self.add(&text)
+                    } else {
+                        Ok(())
+                    }
+                });
+            problems.extend(
+                added
+                    .err()
+                    .filter(|_| about_leases)
+                    .map(|cause| unreadable(path.display(), cause)),
+            );
         }
         problems
     }
@@ -158,28 +197,44 @@ impl Contents {
     fn judge(mut self, at: Option<Time>, local_now: Time, unreadable: Vec<Error>) -> Dump {
         self.inventory.gap = Some("it is not in the saved files".to_owned());
         let files: BTreeSet<usize> = self.leases.values().map(|(_, file)| *file).collect();
-        let times =
-            self.leases.values().filter_map(|(saved, _)| Some((last_write(saved)?, &saved.lease.key)));
+        let times = self
+            .leases
+            .values()
+            .filter_map(|(saved, _)| Some((last_write(saved)?, &saved.lease.key)));
         // A dump is from the past, so a later time is a holder's fast clock, unless all of them are.
-        let newest = [MINUTE, DAY]
-            .into_iter()
-            .find_map(|ahead| times.clone().filter(|(time, _)| *time < local_now.plus(ahead)).max());
+        let newest = [MINUTE, DAY].into_iter().find_map(|ahead| {
+            times
+                .clone()
+                .filter(|(time, _)| *time < local_now.plus(ahead))
+                .max()
+        });
         let is_alone = newest.is_some_and(|(newest, _)| {
-            times.filter(|(time, _)| newest.seconds_since(*time).abs() < MINUTE).count() == 1
+            times
+                .filter(|(time, _)| newest.seconds_since(*time).abs() < MINUTE)
+                .count()
+                == 1
         });
         let slack = if files.len() > 1 { COLLECTION_SLACK } else { 0 };
-        let guess =
-            Moment { slack, ..Moment::at(newest.map_or(local_now, |(time, _)| time).whole_seconds()) };
-        let saved_at =
-            self.leases.values().map(|(saved, _)| saved.status.as_ref().map(|status| status.observed_at));
+        let guess = Moment {
+            slack,
+            ..Moment::at(newest.map_or(local_now, |(time, _)| time).whole_seconds())
+        };
+        let saved_at = self
+            .leases
+            .values()
+            .map(|(saved, _)| saved.status.as_ref().map(|status| status.observed_at));
         let time_used = match (at, saved_at.collect::<Option<BTreeSet<Time>>>(), newest) {
             _ if self.leases.is_empty() => None,
             (Some(at), ..) => Some(format!("judged at {at}, from --at")),
-            (None, Some(times), _) => {
-                times.last().map(|time| format!("judged at {time}, from the saved status"))
-            }
+            (None, Some(times), _) => times
+                .last()
+                .map(|time| format!("judged at {time}, from the saved status")),
             (None, None, Some((time, key))) => {
-                let slack = if slack > 0 { ", with 5m of slack across files" } else { "" };
+                let slack = if slack > 0 {
+                    ", with 5m of slack across files"
+                } else {
+                    ""
+                };
                 let doubt = if is_alone {
                     ". No other is near it, so that Lease may itself be dead, or its clock fast"
                 } else {
@@ -189,21 +244,32 @@ impl Contents {
                     "judged at {time}, the newest renewal in the input ({key}){slack}{doubt}; --at sets another time"
                 ))
             }
-            (None, None, None) => {
-                Some(format!("judged at {local_now}, as the input has no renewal; --at sets another time"))
-            }
+            (None, None, None) => Some(format!(
+                "judged at {local_now}, as the input has no renewal; --at sets another time"
+            )),
         };
-        let judge = |(SavedLease { lease, status, json }, _): (SavedLease, usize)| {
+        let judge = |(
+            SavedLease {
+                lease,
+                status,
+                json,
+            },
+            _,
+        ): (SavedLease, usize)| {
             let moment = match (at, &status) {
                 (Some(at), _) => Moment::at(at.whole_seconds()),
                 // What was saved as Held may have been so by a dump's slack.
-                (None, Some(status)) if status.state != State::Stale => {
-                    Moment { slack: COLLECTION_SLACK, ..Moment::at(status.observed_at) }
-                }
+                (None, Some(status)) if status.state != State::Stale => Moment {
+                    slack: COLLECTION_SLACK,
+                    ..Moment::at(status.observed_at)
+                },
                 (None, Some(status)) => Moment::at(status.observed_at),
                 (None, None) => guess,
             };
-            let mut judged = Judged { object: Some(json.into()), ..Judged::new(lease, moment) };
+            let mut judged = Judged {
+                object: Some(json.into()),
+                ..Judged::new(lease, moment)
+            };
             judged.holder = status
                 .and_then(|status| status.holder())
                 .or_else(|| Holder::find(&judged, &self.inventory))

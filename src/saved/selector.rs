@@ -28,17 +28,29 @@ impl Selectors {
                 .hint("use forms such as a=b,c!=d,e in (f,g),!h")
         })?;
         let is_field = |expression: &Expression| matches!(expression, Expression::Equal(key, _) | Expression::NotEqual(key, _) if key == "metadata.name" || key == "metadata.namespace");
-        let fields = expressions(fields).filter(|all| all.iter().all(is_field)).ok_or_else(|| {
-            Error::usage(format!("cannot read the field selector {fields:?}"))
-                .hint("use metadata.name or metadata.namespace, with = or !=")
-        })?;
-        Ok(Self { labels: labels.into_iter().collect(), fields: fields.into_iter().collect() })
+        let fields = expressions(fields)
+            .filter(|all| all.iter().all(is_field))
+            .ok_or_else(|| {
+                Error::usage(format!("cannot read the field selector {fields:?}"))
+                    .hint("use metadata.name or metadata.namespace, with = or !=")
+            })?;
+        Ok(Self {
+            labels: labels.into_iter().collect(),
+            fields: fields.into_iter().collect(),
+        })
     }
 
     pub fn matches(&self, lease: &Lease) -> bool {
-        let fields = [("metadata.name", &lease.key.name), ("metadata.namespace", &lease.key.namespace)];
+        let fields = [
+            ("metadata.name", &lease.key.name),
+            ("metadata.namespace", &lease.key.namespace),
+        ];
         self.labels.matches(&lease.labels)
-            && self.fields.matches(&fields.map(|(key, value)| (key.to_owned(), value.clone())).into())
+            && self.fields.matches(
+                &fields
+                    .map(|(key, value)| (key.to_owned(), value.clone()))
+                    .into(),
+            )
     }
 }
 
@@ -47,9 +59,15 @@ fn expressions(mut text: &str) -> Option<Vec<Expression>> {
     while !text.trim().is_empty() {
         let parts = REQUIREMENT.captures(text)?;
         let part = |name| parts.name(name).map(|part| part.as_str());
-        let (key, value) = (part("key")?.to_owned(), part("value").unwrap_or_default().to_owned());
-        let values =
-            part("values").unwrap_or_default().split(',').map(|value| value.trim().to_owned()).collect();
+        let (key, value) = (
+            part("key")?.to_owned(),
+            part("value").unwrap_or_default().to_owned(),
+        );
+        let values = part("values")
+            .unwrap_or_default()
+            .split(',')
+            .map(|value| value.trim().to_owned())
+            .collect();
         expressions.push(match (part("not"), part("operator").or(part("set"))) {
             (Some(_), None) => Expression::DoesNotExist(key),
             (Some(_), Some(_)) => return None,

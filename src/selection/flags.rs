@@ -70,17 +70,34 @@ impl Selection {
     /// For a command that is about one state only.
     pub fn filter_within(&self, state: State) -> Result<Filter> {
         if !self.state.is_empty() && !self.state.contains(&state) {
-            return Err(Error::usage(format!("--state leaves out {state}, which is all that this selects")));
+            return Err(Error::usage(format!(
+                "--state leaves out {state}, which is all that this selects"
+            )));
         }
-        Ok(Filter { states: vec![state], ..self.filter() })
+        Ok(Filter {
+            states: vec![state],
+            ..self.filter()
+        })
     }
 
     /// `namespace` is the one to use without `-A`.
     pub fn scope(&self, namespace: Option<&str>) -> Scope {
         Scope {
-            namespace: namespace.filter(|_| !self.all_namespaces).map(str::to_owned),
-            labels: self.selector.as_deref().unwrap_or_default().trim().to_owned(),
-            fields: self.field_selector.as_deref().unwrap_or_default().trim().to_owned(),
+            namespace: namespace
+                .filter(|_| !self.all_namespaces)
+                .map(str::to_owned),
+            labels: self
+                .selector
+                .as_deref()
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
+            fields: self
+                .field_selector
+                .as_deref()
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
         }
     }
 
@@ -148,5 +165,9 @@ fn age(text: &str) -> Result<Duration, String> {
 }
 
 fn time(text: &str) -> Result<Time, String> {
-    if text == "now" { Ok(jiff::Timestamp::now().into()) } else { text.parse() }
+    if text == "now" {
+        Ok(jiff::Timestamp::now().into())
+    } else {
+        text.parse()
+    }
 }

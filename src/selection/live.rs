@@ -29,7 +29,10 @@ impl Watched {
     ) -> Result<(Self, Observer<'a>, Vec<Event>)> {
         let scope = selection.scope(Some(cluster.connection.namespace()));
         let namespace = scope.namespace.clone();
-        let mut places = names.names.iter().map(|name| name.namespace_or(namespace.as_deref()));
+        let mut places = names
+            .names
+            .iter()
+            .map(|name| name.namespace_or(namespace.as_deref()));
         let first = places.next().unwrap_or(namespace.as_deref());
         let mut scope = scope.in_namespace(first.filter(|_| places.all(|place| place == first)));
         if let [only] = &names.names[..]
@@ -39,10 +42,20 @@ impl Watched {
         }
         let spans_namespaces = scope.namespace.is_none();
         let started = Observer::start(cluster, scope, history).await;
-        let (observer, events) = started.map_err(|failure| cluster.error("watch Leases", failure))?;
-        let watched =
-            Self { filter: selection.filter(), namespace, spans_namespaces, names: names.names.clone() };
-        let keys = || observer.tracker.leases().map(|tracked| &tracked.last_seen().lease.key);
+        let (observer, events) =
+            started.map_err(|failure| cluster.error("watch Leases", failure))?;
+        let watched = Self {
+            filter: selection.filter(),
+            namespace,
+            spans_namespaces,
+            names: names.names.clone(),
+        };
+        let keys = || {
+            observer
+                .tracker
+                .leases()
+                .map(|tracked| &tracked.last_seen().lease.key)
+        };
         for name in names.names.iter().filter(|_| !names.ignore_not_found) {
             if !keys().any(|key| name.matches(key, watched.namespace.as_deref())) {
                 terminal::warn(&format!("no Lease matches {name} yet; waiting for one"));

@@ -62,7 +62,10 @@ pub fn hint(hint: &Hint) {
 }
 
 fn labelled(label: &str, style: Style, text: &str) {
-    let label = style.bold().force_styling(has_colour(&Term::stderr())).apply_to(format!("{label}:"));
+    let label = style
+        .bold()
+        .force_styling(has_colour(&Term::stderr()))
+        .apply_to(format!("{label}:"));
     to_stderr(&format!("{label} {}", escape(text)));
 }
 

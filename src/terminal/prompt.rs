@@ -14,9 +14,16 @@ pub fn is_possible() -> bool {
 pub async fn ask(question: &str) -> Result<String> {
     let input = escape(question).into_owned();
     let read = move || {
-        dialoguer::Input::<String>::new().with_prompt(input).allow_empty(true).report(false).interact()
+        dialoguer::Input::<String>::new()
+            .with_prompt(input)
+            .allow_empty(true)
+            .report(false)
+            .interact()
     };
-    let answer = match tokio::task::spawn_blocking(read).await.context("cannot ask")?.map_err(io::Error::from)
+    let answer = match tokio::task::spawn_blocking(read)
+        .await
+        .context("cannot ask")?
+        .map_err(io::Error::from)
     {
         Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {
             return Err(Error::silent(Exit::Interrupted));

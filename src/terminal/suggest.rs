@@ -13,7 +13,10 @@ static FILE_FLAGS: OnceLock<Vec<String>> = OnceLock::new();
 /// What the user types to run us. An index may list the plugin under another name, so it comes from argv[0].
 pub static PLUGIN: LazyLock<String> = LazyLock::new(|| {
     let program = std::env::args_os().next().unwrap_or_default();
-    let stem = Path::new(&program).file_stem().unwrap_or_default().to_string_lossy();
+    let stem = Path::new(&program)
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy();
     let name = stem.strip_prefix("kubectl-").unwrap_or("lease");
     format!("kubectl {}", name.replace('-', " ").replace('_', "-"))
 });
@@ -38,7 +41,10 @@ pub fn command_line(suggestion: &Suggestion) -> String {
             .words
             .first()
             .is_some_and(|word| ["list", "describe", "stale"].contains(&word.as_str()));
-    let flags = FILE_FLAGS.get().filter(|_| reads_files).or(CONNECTION_FLAGS.get());
+    let flags = FILE_FLAGS
+        .get()
+        .filter(|_| reads_files)
+        .or(CONNECTION_FLAGS.get());
     for word in suggestion.words.iter().chain(flags.into_iter().flatten()) {
         line.push(' ');
         line.push_str(&quote(word));
@@ -47,7 +53,11 @@ pub fn command_line(suggestion: &Suggestion) -> String {
 }
 
 pub fn quote(word: &str) -> Cow<'_, str> {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c))
+    {
         return Cow::Borrowed(word);
     }
     match shlex::try_quote(word) {

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use crate::prelude::*;
 
 pub fn outcomes(output: &Output) -> Value {
-    let pairs = output
-        .json_lines()
-        .into_iter()
-        .map(|line| (line["name"].as_str().unwrap().to_owned(), line["outcome"].clone()));
+    let pairs = output.json_lines().into_iter().map(|line| {
+        (
+            line["name"].as_str().unwrap().to_owned(),
+            line["outcome"].clone(),
+        )
+    });
     json!(pairs.collect::<BTreeMap<_, _>>())
 }
 
@@ -26,24 +28,45 @@ fn a_hook_frees_what_a_chart_left_and_succeeds_when_there_is_nothing() {
         json!({"stale": "Released", "lapsing": "Released", "far-off": "Skipped"})
     );
     assert_eq!(ns.lease("stays"), stays);
-    assert_eq!(Namespace::fresh().run(hook).exits(0).says("No matching Leases").stdout, "");
+    assert_eq!(
+        Namespace::fresh()
+            .run(hook)
+            .exits(0)
+            .says("No matching Leases")
+            .stdout,
+        ""
+    );
 }
 
 #[test]
 fn forty_fences_move_off_one_node_side_by_side() {
     let ns = Namespace::fresh();
     let name = |n: usize| format!("cilium-l2announce-shop-{n}");
-    ns.lab.api().create_all(&ns.name, (0..40).map(|n| lease(&name(n), "node-1", 500, 0)));
-    let others =
-        [ns.create(lease(&name(40), "node-10", 500, 0)), ns.create(lease("unrelated", "node-1", 500, 0))];
+    ns.lab
+        .api()
+        .create_all(&ns.name, (0..40).map(|n| lease(&name(n), "node-1", 500, 0)));
+    let others = [
+        ns.create(lease(&name(40), "node-10", 500, 0)),
+        ns.create(lease("unrelated", "node-1", 500, 0)),
+    ];
     let release = ns.spawn(
         "release 'cilium-l2announce-*' --holder node-1 --force --fence-for=12s --yes --timeout=0 -o json",
     );
     wait_for("forty fences at once", || {
         (ns.run("list --state=Fenced -o name").rows().len() == 40).then_some(())
     });
-    let output = release.finish().exits(0).says("two leaders would both announce");
-    assert_eq!(output.json_lines().iter().filter(|line| line["outcome"] == "Released").count(), 40);
+    let output = release
+        .finish()
+        .exits(0)
+        .says("two leaders would both announce");
+    assert_eq!(
+        output
+            .json_lines()
+            .iter()
+            .filter(|line| line["outcome"] == "Released")
+            .count(),
+        40
+    );
     assert_eq!([ns.lease(&name(40)), ns.lease("unrelated")], others);
 }
 
@@ -53,30 +76,48 @@ fn a_failover_in_ci_fails_unless_a_new_leader_appears() {
     let label = json!({"metadata": {"labels": {"app": "web"}}});
     let _old = ns.create_live(lease("lock", "web-0", 6, 0).with(label));
     let line = "release -l app=web --force --yes --require-successor -o json";
-    assert_eq!(ns.run(&format!("{line} --timeout=2s")).exits(4).json()["successor"], "None");
-    ns.patch_spec("lock", json!({"holderIdentity": "web-0", "leaseDurationSeconds": 6, "renewTime": ago(0)}));
+    assert_eq!(
+        ns.run(&format!("{line} --timeout=2s")).exits(4).json()["successor"],
+        "None"
+    );
+    ns.patch_spec(
+        "lock",
+        json!({"holderIdentity": "web-0", "leaseDurationSeconds": 6, "renewTime": ago(0)}),
+    );
     let _standby = ns.elector("lock", &Campaign::brisk());
     assert_eq!(ns.run(line).exits(0).json()["successor"], "New");
-    ns.run("release -l app=typo --force --yes --require-successor").exits(4);
+    ns.run("release -l app=typo --force --yes --require-successor")
+        .exits(4);
 }
 
 #[test]
 fn one_failure_does_not_stop_the_rest_and_the_worst_decides_the_exit() {
     let ns = Namespace::fresh();
-    for lease in
-        [abandoned_lease("a"), abandoned_lease("b"), lease("held", "x", 500, 0), lease("free", "", 1, 0)]
-    {
+    for lease in [
+        abandoned_lease("a"),
+        abandoned_lease("b"),
+        lease("held", "x", 500, 0),
+        lease("free", "", 1, 0),
+    ] {
         ns.create(lease);
     }
-    let output = ns.run("release missing held a free --yes --timeout=0 -o json").exits(1);
+    let output = ns
+        .run("release missing held a free --yes --timeout=0 -o json")
+        .exits(1);
     assert_eq!(
         outcomes(&output),
         json!({"missing": "NotFound", "held": "Refused", "a": "Released", "free": "AlreadyFree"})
     );
     ns.run("release held b --yes --timeout=0").exits(3);
-    assert_eq!(outcomes(&ns.run("release 'h*' --yes -o json").exits(0)), json!({"held": "Skipped"}));
     assert_eq!(
-        outcomes(&ns.run("release held --stale --force --yes -o json").exits(0)),
+        outcomes(&ns.run("release 'h*' --yes -o json").exits(0)),
+        json!({"held": "Skipped"})
+    );
+    assert_eq!(
+        outcomes(
+            &ns.run("release held --stale --force --yes -o json")
+                .exits(0)
+        ),
         json!({"held": "Skipped"})
     );
 }
@@ -102,5 +143,7 @@ fn a_selection_by_holder_status_fails_when_holders_cannot_be_seen() {
         "blind",
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list"]}]),
     );
-    ns.run(&format!("release --holder-status=NotFound --yes {user}")).exits(1).says("could not be looked up");
+    ns.run(&format!("release --holder-status=NotFound --yes {user}"))
+        .exits(1)
+        .says("could not be looked up");
 }

@@ -21,7 +21,9 @@ fn one_command_sets_it_up_and_kubectl_then_completes_everything() {
             .finish()
             .exits(0)
     };
-    kubectl("lease completion --install").says("kubectl_complete-lease").lacks("not on PATH");
+    kubectl("lease completion --install")
+        .says("kubectl_complete-lease")
+        .lacks("not on PATH");
     let name = &ns.name;
     for (words, expected) in [
         ("rel".into(), "release".into()),
@@ -40,7 +42,9 @@ fn one_command_sets_it_up_and_kubectl_then_completes_everything() {
     ] as [(String, String); 13]
     {
         assert_eq!(
-            kubectl(&format!("__complete lease {words}")).rows().join(" "),
+            kubectl(&format!("__complete lease {words}"))
+                .rows()
+                .join(" "),
             format!("{expected} :4").trim(),
             "{words}"
         );
@@ -52,7 +56,11 @@ fn the_plugin_calls_itself_by_the_name_that_it_was_installed_under() {
     let workspace = &Lab::shared().workspace;
     let renamed = workspace.folder.join("kubectl-lease_doctor");
     std::os::unix::fs::symlink(plugin::binary(), &renamed).unwrap();
-    let run = |line| workspace.spawn(&mut workspace.command(&renamed, line)).finish();
+    let run = |line| {
+        workspace
+            .spawn(&mut workspace.command(&renamed, line))
+            .finish()
+    };
     run("--help").prints("Usage: kubectl lease-doctor");
     run("release").says("kubectl lease-doctor stale -A");
     run("completion").prints("kubectl-lease_doctor __complete");

@@ -18,9 +18,15 @@ const SECRET: &str = "do-not-print-me";
 
 /// An HTTP proxy that tunnels to the lab, whatever it is asked for, and counts the tunnels.
 fn tunnel(lab: &Lab) -> (String, Arc<AtomicUsize>) {
-    let (listener, port, count) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), lab.port, Arc::new(AtomicUsize::new(0)));
-    let (url, counted) = (format!("http://{}", listener.local_addr().unwrap()), count.clone());
+    let (listener, port, count) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        lab.port,
+        Arc::new(AtomicUsize::new(0)),
+    );
+    let (url, counted) = (
+        format!("http://{}", listener.local_addr().unwrap()),
+        count.clone(),
+    );
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             BufReader::new(&client)
@@ -31,11 +37,15 @@ fn tunnel(lab: &Lab) -> (String, Arc<AtomicUsize>) {
             counted.fetch_add(1, Ordering::SeqCst);
             let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            for (mut from, mut to) in
-                [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)]
-            {
+            for (mut from, mut to) in [
+                (client.try_clone().unwrap(), server.try_clone().unwrap()),
+                (server, client),
+            ] {
                 std::thread::spawn(move || {
-                    (std::io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Write))
+                    (
+                        std::io::copy(&mut from, &mut to),
+                        to.shutdown(std::net::Shutdown::Write),
+                    )
                 });
             }
         }
@@ -90,9 +100,16 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
             json!({"client-certificate-data": base64(lab.authority.issue(key, version).as_bytes()), "client-key-data": base64(key.as_bytes())}),
         )
     };
-    let (certificate, key) =
-        (workspace.file("client.crt", lab.authority.issue(&ec, 3)), workspace.file("client.key", &ec));
-    let exec = |status: Value| with_user(exec_user(lab, &workspace.file("status", status.to_string())));
+    let (certificate, key) = (
+        workspace.file("client.crt", lab.authority.issue(&ec, 3)),
+        workspace.file("client.key", &ec),
+    );
+    let exec = |status: Value| {
+        with_user(exec_user(
+            lab,
+            &workspace.file("status", status.to_string()),
+        ))
+    };
     let (plain, (proxy_url, tunnels)) = (lab.proxy(|_| Fault::None), tunnel(lab));
     // Go proxies this address, and without a proxy it is this machine.
     let not_loopback = with_cluster(
@@ -105,8 +122,10 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         .unwrap()
         .push(json!({"name": "other", "context": {"namespace": "only"}}));
     let two_contexts = save(two_contexts);
-    let (https_proxy, in_pod) =
-        (format!("HTTPS_PROXY={proxy_url}"), "KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=1");
+    let (https_proxy, in_pod) = (
+        format!("HTTPS_PROXY={proxy_url}"),
+        "KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=1",
+    );
 
     // What it is, KUBECONFIG, other variables, flags, and whether it works.
     #[rustfmt::skip]
@@ -160,9 +179,11 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
 
     for (name, files, variables, flags, works) in cases {
         let outcome = |mut command: std::process::Command| {
-            command
-                .env("KUBECONFIG", &files)
-                .envs(variables.split_whitespace().map(|pair| pair.split_once('=').unwrap()));
+            command.env("KUBECONFIG", &files).envs(
+                variables
+                    .split_whitespace()
+                    .map(|pair| pair.split_once('=').unwrap()),
+            );
             let before = tunnels.load(Ordering::SeqCst);
             let output = workspace.spawn(command.current_dir("/")).finish();
             let logins = output.stderr.matches("logging in ana").count();
@@ -176,14 +197,28 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
                 output,
             )
         };
-        let (expected, kubectl) =
-            outcome(lab.kubectl_command(&format!("get leases.v1.coordination.k8s.io -o name {flags}")));
+        let (expected, kubectl) = outcome(lab.kubectl_command(&format!(
+            "get leases.v1.coordination.k8s.io -o name {flags}"
+        )));
         let (actual, plugin) = outcome(lab.plugin_command(&format!("{flags} list -o name")));
-        assert_eq!(actual, expected, "{name}\nkubectl: {kubectl}\nplugin: {plugin}");
+        assert_eq!(
+            actual, expected,
+            "{name}\nkubectl: {kubectl}\nplugin: {plugin}"
+        );
         assert_eq!(plugin.stdout.contains("/lock"), works, "{name}\n{plugin}");
-        plugin.lacks(SECRET).lacks(ADMIN_TOKEN).lacks("service account");
+        plugin
+            .lacks(SECRET)
+            .lacks(ADMIN_TOKEN)
+            .lacks("service account");
     }
-    assert!(plain.seen().last().unwrap().path.starts_with(&format!("{PATH_PREFIX}/apis/")));
+    assert!(
+        plain
+            .seen()
+            .last()
+            .unwrap()
+            .path
+            .starts_with(&format!("{PATH_PREFIX}/apis/"))
+    );
     assert_eq!(
         plain.count(|seen| seen.headers.contains_key("authorization")),
         0,
@@ -204,22 +239,42 @@ fn an_exec_plugin_runs_once_for_a_command_and_again_when_its_token_expires() {
                 ns.lab.kubeconfig_for(ns.lab.cluster(), user)
             ))
             .exits(0);
-        assert_eq!(output.says("logging in ana").stderr.matches("logging in").count() > 1, many);
+        assert_eq!(
+            output
+                .says("logging in ana")
+                .stderr
+                .matches("logging in")
+                .count()
+                > 1,
+            many
+        );
     }
 }
 
 #[test]
 fn with_no_kubeconfig_a_pod_uses_its_service_account() {
     let lab = Lab::shared();
-    let mut command = lab.workspace.command(crate::lab::plugin::binary(), "list -v");
-    command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", lab.port.to_string());
+    let mut command = lab
+        .workspace
+        .command(crate::lab::plugin::binary(), "list -v");
+    command
+        .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+        .env("KUBERNETES_SERVICE_PORT", lab.port.to_string());
     let output = lab.workspace.spawn(&mut command).finish().exits(1);
     let no_context = kubeconfig(lab.cluster(), json!({})).with(json!({"current-context": null}));
-    command.env("KUBECONFIG", lab.workspace.file("kubeconfig", no_context.to_string()));
-    lab.workspace.spawn(&mut command).finish().exits(1).says("no cluster is configured");
+    command.env(
+        "KUBECONFIG",
+        lab.workspace.file("kubeconfig", no_context.to_string()),
+    );
+    lab.workspace
+        .spawn(&mut command)
+        .finish()
+        .exits(1)
+        .says("no cluster is configured");
     // If the tests themselves run in a Pod, its credentials are found, and the lab's server is not trusted.
     assert!(
-        output.stderr.contains("this Pod has no service account") || output.stderr.contains(&lab.url()),
+        output.stderr.contains("this Pod has no service account")
+            || output.stderr.contains(&lab.url()),
         "{output}"
     );
 }
@@ -228,17 +283,35 @@ fn with_no_kubeconfig_a_pod_uses_its_service_account() {
 fn requests_carry_a_user_agent_and_can_be_logged_and_warnings_are_shown() {
     const EMPTY: &str = r#"{"metadata":{},"items":[]}"#;
     let ns = Namespace::fresh();
-    let proxy = ns.lab.proxy(|_| Fault::Reply(200, &[("warning", r#"299 - "a \"policy\" objects""#)], EMPTY));
-    ns.run(&format!("list {}", proxy.flag)).exits(0).says("warning: a \"policy\" objects");
-    ns.run(&format!("list --disable-compression {}", proxy.flag)).exits(0);
+    let proxy = ns.lab.proxy(|_| {
+        Fault::Reply(
+            200,
+            &[("warning", r#"299 - "a \"policy\" objects""#)],
+            EMPTY,
+        )
+    });
+    ns.run(&format!("list {}", proxy.flag))
+        .exits(0)
+        .says("warning: a \"policy\" objects");
+    ns.run(&format!("list --disable-compression {}", proxy.flag))
+        .exits(0);
     let seen = proxy.seen();
-    assert_eq!(seen[0].headers["user-agent"], concat!("kubectl-lease/", env!("CARGO_PKG_VERSION")));
     assert_eq!(
-        [0, 1].map(|index| seen[index].headers.get("accept-encoding").is_some_and(|it| it == "gzip")),
+        seen[0].headers["user-agent"],
+        concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"))
+    );
+    assert_eq!(
+        [0, 1].map(|index| seen[index]
+            .headers
+            .get("accept-encoding")
+            .is_some_and(|it| it == "gzip")),
         [true, false]
     );
     for flag in ["-v", "-v 6", "-v6", "-v=9", "--v=6"] {
-        ns.run(&format!("{flag} list")).exits(0).says("/leases 200 OK in").lacks(ADMIN_TOKEN);
+        ns.run(&format!("{flag} list"))
+            .exits(0)
+            .says("/leases 200 OK in")
+            .lacks(ADMIN_TOKEN);
     }
     ns.run("list -v=0").lacks("200 OK");
 }

@@ -6,21 +6,27 @@ use crate::prelude::*;
 fn it_shows_the_pod_its_siblings_and_the_events() {
     let ns = Namespace::fresh();
     ns.create(pod("shop-5d8f7b9c4d-bbbbb", "worker-9").with(restarting(7, None)));
-    ns.create(pod("shop-5d8f7b9c4d-ccccc", "worker-9").with(restarting(2, Some("CrashLoopBackOff"))));
+    ns.create(
+        pod("shop-5d8f7b9c4d-ccccc", "worker-9").with(restarting(2, Some("CrashLoopBackOff"))),
+    );
     ns.create(pod("other-5d8f7b9c4d-ddddd", "worker-9"));
     ns.create(lease("lock", &identity("shop-5d8f7b9c4d-bbbbb"), 15, 600));
     for (name, group, message) in [
         ("ours", "coordination.k8s.io/v1", "x became leader"),
         ("theirs", "example.com/v1", "another kind of Lease"),
     ] {
-        let about = json!({"apiVersion": group, "kind": "Lease", "name": "lock", "namespace": ns.name});
-        ns.create(
-            object("v1", "Event", name)
-                .with(json!({"involvedObject": about, "reason": "LeaderElection", "message": message})),
-        );
+        let about =
+            json!({"apiVersion": group, "kind": "Lease", "name": "lock", "namespace": ns.name});
+        ns.create(object("v1", "Event", name).with(
+            json!({"involvedObject": about, "reason": "LeaderElection", "message": message}),
+        ));
     }
-    let output =
-        ns.run("describe lock").exits(0).prints("x became leader").lacks("another kind").lacks("other-5d8f");
+    let output = ns
+        .run("describe lock")
+        .exits(0)
+        .prints("x became leader")
+        .lacks("another kind")
+        .lacks("other-5d8f");
     let rows = output.rows();
     for row in [
         "State: Stale",
@@ -56,12 +62,19 @@ fn it_shows_who_took_a_terraform_lock() {
 #[test]
 fn a_suggested_command_survives_the_shell_and_stays_on_the_same_cluster() {
     let ns = Namespace::fresh();
-    ns.create(bare_lease("mutex", json!({"holderIdentity": "job $(touch pwned); 'x'"})));
+    ns.create(bare_lease(
+        "mutex",
+        json!({"holderIdentity": "job $(touch pwned); 'x'"}),
+    ));
     let output = ns.run("describe mutex --context lab").exits(0);
     let suggested = output.stdout.lines().last().unwrap();
     assert!(suggested.ends_with("--context=lab"), "{suggested}");
     let mut shell = ns.lab.command("sh", "-c");
-    ns.lab.workspace.spawn(shell.arg(format!("{suggested} --yes"))).finish().exits(0);
+    ns.lab
+        .workspace
+        .spawn(shell.arg(format!("{suggested} --yes")))
+        .finish()
+        .exits(0);
     assert!(ns.holder("mutex").is_empty() && !ns.lab.workspace.folder.join("pwned").exists());
 }
 
@@ -73,6 +86,12 @@ fn a_user_with_few_rights_is_told_what_was_not_looked_at() {
         "leases",
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]}]),
     );
-    let output = ns.run(&format!("describe lock {user}")).exits(0).prints("Forbidden (you may not read Pods");
-    output.prints("Pods (forbidden)").prints("Events (forbidden)").prints("ConfigMap twin (forbidden)");
+    let output = ns
+        .run(&format!("describe lock {user}"))
+        .exits(0)
+        .prints("Forbidden (you may not read Pods");
+    output
+        .prints("Pods (forbidden)")
+        .prints("Events (forbidden)")
+        .prints("ConfigMap twin (forbidden)");
 }

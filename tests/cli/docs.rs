@@ -12,7 +12,14 @@ fn the_docs_command_reference_is_the_programs_help() {
     let workspace = Workspace::new();
     let help = |line: &str| workspace.run(line, "").exits(0).stdout;
     let top = help("--help");
-    let commands = top.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap().lines();
+    let commands = top
+        .split("Commands:\n")
+        .nth(1)
+        .unwrap()
+        .split("\n\n")
+        .next()
+        .unwrap()
+        .lines();
     let commands = commands
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|name| !["", "help"].contains(name));
@@ -25,11 +32,17 @@ fn the_docs_command_reference_is_the_programs_help() {
             "{command} has no examples"
         );
         let text = help(&format!("{command} -h"));
-        let own: Vec<&str> =
-            text.trim_end().split("\n\n").filter(|section| !section.starts_with(SHARED_FLAGS)).collect();
+        let own: Vec<&str> = text
+            .trim_end()
+            .split("\n\n")
+            .filter(|section| !section.starts_with(SHARED_FLAGS))
+            .collect();
         page += &format!("\n## {command}\n\n```text\n{}\n```\n", own.join("\n\n"));
     }
-    let page: String = page.lines().map(|line| format!("{}\n", line.trim_end())).collect();
+    let page: String = page
+        .lines()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect();
     let path = repository().join("docs/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return fs::write(path, page).unwrap();
@@ -45,25 +58,47 @@ fn every_command_in_the_docs_is_well_formed_and_every_link_leads_somewhere() {
     let workspace = Workspace::new();
     let command = regex::Regex::new(r"(?m)^\s*(?:\$ )?kubectl lease ([a-z][^|#>\n]*)").unwrap();
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = fs::read_dir(repository().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for path in pages
         .filter(|path| path.extension().is_some_and(|it| it == "md"))
         .chain([repository().join("README.md")])
     {
         let page = fs::read_to_string(&path).unwrap();
-        for found in command.captures_iter(&page).filter(|found| !found[1].starts_with("completion")) {
+        for found in command
+            .captures_iter(&page)
+            .filter(|found| !found[1].starts_with("completion"))
+        {
             let output = workspace.run(&found[1], "");
-            assert_ne!(output.code, Some(2), "{}: {}\n{output}", path.display(), &found[0]);
+            assert_ne!(
+                output.code,
+                Some(2),
+                "{}: {}\n{output}",
+                path.display(),
+                &found[0]
+            );
         }
         for found in link.captures_iter(&page) {
-            let target = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
-            let text =
-                fs::read_to_string(&target).unwrap_or_else(|_| panic!("{}: {}", path.display(), &found[0]));
+            let target = if found[1].is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(&found[1])
+            };
+            let text = fs::read_to_string(&target)
+                .unwrap_or_else(|_| panic!("{}: {}", path.display(), &found[0]));
             let anchors = text.lines().filter_map(|line| {
-                Some(line.strip_prefix("##")?.trim_matches(['#', ' ']).to_lowercase().replace(' ', "-"))
+                Some(
+                    line.strip_prefix("##")?
+                        .trim_matches(['#', ' '])
+                        .to_lowercase()
+                        .replace(' ', "-"),
+                )
             });
             assert!(
-                found.get(2).is_none_or(|wanted| anchors.into_iter().any(|it| it == wanted.as_str())),
+                found
+                    .get(2)
+                    .is_none_or(|wanted| anchors.into_iter().any(|it| it == wanted.as_str())),
                 "{}: {}",
                 path.display(),
                 &found[0]

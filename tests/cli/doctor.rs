@@ -6,15 +6,23 @@ use crate::prelude::*;
 /// The errors and warnings.
 fn problems(output: &Output) -> Vec<Value> {
     let findings = output.json()["findings"].as_array().unwrap().clone();
-    findings.into_iter().filter(|finding| finding["severity"] != "info").collect()
+    findings
+        .into_iter()
+        .filter(|finding| finding["severity"] != "info")
+        .collect()
 }
 
 #[track_caller]
 fn the_finding(output: Output, check: &str, message: &str, remedy: &str) -> Value {
     let output = output.exits(4);
-    let [finding] = &problems(&output)[..] else { panic!("not one finding\n{output}") };
+    let [finding] = &problems(&output)[..] else {
+        panic!("not one finding\n{output}")
+    };
     let says = |field: &str, text| finding[field].as_str().unwrap().contains(text);
-    assert!(finding["check"] == check && says("message", message) && says("remedy", remedy), "{output}");
+    assert!(
+        finding["check"] == check && says("message", message) && says("remedy", remedy),
+        "{output}"
+    );
     finding.clone()
 }
 
@@ -28,7 +36,8 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     system.run("release released --yes --timeout=0").exits(0);
     system.create(lease("veteran", "a", HOUR, 0).with(json!({"spec": {"leaseTransitions": 9000}})));
     system.create(terraform_lock("lock-tfstate-busy", "id", 60));
-    lab.namespace("kube-node-lease").create(heartbeat("retired", 30 * DAY));
+    lab.namespace("kube-node-lease")
+        .create(heartbeat("retired", 30 * DAY));
     system.cilium_operator("k8s1", 5, 0);
     let operator = system.keep_renewing(CILIUM_LOCK, Habit::STEADY);
     let proxy = lab.proxy(|_| Fault::None);
@@ -39,9 +48,14 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
         .prints("info heartbeat")
         .lacks("skipped");
     for seen in proxy.seen() {
-        let is_list = ["/pods?", "/configmaps?"].iter().any(|list| seen.path.contains(list));
+        let is_list = ["/pods?", "/configmaps?"]
+            .iter()
+            .any(|list| seen.path.contains(list));
         let is_light = seen.path.contains("fieldSelector")
-            || seen.headers["accept"].to_str().unwrap().contains("PartialObjectMetadata");
+            || seen.headers["accept"]
+                .to_str()
+                .unwrap()
+                .contains("PartialObjectMetadata");
         assert!(seen.method == "GET" && (!is_list || is_light), "{seen:?}");
     }
 
@@ -49,9 +63,16 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     drop(operator);
     sleep(6.0);
     lab.start_server();
-    wait_for("the lapse", || (system.status(CILIUM_LOCK)["state"] == "Stale").then_some(()));
+    wait_for("the lapse", || {
+        (system.status(CILIUM_LOCK)["state"] == "Stale").then_some(())
+    });
     let restart = format!("restart it: kubectl delete pod {CILIUM_POD} -n kube-system");
-    the_finding(lab.run("doctor --observe=3s -o json"), "not-campaigning", CILIUM_LOCK, &restart);
+    the_finding(
+        lab.run("doctor --observe=3s -o json"),
+        "not-campaigning",
+        CILIUM_LOCK,
+        &restart,
+    );
 }
 
 #[test]
@@ -64,12 +85,27 @@ fn it_names_etcd_also_when_no_list_ever_completes() {
     );
     let proxy = lab.proxy(|_| Fault::None);
     let during = lab.spawn(&format!("doctor --observe=8s -o json {}", proxy.flag));
-    wait_for("the watch", || (proxy.count(Seen::is_watch) > 0).then_some(()));
+    wait_for("the watch", || {
+        (proxy.count(Seen::is_watch) > 0).then_some(())
+    });
     lab.stall_etcd();
     let output = lab.run("doctor --observe=2s -o json");
-    assert!(output.json()["skipped"].to_string().contains("no list of Leases was completed"), "{output}");
-    assert_eq!(the_finding(output, "api-slow", "etcd", "a release will not help")["severity"], "error");
-    the_finding(during.finish(), "api-slow", "openshift-apiserver-operator-lock", "etcd");
+    assert!(
+        output.json()["skipped"]
+            .to_string()
+            .contains("no list of Leases was completed"),
+        "{output}"
+    );
+    assert_eq!(
+        the_finding(output, "api-slow", "etcd", "a release will not help")["severity"],
+        "error"
+    );
+    the_finding(
+        during.finish(),
+        "api-slow",
+        "openshift-apiserver-operator-lock",
+        "etcd",
+    );
 }
 
 #[test]
@@ -108,7 +144,12 @@ fn a_restart_loop_behind_a_fresh_lease_is_flapping() {
         "Last exit: main exited with code 1",
         "--previous",
     );
-    assert!(finding["message"].as_str().unwrap().contains("restarted 112 times, about 11"));
+    assert!(
+        finding["message"]
+            .as_str()
+            .unwrap()
+            .contains("restarted 112 times, about 11")
+    );
 }
 
 #[test]
@@ -120,8 +161,12 @@ fn frequent_elections_and_handovers_are_flapping() {
     ns.create(object("v1", "Event", "elected").with(event));
     let proxy = ns.lab.proxy(|_| Fault::None);
     let doctor = ns.spawn(&format!("doctor --observe=5s -o json {}", proxy.flag));
-    wait_for("the watch", || (proxy.count(Seen::is_watch) > 0).then_some(()));
-    ["b", "c"].iter().for_each(|holder| _ = ns.patch_spec("lock", json!({"holderIdentity": holder})));
+    wait_for("the watch", || {
+        (proxy.count(Seen::is_watch) > 0).then_some(())
+    });
+    ["b", "c"]
+        .iter()
+        .for_each(|holder| _ = ns.patch_spec("lock", json!({"holderIdentity": holder})));
     the_finding(
         doctor.finish(),
         "flapping",
@@ -135,16 +180,24 @@ fn a_webhook_that_crash_loops_behind_its_predecessor_gets_the_release_command() 
     let ns = Namespace::fresh();
     ns.reinstalled_webhook("n");
     let release = format!("kubectl lease release {WEBHOOK_LOCK} -n {}", ns.name);
-    the_finding(ns.run("doctor --observe=3s -o json"), "dead-holder", "CrashLoopBackOff", &release);
+    the_finding(
+        ns.run("doctor --observe=3s -o json"),
+        "dead-holder",
+        "CrashLoopBackOff",
+        &release,
+    );
 }
 
 #[test]
 fn an_unreachable_webhook_is_named_as_the_one_cause() {
     let lab = Lab::start();
     let ns = lab.namespace("apps");
-    let _holders = ["a", "b", "c"].map(|name| ns.controller(name, pod(&format!("{name}-0"), "n"), 4));
+    let _holders =
+        ["a", "b", "c"].map(|name| ns.controller(name, pod(&format!("{name}-0"), "n"), 4));
     lab.unreachable_webhook(json!({"matchLabels": {"kubernetes.io/metadata.name": "apps"}}));
-    wait_for("all to lapse", || (ns.run("stale -o name").rows().len() == 3).then_some(()));
+    wait_for("all to lapse", || {
+        (ns.run("stale -o name").rows().len() == 3).then_some(())
+    });
     let finding = the_finding(
         lab.run("doctor --observe=3s -o json"),
         "webhook",
@@ -165,7 +218,11 @@ fn a_leader_for_life_lock_of_an_evicted_pod_is_found() {
     ] {
         let pod = ns.create(pod(name, "n").with(status));
         let owner = owned_by("v1", "Pod", name, pod["metadata"]["uid"].as_str().unwrap());
-        ns.create(object("v1", "ConfigMap", &format!("{name}-lock")).with(owner).with(json!({"data": data})));
+        ns.create(
+            object("v1", "ConfigMap", &format!("{name}-lock"))
+                .with(owner)
+                .with(json!({"data": data})),
+        );
     }
     the_finding(
         ns.run("doctor --observe=3s -o json"),
@@ -188,12 +245,21 @@ fn a_user_with_one_namespace_is_told_what_was_skipped_and_of_a_wrong_clock() {
     let config = ns.lab.workspace.file("kubeconfig", config.to_string());
     let output = ns
         .lab
-        .run(&format!("doctor --observe=3s -o json --kubeconfig={config} {user}"))
+        .run(&format!(
+            "doctor --observe=3s -o json --kubeconfig={config} {user}"
+        ))
         .says("looking only at");
     let skipped = output.json()["skipped"].to_string();
     assert!(
-        ["webhook", "legacy-lock", "flapping", "mass-stall"].iter().all(|check| skipped.contains(check)),
+        ["webhook", "legacy-lock", "flapping", "mass-stall"]
+            .iter()
+            .all(|check| skipped.contains(check)),
         "{output}"
     );
-    the_finding(output, "clock-skew", "this machine's clock is 60m behind", "time synchronisation");
+    the_finding(
+        output,
+        "clock-skew",
+        "this machine's clock is 60m behind",
+        "time synchronisation",
+    );
 }

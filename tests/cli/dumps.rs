@@ -46,11 +46,19 @@ shop              orders-leader               Stale    orders-7d9f8b6c5d-x2x9z  
 ";
     assert_eq!(output.stdout, expected);
     let run = |line: &str| workspace.run(&format!("{line} -f -"), example());
-    run("holder orders-leader").exits(0).prints("--namespace=shop pod/orders-7d9f8b6c5d-x2x9z");
-    run("describe kube-scheduler").exits(0).prints("Unknown (it is not in the saved files)");
-    run("describe kube-schedular").exits(1).says("did you mean kube-system/kube-scheduler");
+    run("holder orders-leader")
+        .exits(0)
+        .prints("--namespace=shop pod/orders-7d9f8b6c5d-x2x9z");
+    run("describe kube-scheduler")
+        .exits(0)
+        .prints("Unknown (it is not in the saved files)");
+    run("describe kube-schedular")
+        .exits(1)
+        .says("did you mean kube-system/kube-scheduler");
     run("stale --exit-code -n infra").exits(0);
-    run("stale --at now").says("from --at").prints("kube-scheduler");
+    run("stale --at now")
+        .says("from --at")
+        .prints("kube-scheduler");
     run("stale --exit-code --at 2026-03-04T09:18:30Z").exits(0);
     run("doctor")
         .exits(4)
@@ -62,12 +70,27 @@ shop              orders-leader               Stale    orders-7d9f8b6c5d-x2x9z  
 #[test]
 fn files_as_people_save_them_read_the_same() {
     let workspace = Workspace::new();
-    let items = [saved("a", "live", "x", NOON), saved("b", "dead", "y", "2026-03-04T11:00:00.000000Z")];
+    let items = [
+        saved("a", "live", "x", NOON),
+        saved("b", "dead", "y", "2026-03-04T11:00:00.000000Z"),
+    ];
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-    let untyped = items.clone().map(|item| item.with(json!({"apiVersion": null, "kind": null})));
-    let (pretty, documents) =
-        (format!("{list:#}"), format!("---\n{}---\n# next\n{}---\n", yaml(&items[0]), yaml(&items[1])));
-    let utf16 = [0xfeff].into_iter().chain(pretty.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let untyped = items
+        .clone()
+        .map(|item| item.with(json!({"apiVersion": null, "kind": null})));
+    let (pretty, documents) = (
+        format!("{list:#}"),
+        format!(
+            "---\n{}---\n# next\n{}---\n",
+            yaml(&items[0]),
+            yaml(&items[1])
+        ),
+    );
+    let utf16 = [0xfeff]
+        .into_iter()
+        .chain(pretty.encode_utf16())
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let variants: [Vec<u8>; 11] = [
         format!("\u{feff}{pretty}").into(),
         pretty.replace('\n', "\r\n").into(),
@@ -77,14 +100,21 @@ fn files_as_people_save_them_read_the_same() {
         json!({"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList", "items": untyped})
             .to_string()
             .into(),
-        format!("\u{feff}# saved\n{}", yaml(&list)).replace('\n', "\r\n").into(),
+        format!("\u{feff}# saved\n{}", yaml(&list))
+            .replace('\n', "\r\n")
+            .into(),
         documents.clone().into(),
         documents.replace('"', "").into(),
         documents.replace(".000000Z", "Z").into(),
-        documents.replace("T12:00:00.000000Z", "T14:00:00.0+02:00").into(),
+        documents
+            .replace("T12:00:00.000000Z", "T14:00:00.0+02:00")
+            .into(),
     ];
     for variant in variants {
-        let rows = workspace.run("list --no-headers -f -", &variant).exits(0).rows();
+        let rows = workspace
+            .run("list --no-headers -f -", &variant)
+            .exits(0)
+            .rows();
         assert_eq!(
             rows,
             ["a live Held x 0s 15s", "b dead Stale y 60m 15s"],
@@ -97,44 +127,66 @@ fn files_as_people_save_them_read_the_same() {
 #[test]
 fn every_collectors_layout_is_read() {
     let workspace = Workspace::new();
-    let (live, earlier) =
-        (saved("a", "live", "web-0", NOON), saved("b", "early", "y", "2026-03-04T11:59:00.000000Z"));
+    let (live, earlier) = (
+        saved("a", "live", "web-0", NOON),
+        saved("b", "early", "y", "2026-03-04T11:59:00.000000Z"),
+    );
     let typed = |kind: &str, version: &str, items: Value| {
         json!({"apiVersion": version, "kind": kind, "items": items}).to_string()
     };
     let leases = |items: Value| typed("LeaseList", "coordination.k8s.io/v1", items);
     let web = pod("web-0", "n").with(json!({"metadata": {"namespace": "a"}}));
-    let other_group = saved("a", "foreign", "z", NOON).with(json!({"apiVersion": "example.com/v1"}));
+    let other_group =
+        saved("a", "foreign", "z", NOON).with(json!({"apiVersion": "example.com/v1"}));
     let layouts = [
         vec![
             ("cluster-resources/leases/a.json", leases(json!([live]))),
             ("cluster-resources/leases/b.json", leases(json!([earlier]))),
             ("cluster-resources/leases/default.json", leases(Value::Null)),
-            ("cluster-resources/leases/errors.json", json!(["forbidden"]).to_string()),
+            (
+                "cluster-resources/leases/errors.json",
+                json!(["forbidden"]).to_string(),
+            ),
             (
                 "cluster-resources/custom-resources/leases.example.com/a.json",
                 json!([other_group]).to_string(),
             ),
             (
                 "cluster-resources/pods/a.json",
-                typed("PodList", "v1", json!([web.clone().with(json!({"kind": null, "apiVersion": null}))])),
+                typed(
+                    "PodList",
+                    "v1",
+                    json!([web.clone().with(json!({"kind": null, "apiVersion": null}))]),
+                ),
             ),
             ("cluster-resources/broken.json", "{ Pod".into()),
             ("version.yaml", "7".into()),
             ("notes.txt", "Lease".into()),
         ],
         vec![
-            ("namespaces/a/coordination.k8s.io/leases/live.yaml", yaml(&live)),
-            ("namespaces/b/coordination.k8s.io/leases/early.yaml", yaml(&earlier)),
+            (
+                "namespaces/a/coordination.k8s.io/leases/live.yaml",
+                yaml(&live),
+            ),
+            (
+                "namespaces/b/coordination.k8s.io/leases/early.yaml",
+                yaml(&earlier),
+            ),
             ("namespaces/a/pods/web-0/web-0.yaml", yaml(&web)),
         ],
         vec![
-            ("resources/leases.coordination.k8s.io/namespaces/a/live.json", live.to_string()),
+            (
+                "resources/leases.coordination.k8s.io/namespaces/a/live.json",
+                live.to_string(),
+            ),
             (
                 "resources/leases.coordination.k8s.io/v1-preferredversion/namespaces/a/live.json",
                 live.to_string(),
             ),
-            ("resources/leases.coordination.k8s.io/namespaces/b/early.json", earlier.to_string()),
+            (
+                "resources/leases.coordination.k8s.io/namespaces/b/early.json",
+                earlier.to_string(),
+            ),
             ("resources/pods/namespaces/a/web-0.json", web.to_string()),
         ],
     ];
@@ -153,9 +205,17 @@ fn every_collectors_layout_is_read() {
             files[0].0
         );
     }
-    let kit = yaml(&json!({"apiVersion": "v1", "kind": "List", "items": [saved("a", "free", "null", NOON)]}));
-    let kit = folder(&workspace, &[("yamls/namespaced/a/coordination.k8s.io/v1/leases.yaml", kit)]);
-    workspace.run(&format!("list -f {kit}"), "").exits(0).prints("Free");
+    let kit = yaml(
+        &json!({"apiVersion": "v1", "kind": "List", "items": [saved("a", "free", "null", NOON)]}),
+    );
+    let kit = folder(
+        &workspace,
+        &[("yamls/namespaced/a/coordination.k8s.io/v1/leases.yaml", kit)],
+    );
+    workspace
+        .run(&format!("list -f {kit}"), "")
+        .exits(0)
+        .prints("Free");
 }
 
 #[test]
@@ -166,10 +226,18 @@ fn an_unreadable_lease_is_reported_and_hides_no_other() {
         ("leases/cut.json", "{\"items\": [".into()),
         ("leases/mixed.json", mixed.to_string()),
         ("leases/empty.json", String::new()),
-        ("leases/several.yaml", format!("a: [\n---\n{}", yaml(&saved("a", "after-broken", "x", NOON)))),
+        (
+            "leases/several.yaml",
+            format!(
+                "a: [\n---\n{}",
+                yaml(&saved("a", "after-broken", "x", NOON))
+            ),
+        ),
         ("leases/good.yaml", yaml(&saved("a", "good", "x", NOON))),
     ];
-    let output = workspace.run(&format!("list -f {}", folder(&workspace, &files)), "").exits(1);
+    let output = workspace
+        .run(&format!("list -f {}", folder(&workspace, &files)), "")
+        .exits(1);
     output
         .prints("good")
         .prints("after-broken")
@@ -181,13 +249,23 @@ fn an_unreadable_lease_is_reported_and_hides_no_other() {
 
 #[test]
 fn one_time_in_the_far_future_does_not_age_the_rest() {
-    let items = json!([saved("a", "live", "x", NOON), saved("a", "odd", "x", "9999-12-31T23:59:59.000000Z")]);
-    Workspace::new().run("list -f -", items.to_string()).exits(0).lacks("Stale").prints("in the future");
+    let items = json!([
+        saved("a", "live", "x", NOON),
+        saved("a", "odd", "x", "9999-12-31T23:59:59.000000Z")
+    ]);
+    Workspace::new()
+        .run("list -f -", items.to_string())
+        .exits(0)
+        .lacks("Stale")
+        .prints("in the future");
 }
 
 #[test]
 fn a_fast_clock_in_a_fresh_dump_does_not_age_the_rest() {
-    let items = json!([saved("a", "live", "x", &ago(0)), saved("a", "fast", "x", &ago(-600))]);
+    let items = json!([
+        saved("a", "live", "x", &ago(0)),
+        saved("a", "fast", "x", &ago(-600))
+    ]);
     Workspace::new()
         .run("stale --exit-code -f -", items.to_string())
         .exits(0)
@@ -199,10 +277,20 @@ fn what_only_the_slack_keeps_held_is_marked_and_hints_keep_to_the_dump() {
     let workspace = Workspace::new();
     let files = [
         ("a.json", saved("a", "live", "x", NOON)),
-        ("b.json", saved("b", "doubtful", "x", "2026-03-04T11:56:00Z")),
+        (
+            "b.json",
+            saved("b", "doubtful", "x", "2026-03-04T11:56:00Z"),
+        ),
     ];
-    let dump = folder(&workspace, &files.map(|(name, lease)| (name, lease.to_string())));
-    workspace.run(&format!("list doubtful -f {dump}"), "").exits(0).prints("Held").prints("past its term");
+    let dump = folder(
+        &workspace,
+        &files.map(|(name, lease)| (name, lease.to_string())),
+    );
+    workspace
+        .run(&format!("list doubtful -f {dump}"), "")
+        .exits(0)
+        .prints("Held")
+        .prints("past its term");
     workspace
         .run(&format!("holder live -f {dump}"), "")
         .exits(1)
@@ -214,37 +302,76 @@ fn what_is_no_dump_is_refused_with_the_reason() {
     let workspace = Workspace::new();
     let huge = workspace.path("huge.json");
     fs::File::create(&huge).unwrap().set_len(257 << 20).unwrap();
-    workspace.run(&format!("list -f {}", huge.display()), "").exits(1).says("over the limit of 256 MiB");
-    workspace.run("list -f missing.json", "").exits(1).says("cannot read missing.json");
-    let aliases =
-        (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect::<String>();
+    workspace
+        .run(&format!("list -f {}", huge.display()), "")
+        .exits(1)
+        .says("over the limit of 256 MiB");
+    workspace
+        .run("list -f missing.json", "")
+        .exits(1)
+        .says("cannot read missing.json");
+    let aliases = (1..12)
+        .map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)))
+        .collect::<String>();
     for (input, reason) in [
-        ("NAME   HOLDER   AGE\nlock   a        3d\n".into(), "it is a table"),
+        (
+            "NAME   HOLDER   AGE\nlock   a        3d\n".into(),
+            "it is a table",
+        ),
         (String::new(), "holds no Lease"),
         (pod("a", "n").to_string(), "holds no Lease"),
         ("a: [".into(), "not valid YAML"),
-        (saved("a", "b", "x", NOON).with(json!({"kind": "lease"})).to_string(), "the kind \"lease\""),
+        (
+            saved("a", "b", "x", NOON)
+                .with(json!({"kind": "lease"}))
+                .to_string(),
+            "the kind \"lease\"",
+        ),
         ("a: 1\na: 2".into(), "duplicate"),
         (
-            format!("{{\"kind\":\"Lease\",\"spec\":{}{}}}", "[".repeat(50_000), "]".repeat(50_000)),
+            format!(
+                "{{\"kind\":\"Lease\",\"spec\":{}{}}}",
+                "[".repeat(50_000),
+                "]".repeat(50_000)
+            ),
             "nests deeper",
         ),
-        (format!("a: {}{}", "[".repeat(70), "]".repeat(70)), "nests deeper"),
+        (
+            format!("a: {}{}", "[".repeat(70), "]".repeat(70)),
+            "nests deeper",
+        ),
         (format!("a0: &a0 x\n{aliases}"), "aliases"),
     ] {
-        workspace.run("list -f -", input).exits(1).says(reason).lacks("Policy");
+        workspace
+            .run("list -f -", input)
+            .exits(1)
+            .says(reason)
+            .lacks("Policy");
     }
-    workspace.run("list -f -", b"\x1f\x8b\x08").exits(1).says("unpack it");
-    workspace.run("list -f -", r#"{"kind":"List","items":[]}"#).exits(0).says("No Leases found");
+    workspace
+        .run("list -f -", b"\x1f\x8b\x08")
+        .exits(1)
+        .says("unpack it");
+    workspace
+        .run("list -f -", r#"{"kind":"List","items":[]}"#)
+        .exits(0)
+        .says("No Leases found");
 }
 
 #[test]
 fn saved_output_reads_back_the_same_and_selectors_agree_with_the_server() {
     let ns = Namespace::fresh();
-    let labelled = |lease: Value, labels: Value| lease.with(json!({"metadata": {"labels": labels}}));
+    let labelled =
+        |lease: Value, labels: Value| lease.with(json!({"metadata": {"labels": labels}}));
     ns.create(pod("web-0", "n"));
-    ns.create(labelled(abandoned_lease("dead"), json!({"app": "a", "example.com/tier": "1"})));
-    ns.create(labelled(lease("slow", "web-0", 600, 0), json!({"app": "b"})));
+    ns.create(labelled(
+        abandoned_lease("dead"),
+        json!({"app": "a", "example.com/tier": "1"}),
+    ));
+    ns.create(labelled(
+        lease("slow", "web-0", 600, 0),
+        json!({"app": "b"}),
+    ));
     ns.create(lease("fast", "web-0", 600, 0));
     ns.create(lease("future", "null", 600, -DAY));
     ns.create(terraform_lock("lock-tfstate-a", "id", HOUR));
@@ -263,7 +390,10 @@ fn saved_output_reads_back_the_same_and_selectors_agree_with_the_server() {
             saved
         );
     }
-    let dump = ns.lab.kubectl(&format!("get lease -n {} -o yaml", ns.name)).stdout;
+    let dump = ns
+        .lab
+        .kubectl(&format!("get lease -n {} -o yaml", ns.name))
+        .stdout;
     let labels = [
         "app=a",
         "app==b",
@@ -274,7 +404,10 @@ fn saved_output_reads_back_the_same_and_selectors_agree_with_the_server() {
         "app notin (a),!tfstate",
         " example.com/tier = 1 , app",
     ];
-    let fields = ["metadata.name=dead", "metadata.name!=dead,metadata.namespace!=x"];
+    let fields = [
+        "metadata.name=dead",
+        "metadata.name!=dead,metadata.namespace!=x",
+    ];
     for flag in labels
         .map(|it| format!("-l '{it}'"))
         .into_iter()
@@ -282,18 +415,28 @@ fn saved_output_reads_back_the_same_and_selectors_agree_with_the_server() {
     {
         let line = format!("list -o name {flag}");
         assert_eq!(
-            workspace.run(&format!("{line} -f -"), &dump).exits(0).stdout,
+            workspace
+                .run(&format!("{line} -f -"), &dump)
+                .exits(0)
+                .stdout,
             ns.run(&line).exits(0).stdout,
             "{flag}"
         );
     }
-    workspace.run("list -f - -l 'a b'", &dump).exits(2).says("label selector");
-    workspace.run("list -f - --field-selector spec.holderIdentity=a", &dump).exits(2).says("metadata.name");
+    workspace
+        .run("list -f - -l 'a b'", &dump)
+        .exits(2)
+        .says("label selector");
+    workspace
+        .run("list -f - --field-selector spec.holderIdentity=a", &dump)
+        .exits(2)
+        .says("metadata.name");
 }
 
 #[test]
 fn output_saved_by_the_first_release_still_reads_back() {
-    let saved = fs::read_to_string(plugin::repository().join("tests/fixtures/saved-0.1.0.json")).unwrap();
+    let saved =
+        fs::read_to_string(plugin::repository().join("tests/fixtures/saved-0.1.0.json")).unwrap();
     let output = Workspace::new().run("list -o json -f -", &saved).exits(0);
     let without_notes = |mut list: Value| {
         list["items"]
@@ -303,5 +446,8 @@ fn output_saved_by_the_first_release_still_reads_back() {
             .for_each(|item| item["status"]["note"] = Value::Null);
         list
     };
-    assert_eq!(without_notes(output.json()), without_notes(serde_json::from_str(&saved).unwrap()));
+    assert_eq!(
+        without_notes(output.json()),
+        without_notes(serde_json::from_str(&saved).unwrap())
+    );
 }

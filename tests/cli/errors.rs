@@ -8,8 +8,17 @@ use crate::prelude::*;
 
 #[track_caller]
 fn one_error(output: Output, code: i32, cause: &str) {
-    let output = output.exits(code).says(cause).says("hint: ").lacks("panicked").lacks("Status {");
-    assert_eq!((output.stderr.matches("error: ").count(), &*output.stdout), (1, ""), "{output}");
+    let output = output
+        .exits(code)
+        .says(cause)
+        .says("hint: ")
+        .lacks("panicked")
+        .lacks("Status {");
+    assert_eq!(
+        (output.stderr.matches("error: ").count(), &*output.stdout),
+        (1, ""),
+        "{output}"
+    );
 }
 
 #[test]
@@ -17,19 +26,48 @@ fn every_command_names_the_cause_when_it_cannot_reach_the_leases() {
     let lab = Lab::shared();
     let closed = format!("--server=https://127.0.0.1:{}", free_port());
     let nowhere = lab.proxy(|_| Fault::Reply(404, &[], "<html>no such page</html>"));
-    for command in
-        ["list", "stale", "describe a", "holder a", "watch", "release a --yes", "prune --yes", "doctor"]
-    {
-        one_error(lab.workspace.run(command, ""), 1, "no cluster is configured");
-        one_error(lab.run(&format!("{command} {closed}")), 1, "Connection refused");
+    for command in [
+        "list",
+        "stale",
+        "describe a",
+        "holder a",
+        "watch",
+        "release a --yes",
+        "prune --yes",
+        "doctor",
+    ] {
         one_error(
-            lab.run(&format!("{command} --token=wrong-secret")).lacks("wrong-secret"),
+            lab.workspace.run(command, ""),
+            1,
+            "no cluster is configured",
+        );
+        one_error(
+            lab.run(&format!("{command} {closed}")),
+            1,
+            "Connection refused",
+        );
+        one_error(
+            lab.run(&format!("{command} --token=wrong-secret"))
+                .lacks("wrong-secret"),
             1,
             "401 Unauthorized",
         );
-        one_error(lab.run(&format!("{command} --as=nobody")), 1, "is forbidden");
-        one_error(lab.run(&format!("{command} {}", nowhere.flag)).lacks("<html>"), 1, "404 Not Found");
-        one_error(lab.run(&format!("{command} --context=typo")), 1, "no context named \"typo\"");
+        one_error(
+            lab.run(&format!("{command} --as=nobody")),
+            1,
+            "is forbidden",
+        );
+        one_error(
+            lab.run(&format!("{command} {}", nowhere.flag))
+                .lacks("<html>"),
+            1,
+            "404 Not Found",
+        );
+        one_error(
+            lab.run(&format!("{command} --context=typo")),
+            1,
+            "no context named \"typo\"",
+        );
     }
     one_error(lab.run("list -l 'a b'"), 1, "unable to parse requirement");
 }
@@ -70,17 +108,30 @@ fn a_closed_pipe_is_silent_and_a_full_disk_is_an_error() {
     ns.create(abandoned_lease("lock"));
     let run = |line: &str, stdout: Stdio| {
         let mut command = ns.lab.plugin_command(&format!("-n {} {line}", ns.name));
-        let output =
-            ns.lab.workspace.adopt(command.stdout(stdout).stderr(Stdio::piped())).wait_with_output().unwrap();
-        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+        let output = ns
+            .lab
+            .workspace
+            .adopt(command.stdout(stdout).stderr(Stdio::piped()))
+            .wait_with_output()
+            .unwrap();
+        (
+            output.status.code(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
     };
     for line in ["list", "list -o json", "describe lock", "watch", "--help"] {
         assert_eq!(
-            run(line, std::io::pipe().map(|(_, writer)| writer).unwrap().into()),
+            run(
+                line,
+                std::io::pipe().map(|(_, writer)| writer).unwrap().into()
+            ),
             (Some(0), String::new()),
             "{line}"
         );
         let (code, said) = run(line, File::create("/dev/full").unwrap().into());
-        assert!(code == Some(1) && said.contains("cannot write to standard output"), "{line}: {said}");
+        assert!(
+            code == Some(1) && said.contains("cannot write to standard output"),
+            "{line}: {said}"
+        );
     }
 }

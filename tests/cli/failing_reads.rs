@@ -14,10 +14,17 @@ fn a_read_is_retried_and_a_partial_list_is_never_shown() {
     for (fault, cause) in [
         (Fault::Reply(429, &[], ""), "429 Too Many Requests"),
         (
-            Fault::Reply(500, &[], r#"{"kind":"Status","code":500,"message":"etcdserver: leader changed"}"#),
+            Fault::Reply(
+                500,
+                &[],
+                r#"{"kind":"Status","code":500,"message":"etcdserver: leader changed"}"#,
+            ),
             "leader changed",
         ),
-        (Fault::Reply(503, &[], GATEWAY_PAGE), "503 Service Unavailable"),
+        (
+            Fault::Reply(503, &[], GATEWAY_PAGE),
+            "503 Service Unavailable",
+        ),
         (Fault::Reply(200, &[], GATEWAY_PAGE), "not from Kubernetes"),
         (Fault::CutBody, "cut short"),
         (Fault::LoseReply, "connection closed"),
@@ -52,13 +59,23 @@ fn retry_after_is_honoured() {
     let proxy = ns.lab.proxy(move |_| {
         let mut times = noted.lock().unwrap();
         times.push(Instant::now());
-        if times.len() == 1 { Fault::Reply(429, &[("retry-after", "3")], "") } else { Fault::None }
+        if times.len() == 1 {
+            Fault::Reply(429, &[("retry-after", "3")], "")
+        } else {
+            Fault::None
+        }
     });
-    ns.run(&format!("list {}", proxy.flag)).exits(0).says("slow to answer");
+    ns.run(&format!("list {}", proxy.flag))
+        .exits(0)
+        .says("slow to answer");
     let times = times.lock().unwrap();
     assert!(times[1] - times[0] >= Duration::from_secs(3));
-    let too_long = ns.lab.proxy(|_| Fault::Reply(429, &[("retry-after", "600")], ""));
-    ns.run(&format!("list {}", too_long.flag)).exits(1).says("429");
+    let too_long = ns
+        .lab
+        .proxy(|_| Fault::Reply(429, &[("retry-after", "600")], ""));
+    ns.run(&format!("list {}", too_long.flag))
+        .exits(1)
+        .says("429");
     assert_eq!(too_long.seen().len(), 1);
 }
 
@@ -66,11 +83,17 @@ fn retry_after_is_honoured() {
 fn a_reply_that_is_20_seconds_late_does_not_age_a_live_lease() {
     let ns = Namespace::fresh();
     let _live = ns.create_live(lease("lock", "a", 10, 0));
-    let proxy = ns.lab.faulty_proxy(Fault::LateReply(20.0), usize::MAX, Seen::reads_leases);
+    let proxy = ns
+        .lab
+        .faulty_proxy(Fault::LateReply(20.0), usize::MAX, Seen::reads_leases);
     let patient = ns.spawn(&format!("list {}", proxy.flag));
     ns.run(&format!("list --request-timeout=1 {}", proxy.flag))
         .exits(1)
         .says("timed out after 1s")
         .says(&proxy.url);
-    patient.finish().exits(0).prints("Held").says("slow to answer");
+    patient
+        .finish()
+        .exits(0)
+        .prints("Held")
+        .says("slow to answer");
 }

@@ -6,7 +6,11 @@ fn hands_over_cleanly(campaign: &Campaign) {
     let ns = Namespace::fresh();
     let (leader, standby) = ns.leader_and_standby("lock", campaign);
     let old = ns.holder("lock");
-    let result = ns.run("release lock --force --yes --timeout=40s -o json").exits(0).lacks("warning").json();
+    let result = ns
+        .run("release lock --force --yes --timeout=40s -o json")
+        .exits(0)
+        .lacks("warning")
+        .json();
     leader.assert_stopped_before(&standby);
     assert_eq!(
         (&result["previousHolderIdentity"], &result["holderIdentity"]),
@@ -34,13 +38,17 @@ fn also_when_the_plugin_is_killed_in_mid_fence() {
     // The promise for an abandoned fence holds from client-go 0.27 on, and its scheduler needs a server as new.
     let lab = Lab::start_with(crate::lab::programs::CURRENT, &[]);
     let ns = lab.namespace("apps");
-    let campaign =
-        Campaign { version: crate::lab::programs::CURRENT.into(), ..Campaign::with_timings([9, 8, 4]) };
+    let campaign = Campaign {
+        version: crate::lab::programs::CURRENT.into(),
+        ..Campaign::with_timings([9, 8, 4])
+    };
     let (leader, standby) = ns.leader_and_standby("lock", &campaign);
     let mut release = ns.spawn("release lock --force --yes");
     ns.wait_for_fence("lock");
     release.kill();
-    ns.run("release lock --force --yes").exits(3).says("the fence lapses in");
+    ns.run("release lock --force --yes")
+        .exits(3)
+        .says("the fence lapses in");
     leader.assert_stopped_before(&standby);
 }
 
@@ -57,7 +65,11 @@ fn a_leader_that_shuts_down_during_the_fence_ends_it_early() {
     if !ns.holder("lock").is_empty() {
         ns.patch_spec("lock", json!({"holderIdentity": ""}));
     }
-    release.finish().exits(0).prints("released").says("emptied or taken early");
+    release
+        .finish()
+        .exits(0)
+        .prints("released")
+        .says("emptied or taken early");
 }
 
 #[test]
@@ -69,7 +81,9 @@ fn the_fence_is_renewed_and_says_how_long_it_lasts() {
     ns.wait_for_fence("lock");
     let first = ns.lease("lock")["spec"].take();
     assert_eq!(first["leaseDurationSeconds"], 60);
-    wait_for("a renewal", || (ns.lease("lock")["spec"]["renewTime"] != first["renewTime"]).then_some(()));
+    wait_for("a renewal", || {
+        (ns.lease("lock")["spec"]["renewTime"] != first["renewTime"]).then_some(())
+    });
     release.signal(Signal::SIGTERM);
     release.finish().exits(130).says("lapses by itself");
 }
@@ -78,10 +92,23 @@ fn the_fence_is_renewed_and_says_how_long_it_lasts() {
 fn a_writer_that_ignores_holders_gets_its_lease_back() {
     let ns = Namespace::fresh();
     let before = ns.create(lease("lock", "stubborn", 30, 0));
-    let _writer = ns.keep_renewing("lock", Habit { ignores_holder: true, every: 1.5, ..Habit::STEADY });
-    ns.run("release lock --force --yes").exits(1).says("whoever the holder is").says("put back");
+    let _writer = ns.keep_renewing(
+        "lock",
+        Habit {
+            ignores_holder: true,
+            every: 1.5,
+            ..Habit::STEADY
+        },
+    );
+    ns.run("release lock --force --yes")
+        .exits(1)
+        .says("whoever the holder is")
+        .says("put back");
     let unrenewed = |lease: Value| {
-        (lease["spec"].clone().with(json!({"renewTime": null})), lease["metadata"]["annotations"].clone())
+        (
+            lease["spec"].clone().with(json!({"renewTime": null})),
+            lease["metadata"]["annotations"].clone(),
+        )
     };
     assert_eq!(unrenewed(ns.lease("lock")), unrenewed(before));
 }
@@ -92,7 +119,9 @@ fn a_holder_that_keeps_coming_back_is_given_up_on() {
     ns.create(lease("lock", "a", 60, 0));
     let release = ns.spawn("release lock --force --yes --fence-for=70s");
     for round in 1..=4 {
-        wait_for("the fence", || (release.stderr().matches("fenced for").count() == round).then_some(()));
+        wait_for("the fence", || {
+            (release.stderr().matches("fenced for").count() == round).then_some(())
+        });
         ns.patch_spec("lock", json!({"holderIdentity": "a"}));
     }
     release.finish().exits(1).says("overwrote the fence");
@@ -115,7 +144,10 @@ fn a_lost_server_leaves_the_fence_and_says_when_it_lapses() {
     let ns = Namespace::fresh();
     let _live = ns.create_live(lease("lock", "a", 4, 0));
     let proxy = ns.lab.proxy(|_| Fault::None);
-    let release = ns.spawn(&format!("release lock --force --yes --fence-for=6s {}", proxy.flag));
+    let release = ns.spawn(&format!(
+        "release lock --force --yes --fence-for=6s {}",
+        proxy.flag
+    ));
     release.expect("fenced for");
     proxy.set_rule(|_| Fault::LoseRequest);
     release.finish().exits(1).says("lapses by itself");
@@ -128,9 +160,16 @@ fn a_lost_server_leaves_the_fence_and_says_when_it_lapses() {
 fn coordinated_election_is_described_and_hands_over_cleanly() {
     const GATE: &str = "--feature-gates=CoordinatedLeaderElection=true";
     let version = crate::lab::programs::CURRENT;
-    let lab = Lab::start_with(version, &[GATE, "--runtime-config=coordination.k8s.io/v1beta1=true"]);
+    let lab = Lab::start_with(
+        version,
+        &[GATE, "--runtime-config=coordination.k8s.io/v1beta1=true"],
+    );
     let ns = lab.namespace("kube-system");
-    let campaign = Campaign { version: version.into(), flags: &[GATE], ..Campaign::brisk() };
+    let campaign = Campaign {
+        version: version.into(),
+        flags: &[GATE],
+        ..Campaign::brisk()
+    };
     let (leader, standby) = ns.leader_and_standby("kube-scheduler", &campaign);
     let holder = ns.holder("kube-scheduler");
     let output = ns
@@ -138,8 +177,15 @@ fn coordinated_election_is_described_and_hands_over_cleanly() {
         .exits(0)
         .prints("OldestEmulationVersion")
         .prints("Preferred holder");
-    assert!(output.rows().iter().any(|row| row.starts_with(&format!("{holder} {version}"))), "{output}");
-    ns.run("release kube-scheduler --force --yes --timeout=0").exits(0);
+    assert!(
+        output
+            .rows()
+            .iter()
+            .any(|row| row.starts_with(&format!("{holder} {version}"))),
+        "{output}"
+    );
+    ns.run("release kube-scheduler --force --yes --timeout=0")
+        .exits(0);
     leader.assert_stopped_before(&standby);
 }
 
@@ -160,10 +206,17 @@ fn a_forced_delete_is_checked_before_the_fence_and_reported_as_it_went() {
     let release = ns.spawn("release lock --force --delete --yes --timeout=0 -o json");
     release.expect("fenced for");
     ns.patch_spec("lock", json!({"holderIdentity": "b"}));
-    assert_eq!(release.finish().exits(0).says("not deleted").json()["outcome"], "Released");
-    ns.run("release lock --force --delete --yes --timeout=0 --fence-for=1s").exits(0).prints("lock deleted");
+    assert_eq!(
+        release.finish().exits(0).says("not deleted").json()["outcome"],
+        "Released"
+    );
+    ns.run("release lock --force --delete --yes --timeout=0 --fence-for=1s")
+        .exits(0)
+        .prints("lock deleted");
     assert!(ns.find_lease("lock").is_none());
-    ns.create(lease("kept", "a", 100, 0).with(json!({"metadata": {"finalizers": ["example.com/keep"]}})));
+    ns.create(
+        lease("kept", "a", 100, 0).with(json!({"metadata": {"finalizers": ["example.com/keep"]}})),
+    );
     ns.run("release kept --force --delete --yes --timeout=0 --fence-for=1s")
         .exits(0)
         .prints("once its finalizers");

@@ -6,7 +6,8 @@ use crate::prelude::*;
 #[test]
 fn every_status_is_found_one_by_one_and_in_a_list() {
     let (ns, elsewhere) = (Namespace::fresh(), Namespace::fresh());
-    let [up, down, bare] = ["up.example.com", "down", "bare"].map(|name| format!("{}-{name}", ns.name));
+    let [up, down, bare] =
+        ["up.example.com", "down", "bare"].map(|name| format!("{}-{name}", ns.name));
     for (name, ready) in [(&up, true), (&down, false), (&bare, true)] {
         ns.lab.api().create("", &node(name, ready));
     }
@@ -17,9 +18,13 @@ fn every_status_is_found_one_by_one_and_in_a_list() {
     ns.create(pod("disguised", &up).with(json!({"spec": {"hostname": "app-b2c4d"}})));
     ns.create(pod("agent", &up).with(host_network()));
     ns.create(pod("stranded-0", &down));
-    ns.create(pod("evicted-0", &up).with(json!({"status": {"phase": "Failed", "reason": "Evicted"}})));
+    ns.create(
+        pod("evicted-0", &up).with(json!({"status": {"phase": "Failed", "reason": "Evicted"}})),
+    );
     ns.create(pod("leaving-0", &up));
-    ns.lab.api().delete(&format!("/api/v1/namespaces/{}/pods/leaving-0", ns.name));
+    ns.lab
+        .api()
+        .delete(&format!("/api/v1/namespaces/{}/pods/leaving-0", ns.name));
     elsewhere.create(pod("cert-manager-6f7b8c9d5f-ggggg", &up));
     elsewhere.create(pod("tenant-0", &up));
     let in_pod = |status: &str, pod: &str, node: &str| json!({"status": status, "namespace": ns.name, "pod": pod, "node": node});
@@ -29,8 +34,14 @@ fn every_status_is_found_one_by_one_and_in_a_list() {
         (long[..63].to_owned(), in_pod("Running", &long, &up)),
         (identity("app-b2c4d"), in_pod("Running", "disguised", &up)),
         ("custom".into(), in_pod("Running", "renamed", &up)),
-        (identity(&format!("{}-up", ns.name)), in_pod("Running", "agent", &up)),
-        ("stranded-0".into(), in_pod("NodeNotReady", "stranded-0", &down)),
+        (
+            identity(&format!("{}-up", ns.name)),
+            in_pod("Running", "agent", &up),
+        ),
+        (
+            "stranded-0".into(),
+            in_pod("NodeNotReady", "stranded-0", &down),
+        ),
         (
             "evicted-0_10.0.0.1".into(),
             in_pod("NotReady", "evicted-0", &up).with(json!({"reason": "Evicted"})),
@@ -42,15 +53,25 @@ fn every_status_is_found_one_by_one_and_in_a_list() {
                 .with(json!({"namespace": elsewhere.name})),
         ),
         (bare.clone(), json!({"status": "NodeReady", "node": bare})),
-        (down.clone(), json!({"status": "NodeNotReady", "node": down})),
-        ("gone-6f7b8c9d5f-ggggg".into(), json!({"status": "NotFound"})),
+        (
+            down.clone(),
+            json!({"status": "NodeNotReady", "node": down}),
+        ),
+        (
+            "gone-6f7b8c9d5f-ggggg".into(),
+            json!({"status": "NotFound"}),
+        ),
         ("ready".into(), unknown.clone()),
         ("tenant-0".into(), unknown.clone()),
         (identity("ip-10-0-1-23.ec2.internal"), unknown),
     ];
     for (index, (identity, expected)) in cases.iter().enumerate() {
         ns.create(lease(&format!("lock-{index:02}"), identity, 15, 0));
-        assert_eq!(ns.status(&format!("lock-{index:02}"))["holder"], *expected, "{identity}");
+        assert_eq!(
+            ns.status(&format!("lock-{index:02}"))["holder"],
+            *expected,
+            "{identity}"
+        );
     }
     let list = ns.run("list -o json").json();
     for (item, (identity, expected)) in list["items"].as_array().unwrap().iter().zip(&cases) {
@@ -64,11 +85,26 @@ fn a_control_plane_holder_is_its_static_pod_and_never_not_found() {
     system.create(pod("kube-controller-manager-cp-7", "cp-7").with(host_network()));
     system.create(lease("kube-controller-manager", &identity("cp-7"), 15, 0));
     let output = system.run("holder kube-controller-manager").exits(0);
-    assert_eq!(output.stdout, "--namespace=kube-system pod/kube-controller-manager-cp-7\n");
-    system.lab.kubectl(&format!("get {}", output.stdout)).exits(0);
-    system.create(lease("cloud-controller-manager", &identity("ccm-6f7b8c9d5f-hhhhh"), 15, 600));
     assert_eq!(
-        system.run("holder cloud-controller-manager").exits(1).says("managed control plane").stdout,
+        output.stdout,
+        "--namespace=kube-system pod/kube-controller-manager-cp-7\n"
+    );
+    system
+        .lab
+        .kubectl(&format!("get {}", output.stdout))
+        .exits(0);
+    system.create(lease(
+        "cloud-controller-manager",
+        &identity("ccm-6f7b8c9d5f-hhhhh"),
+        15,
+        600,
+    ));
+    assert_eq!(
+        system
+            .run("holder cloud-controller-manager")
+            .exits(1)
+            .says("managed control plane")
+            .stdout,
         ""
     );
 }
@@ -77,9 +113,20 @@ fn a_control_plane_holder_is_its_static_pod_and_never_not_found() {
 fn a_failed_or_hanging_look_up_gives_unknown_and_fails_nothing() {
     let ns = Namespace::fresh();
     ns.create(abandoned_lease("lock"));
-    for fault in [Fault::Reply(400, &[], ""), Fault::Reply(404, &[], "no route"), Fault::SlowRequest(600.0)] {
-        let proxy = ns.lab.faulty_proxy(fault, usize::MAX, |seen| seen.path.contains("/pods"));
-        let output = ns.run(&format!("list lock -o json --request-timeout=0 {}", proxy.flag)).exits(0);
+    for fault in [
+        Fault::Reply(400, &[], ""),
+        Fault::Reply(404, &[], "no route"),
+        Fault::SlowRequest(600.0),
+    ] {
+        let proxy = ns
+            .lab
+            .faulty_proxy(fault, usize::MAX, |seen| seen.path.contains("/pods"));
+        let output = ns
+            .run(&format!(
+                "list lock -o json --request-timeout=0 {}",
+                proxy.flag
+            ))
+            .exits(0);
         assert_eq!(output.json()["status"]["holder"]["status"], "Unknown");
     }
 }
@@ -93,9 +140,22 @@ fn requests_do_not_grow_with_the_rows() {
             &ns.name,
             (0..count).map(|n| lease(&format!("lock-{n}"), &holder(n), 600, renewed_ago)),
         );
-        assert_eq!(ns.run(&format!("list --no-headers {}", proxy.flag)).exits(0).rows().len(), count);
-        assert_eq!(proxy.count(|seen| seen.path.contains("resourceVersion")), 0, "reads must be consistent");
+        assert_eq!(
+            ns.run(&format!("list --no-headers {}", proxy.flag))
+                .exits(0)
+                .rows()
+                .len(),
+            count
+        );
+        assert_eq!(
+            proxy.count(|seen| seen.path.contains("resourceVersion")),
+            0,
+            "reads must be consistent"
+        );
         proxy.seen().len()
     };
-    assert_eq!([requests(20, 0), requests(20, DAY), requests(300, DAY)], [1, 4, 4]);
+    assert_eq!(
+        [requests(20, 0), requests(20, DAY), requests(300, DAY)],
+        [1, 4, 4]
+    );
 }

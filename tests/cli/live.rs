@@ -3,7 +3,11 @@
 use crate::prelude::*;
 
 fn row(screen: &str, name: &str) -> String {
-    screen.lines().find(|line| line.starts_with(name)).unwrap_or_default().to_owned()
+    screen
+        .lines()
+        .find(|line| line.starts_with(name))
+        .unwrap_or_default()
+        .to_owned()
 }
 
 #[test]
@@ -11,12 +15,17 @@ fn it_puts_problems_first_scrolls_resizes_and_gives_the_terminal_back() {
     let ns = Namespace::fresh();
     (0..30).for_each(|n| _ = ns.create(lease(&format!("held-{n:02}"), "\x1b[2Ja", HOUR, 0)));
     ns.create(abandoned_lease("zombie"));
-    let mut terminal = Terminal::run(&ns.lab.plugin_command(&format!("list -w -n {}", ns.name)), 12, 140);
+    let mut terminal = Terminal::run(
+        &ns.lab.plugin_command(&format!("list -w -n {}", ns.name)),
+        12,
+        140,
+    );
     let screen = terminal.wait_until("the holder's status", |text| {
         text.contains("holder Pod not found") && text.contains("rows 1-9 of 31")
     });
     assert!(
-        screen.lines().nth(2).unwrap().starts_with("zombie") && terminal.screen().alternate_screen(),
+        screen.lines().nth(2).unwrap().starts_with("zombie")
+            && terminal.screen().alternate_screen(),
         "{screen}"
     );
     terminal.wait_until("an age that ticks", |text| {
@@ -33,7 +42,9 @@ fn it_puts_problems_first_scrolls_resizes_and_gives_the_terminal_back() {
     terminal.resize(2, 5);
     sleep(0.6);
     terminal.resize(40, 140);
-    terminal.wait_until("a wide table", |text| text.contains("HOLDER") && text.contains("q quits"));
+    terminal.wait_until("a wide table", |text| {
+        text.contains("HOLDER") && text.contains("q quits")
+    });
     terminal.press("q");
     terminal.exits(0);
 }
@@ -47,13 +58,18 @@ fn a_stall_is_a_stripe_and_a_lost_connection_is_unknown_not_stale() {
     let both = |text: &str, wanted: &dyn Fn(&str) -> bool| {
         wanted(&row(text, "lock-a")) && wanted(&row(text, "lock-b"))
     };
-    terminal.wait_until("steady renewals", |text| both(text, &|row| row.contains("▁▁▁▁")));
+    terminal.wait_until("steady renewals", |text| {
+        both(text, &|row| row.contains("▁▁▁▁"))
+    });
     lab.stall_etcd();
     terminal.wait_until("a stripe", |text| both(text, &|row| row.contains('▅')));
     let screen = terminal.wait_until("a verdict", |text| {
         text.contains("DISCONNECTED") && both(text, &|row| !row.is_empty() && !row.contains("Held"))
     });
-    assert!(both(&screen, &|row| row.contains("Unknown") && row.contains('?')), "{screen}");
+    assert!(
+        both(&screen, &|row| row.contains("Unknown") && row.contains('?')),
+        "{screen}"
+    );
     lab.resume_etcd();
     terminal.wait_until("recovery", |text| both(text, &|row| row.contains("Held")));
     terminal.press(CTRL_C);
@@ -63,8 +79,16 @@ fn a_stall_is_a_stripe_and_a_lost_connection_is_unknown_not_stale() {
 #[test]
 fn a_signal_gives_the_terminal_back_too() {
     let ns = Namespace::fresh();
-    let mut terminal = Terminal::run(&ns.lab.plugin_command(&format!("list -w -n {}", ns.name)), 12, 100);
+    let mut terminal = Terminal::run(
+        &ns.lab.plugin_command(&format!("list -w -n {}", ns.name)),
+        12,
+        100,
+    );
     terminal.expect("q quits");
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(terminal.process_id()), Signal::SIGTERM).unwrap();
+    nix::sys::signal::kill(
+        nix::unistd::Pid::from_raw(terminal.process_id()),
+        Signal::SIGTERM,
+    )
+    .unwrap();
     terminal.exits(130);
 }

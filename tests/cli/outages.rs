@@ -9,16 +9,29 @@ use crate::watch::events;
 fn a_watch_outlives_a_restart_and_its_token_and_reports_what_it_missed() {
     let lab = Lab::start();
     let ns = lab.namespace("apps");
-    ["changed", "deleted", "reborn", "same"].iter().for_each(|name| _ = ns.create(lease(name, "a", HOUR, 0)));
+    ["changed", "deleted", "reborn", "same"]
+        .iter()
+        .for_each(|name| _ = ns.create(lease(name, "a", HOUR, 0)));
     ns.create(object("v1", "ServiceAccount", "watcher"));
     let account = "/api/v1/namespaces/apps/serviceaccounts/watcher";
-    let issued = lab.api().call("POST", &format!("{account}/token"), &json!({"spec": {}})).unwrap();
+    let issued = lab
+        .api()
+        .call("POST", &format!("{account}/token"), &json!({"spec": {}}))
+        .unwrap();
     ns.create(object("rbac.authorization.k8s.io/v1", "RoleBinding", "watcher").with(json!({
         "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [{"kind": "ServiceAccount", "name": "watcher"}],
     })));
-    let status = lab.workspace.file("status", json!({"token": issued["status"]["token"]}).to_string());
-    let flag = format!("--kubeconfig={}", lab.kubeconfig_for(lab.cluster(), exec_user(&lab, &status)));
-    wait_for("RBAC", || (ns.run(&format!("list {flag}")).code == Some(0)).then_some(()));
+    let status = lab.workspace.file(
+        "status",
+        json!({"token": issued["status"]["token"]}).to_string(),
+    );
+    let flag = format!(
+        "--kubeconfig={}",
+        lab.kubeconfig_for(lab.cluster(), exec_user(&lab, &status))
+    );
+    wait_for("RBAC", || {
+        (ns.run(&format!("list {flag}")).code == Some(0)).then_some(())
+    });
     let watch = ns.spawn(&format!("watch -o json {flag}"));
     watch.expect("\"same\"");
 
@@ -27,7 +40,9 @@ fn a_watch_outlives_a_restart_and_its_token_and_reports_what_it_missed() {
     lab.kill_server();
     watch.expect("Disconnected");
     lab.start_server();
-    wait_for("a new login", || (watch.stderr().matches("logging in").count() > 1).then_some(()));
+    wait_for("a new login", || {
+        (watch.stderr().matches("logging in").count() > 1).then_some(())
+    });
     ns.patch_spec("changed", json!({"holderIdentity": "b"}));
     ns.delete_lease("deleted");
     ns.delete_lease("reborn");
@@ -79,15 +94,29 @@ fn after_an_outage_a_stale_selection_frees_only_the_dead() {
         .zip(["web-0", "somebody", "somebody"])
         .for_each(|(name, holder)| _ = ns.create(lease(name, holder, 8, 0)));
     sleep(1.0);
-    names.iter().for_each(|name| _ = ns.patch_spec(name, json!({"renewTime": ago(0)})));
+    names
+        .iter()
+        .for_each(|name| _ = ns.patch_spec(name, json!({"renewTime": ago(0)})));
     lab.kill_server();
     sleep(10.0);
     lab.start_server();
-    wait_for("all to look stale", || (ns.run("stale -o name").rows().len() == 3).then_some(()));
+    wait_for("all to look stale", || {
+        (ns.run("stale -o name").rows().len() == 3).then_some(())
+    });
     let release = ns.spawn("release --stale --yes --timeout=0 -o json");
     release.expect("watching for");
-    let _holders =
-        ["alive-1", "alive-2"].map(|name| ns.keep_renewing(name, Habit { every: 3.0, ..Habit::STEADY }));
+    let _holders = ["alive-1", "alive-2"].map(|name| {
+        ns.keep_renewing(
+            name,
+            Habit {
+                every: 3.0,
+                ..Habit::STEADY
+            },
+        )
+    });
     let outcomes = crate::bulk::outcomes(&release.finish().exits(0));
-    assert_eq!(outcomes, json!({"alive-1": "Skipped", "alive-2": "Skipped", "dead": "Released"}));
+    assert_eq!(
+        outcomes,
+        json!({"alive-1": "Skipped", "alive-2": "Skipped", "dead": "Released"})
+    );
 }

@@ -3,8 +3,12 @@
 use crate::prelude::*;
 
 fn prompted(ns: &Namespace, line: &str, question: &str) -> Terminal {
-    let terminal =
-        Terminal::run(&ns.lab.plugin_command(&format!("-n {} release --timeout=0 {line}", ns.name)), 40, 200);
+    let terminal = Terminal::run(
+        &ns.lab
+            .plugin_command(&format!("-n {} release --timeout=0 {line}", ns.name)),
+        40,
+        200,
+    );
     terminal.expect(question);
     terminal
 }
@@ -13,7 +17,13 @@ fn prompted(ns: &Namespace, line: &str, question: &str) -> Terminal {
 fn only_y_and_enter_releases_a_stale_lease() {
     let ns = Namespace::fresh();
     let before = ns.create(abandoned_lease("lock"));
-    for (keys, code) in [("n\r", 3), ("\r", 3), ("yy\r", 3), (CTRL_C, 130), ("y\x03", 130)] {
+    for (keys, code) in [
+        ("n\r", 3),
+        ("\r", 3),
+        ("yy\r", 3),
+        (CTRL_C, 130),
+        ("y\x03", 130),
+    ] {
         let mut terminal = prompted(&ns, "lock", "[y/N]");
         terminal.press(keys);
         terminal.exits(code);
@@ -31,9 +41,10 @@ fn anything_else_needs_its_name_and_several_their_count() {
     ns.create(terraform_lock("lock-tfstate-a", "4f1c", HOUR));
     ns.create(abandoned_lease("a"));
     ns.create(abandoned_lease("b"));
-    for (line, answer, name) in
-        [("lock-tfstate-a", "lock-tfstate-a\r", "lock-tfstate-a"), ("--stale", "2\r", "b")]
-    {
+    for (line, answer, name) in [
+        ("lock-tfstate-a", "lock-tfstate-a\r", "lock-tfstate-a"),
+        ("--stale", "2\r", "b"),
+    ] {
         for (keys, code) in [("y\r", 3), (answer, 0)] {
             let mut terminal = prompted(&ns, line, "Type the");
             terminal.press(keys);
@@ -47,10 +58,19 @@ fn anything_else_needs_its_name_and_several_their_count() {
 fn a_lease_that_changed_under_the_prompt_is_left_alone() {
     type Meddle = fn(&Namespace);
     let cases: [(Meddle, &str); 4] = [
-        (|ns| _ = ns.patch_spec("lock", json!({"holderIdentity": "newcomer"})), "was taken by newcomer"),
-        (|ns| _ = ns.patch_spec("lock", json!({"renewTime": ago(0)})), "was renewed"),
+        (
+            |ns| _ = ns.patch_spec("lock", json!({"holderIdentity": "newcomer"})),
+            "was taken by newcomer",
+        ),
+        (
+            |ns| _ = ns.patch_spec("lock", json!({"renewTime": ago(0)})),
+            "was renewed",
+        ),
         (|ns| ns.delete_lease("lock"), "was deleted"),
-        (|ns| _ = (ns.delete_lease("lock"), ns.create(abandoned_lease("lock"))), "created again"),
+        (
+            |ns| _ = (ns.delete_lease("lock"), ns.create(abandoned_lease("lock"))),
+            "created again",
+        ),
     ];
     for (meddle, told) in cases {
         for flag in ["", "--delete"] {

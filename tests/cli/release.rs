@@ -10,7 +10,10 @@ fn a_candidate_behind_a_dead_holders_hour_leads_once_it_is_released() {
     let candidate = ns.elector("lock", &Campaign::with_timings([3600, 6, 1]));
     sleep(3.0);
     assert!(!candidate.has_led());
-    let output = ns.run("release lock --yes --require-successor -o json").exits(0).lacks("watching");
+    let output = ns
+        .run("release lock --yes --require-successor -o json")
+        .exits(0)
+        .lacks("watching");
     candidate.started_leading();
     let expected = json!({"namespace": ns.name, "name": "lock", "outcome": "Released", "successor": "New",
         "previousHolderIdentity": identity("webhook-7d9f8b6c5d-x2x9z"), "holderIdentity": ns.holder("lock")});
@@ -20,9 +23,11 @@ fn a_candidate_behind_a_dead_holders_hour_leads_once_it_is_released() {
 #[test]
 fn it_clears_as_client_go_does_and_leaves_a_record() {
     let ns = Namespace::fresh();
-    let before =
-        ns.create(abandoned_lease("lock").with(json!({"metadata": {"annotations": {"keep": "me"}}})));
-    let output = ns.run("release lock --yes --reason 'a \"quoted\" reason' --timeout=2s").exits(0);
+    let before = ns
+        .create(abandoned_lease("lock").with(json!({"metadata": {"annotations": {"keep": "me"}}})));
+    let output = ns
+        .run("release lock --yes --reason 'a \"quoted\" reason' --timeout=2s")
+        .exits(0);
     output
         .says("Context:  lab")
         .says(&ns.lab.url())
@@ -36,16 +41,28 @@ fn it_clears_as_client_go_does_and_leaves_a_record() {
         json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": 3, "acquireTime": now, "renewTime": now})
     );
     assert_eq!(after["metadata"]["annotations"]["keep"], "me");
-    let record: Value =
-        serde_json::from_str(after["metadata"]["annotations"]["kubectl-lease/released"].as_str().unwrap())
-            .unwrap();
-    assert_eq!((&record["previous"], &record["reason"]), (&before["spec"], &json!("a \"quoted\" reason")));
+    let record: Value = serde_json::from_str(
+        after["metadata"]["annotations"]["kubectl-lease/released"]
+            .as_str()
+            .unwrap(),
+    )
+    .unwrap();
+    assert_eq!(
+        (&record["previous"], &record["reason"]),
+        (&before["spec"], &json!("a \"quoted\" reason"))
+    );
     // Before 1.28 the server cannot say who the user is.
     assert_eq!(
         record["user"],
-        if crate::lab::programs::version().as_str() < "1.28" { "lab" } else { "admin" }
+        if crate::lab::programs::version().as_str() < "1.28" {
+            "lab"
+        } else {
+            "admin"
+        }
     );
-    ns.run("describe lock").prints("Last release").prints("released this Lease from webhook");
+    ns.run("describe lock")
+        .prints("Last release")
+        .prints("released this Lease from webhook");
     ns.run("release lock").exits(0).prints("already free");
     ns.run("release lock --require-successor").exits(4);
 }
@@ -54,9 +71,15 @@ fn it_clears_as_client_go_does_and_leaves_a_record() {
 fn a_stale_lease_is_watched_for_a_term_unless_it_is_long_dead() {
     let ns = Namespace::fresh();
     ns.create(lease("recent", "somebody", 2, HOUR));
-    ns.run("release recent --yes --timeout=0").exits(0).says("watching for 2s").prints("released");
+    ns.run("release recent --yes --timeout=0")
+        .exits(0)
+        .says("watching for 2s")
+        .prints("released");
     ns.create_aged(lease("old", "somebody", HOUR, DAY));
-    ns.run("release old --yes --timeout=0").exits(0).lacks("watching").prints("released");
+    ns.run("release old --yes --timeout=0")
+        .exits(0)
+        .lacks("watching")
+        .prints("released");
 }
 
 #[test]
@@ -67,7 +90,11 @@ fn a_holder_that_renews_during_the_proof_keeps_its_lease_unless_forced() {
         let release = ns.spawn(&format!("release lock --yes --timeout=0 {flag}"));
         release.expect("watching for");
         ns.patch_spec("lock", json!({"renewTime": ago(0)}));
-        release.finish().exits(code).says(if code == 0 { "fenced for" } else { "its holder is alive" });
+        release.finish().exits(code).says(if code == 0 {
+            "fenced for"
+        } else {
+            "its holder is alive"
+        });
         assert_eq!(ns.holder("lock"), holder);
     }
 }
@@ -87,7 +114,9 @@ fn a_lapsed_fence_whose_run_comes_back_is_not_fenced_over() {
 fn a_held_lease_whose_pod_is_gone_is_released_when_it_lapses() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "gone-6f7b8c9d5f-jjjjj", 5, 0));
-    ns.run("release lock --yes --timeout=0").exits(0).says("for it to lapse");
+    ns.run("release lock --yes --timeout=0")
+        .exits(0)
+        .says("for it to lapse");
     assert_eq!(ns.holder("lock"), "");
     let _live = ns.create_live(lease("alive", "gone-6f7b8c9d5f-jjjjj", 20, 0));
     ns.run("release alive --yes").exits(3).says("--force");
@@ -99,27 +128,66 @@ fn what_must_not_be_released_is_refused_with_the_way_out() {
     let heartbeat = json!({"metadata": {"labels": {"k8s-app": "konnectivity-server"}}});
     for (lease, flags, way_out) in [
         (lease("held", "a", 500, 0), "--yes", "--force"),
-        (lease("long", "a", HOUR, 0), "--yes --force", "--fence-for=7200s"),
-        (lease("gone", "gone-6f7b8c9d5f-jjjjj", HOUR, 600), "--yes --dry-run", "--fence-for=30s --dry-run"),
-        (lease("fenced", "kubectl-lease-fence_1", 500, 0), "--yes --force", "lapses in"),
-        (abandoned_lease("guarded"), "--yes --holder=another", "not by another"),
+        (
+            lease("long", "a", HOUR, 0),
+            "--yes --force",
+            "--fence-for=7200s",
+        ),
+        (
+            lease("gone", "gone-6f7b8c9d5f-jjjjj", HOUR, 600),
+            "--yes --dry-run",
+            "--fence-for=30s --dry-run",
+        ),
+        (
+            lease("fenced", "kubectl-lease-fence_1", 500, 0),
+            "--yes --force",
+            "lapses in",
+        ),
+        (
+            abandoned_lease("guarded"),
+            "--yes --holder=another",
+            "not by another",
+        ),
         (abandoned_lease("unconfirmed"), "", "--yes"),
-        (abandoned_lease("beat").with(heartbeat), "--yes --force --no-fence", "heartbeat"),
+        (
+            abandoned_lease("beat").with(heartbeat),
+            "--yes --force --no-fence",
+            "heartbeat",
+        ),
         (
             abandoned_lease("db").with(owned_by("postgresql.cnpg.io/v1", "Cluster", "db", UUID)),
             "--yes --force --delete",
             "cnpg promote",
         ),
-        (terraform_lock("lock-tfstate-a", "4f1c", HOUR), "--yes", "--holder=4f1c --yes"),
-        (bare_lease("psmdb-a-backup-lock", json!({"holderIdentity": "b"})), "--yes --force", "--delete"),
+        (
+            terraform_lock("lock-tfstate-a", "4f1c", HOUR),
+            "--yes",
+            "--holder=4f1c --yes",
+        ),
+        (
+            bare_lease("psmdb-a-backup-lock", json!({"holderIdentity": "b"})),
+            "--yes --force",
+            "--delete",
+        ),
     ] {
         let before = ns.create(lease);
         let name = before["metadata"]["name"].as_str().unwrap();
-        let output = ns.run(&format!("release {name} {flags} -o json")).exits(3).says(way_out);
-        assert_eq!((&output.json()["outcome"], &ns.lease(name)), (&json!("Refused"), &before));
+        let output = ns
+            .run(&format!("release {name} {flags} -o json"))
+            .exits(3)
+            .says(way_out);
+        assert_eq!(
+            (&output.json()["outcome"], &ns.lease(name)),
+            (&json!("Refused"), &before)
+        );
     }
-    ns.run("release fenced --yes --force --no-fence --timeout=0").exits(0).says("two leaders");
-    assert_eq!(ns.run("release nothing --yes -o json").exits(1).json()["outcome"], "NotFound");
+    ns.run("release fenced --yes --force --no-fence --timeout=0")
+        .exits(0)
+        .says("two leaders");
+    assert_eq!(
+        ns.run("release nothing --yes -o json").exits(1).json()["outcome"],
+        "NotFound"
+    );
     ns.run("release nothing --yes --ignore-not-found").exits(0);
 }
 
@@ -134,8 +202,16 @@ fn a_lock_is_freed_as_its_owner_would() {
     let after = ns.lease("lock-tfstate-prod");
     let annotations = after["metadata"]["annotations"].as_object().unwrap();
     assert_eq!((&after["spec"], annotations.len()), (&json!({}), 1));
-    assert!(annotations["kubectl-lease/released"].as_str().unwrap().contains("ci@runner-7"));
-    ns.create(bare_lease("mutex", json!({"holderIdentity": "job", "leaseTransitions": 2})));
+    assert!(
+        annotations["kubectl-lease/released"]
+            .as_str()
+            .unwrap()
+            .contains("ci@runner-7")
+    );
+    ns.create(bare_lease(
+        "mutex",
+        json!({"holderIdentity": "job", "leaseTransitions": 2}),
+    ));
     ns.run("release mutex --yes --force").exits(0);
     assert_eq!(ns.lease("mutex")["spec"], json!({"leaseTransitions": 2}));
 }
@@ -143,12 +219,21 @@ fn a_lock_is_freed_as_its_owner_would() {
 #[test]
 fn a_dry_run_changes_nothing() {
     let ns = Namespace::fresh();
-    let before = [ns.create(abandoned_lease("dead")), ns.create(lease("held", "a", 500, 0))];
+    let before = [
+        ns.create(abandoned_lease("dead")),
+        ns.create(lease("held", "a", 500, 0)),
+    ];
     for flags in ["--dry-run", "--dry-run=server", "--dry-run=server --delete"] {
-        let output =
-            ns.run(&format!("release dead held --force -o json {flags}")).exits(0).lacks("saved a backup");
+        let output = ns
+            .run(&format!("release dead held --force -o json {flags}"))
+            .exits(0)
+            .lacks("saved a backup");
         assert_eq!(
-            output.json_lines().iter().map(|line| &line["outcome"]).collect::<Vec<_>>(),
+            output
+                .json_lines()
+                .iter()
+                .map(|line| &line["outcome"])
+                .collect::<Vec<_>>(),
             ["DryRun"; 2]
         );
     }
@@ -158,13 +243,16 @@ fn a_dry_run_changes_nothing() {
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]}]),
     );
     ns.run(&format!("release dead --dry-run {user}")).exits(0);
-    ns.run(&format!("release dead --dry-run=server {user}")).exits(1).says("cannot patch");
+    ns.run(&format!("release dead --dry-run=server {user}"))
+        .exits(1)
+        .says("cannot patch");
 }
 
 #[test]
 fn a_delete_first_saves_a_backup_that_kubectl_restores() {
     let ns = Namespace::fresh();
-    let before = ns.create(abandoned_lease("lock").with(json!({"metadata": {"labels": {"a": "b"}}})));
+    let before =
+        ns.create(abandoned_lease("lock").with(json!({"metadata": {"labels": {"a": "b"}}})));
     let existing = ns.lab.workspace.file("backup.json", "precious");
     for backup in [&existing, "/no/such/folder/backup.json"] {
         ns.run(&format!("release lock --yes --delete --backup {backup}"))
@@ -176,13 +264,25 @@ fn a_delete_first_saves_a_backup_that_kubectl_restores() {
         (before.clone(), "precious".into())
     );
     for flag in ["", "--backup -"] {
-        let output = ns.run(&format!("release lock --yes --delete --timeout=0 {flag}")).exits(0);
+        let output = ns
+            .run(&format!("release lock --yes --delete --timeout=0 {flag}"))
+            .exits(0);
         assert!(ns.find_lease("lock").is_none());
-        let restore = match output.stderr.lines().find_map(|line| line.strip_prefix("  kubectl create")) {
+        let restore = match output
+            .stderr
+            .lines()
+            .find_map(|line| line.strip_prefix("  kubectl create"))
+        {
             Some(words) => format!("create {words}"),
-            None => format!("create -f {}", ns.lab.workspace.file("backup.json", &output.stdout)),
+            None => format!(
+                "create -f {}",
+                ns.lab.workspace.file("backup.json", &output.stdout)
+            ),
         };
-        assert_eq!(restore.contains(".local/state/kubectl-lease"), flag.is_empty());
+        assert_eq!(
+            restore.contains(".local/state/kubectl-lease"),
+            flag.is_empty()
+        );
         ns.lab.kubectl(&restore).exits(0);
         let restored = ns.lease("lock");
         assert_eq!(
@@ -214,9 +314,16 @@ fn the_documented_roles_are_enough() {
         .map(|block| serde_saphyr::from_str::<Value>(block.split("```").next().unwrap()).unwrap());
     let ns = Namespace::fresh();
     let users: Vec<_> = roles
-        .map(|role| ns.user_with(role["metadata"]["name"].as_str().unwrap(), role["rules"].clone()))
+        .map(|role| {
+            ns.user_with(
+                role["metadata"]["name"].as_str().unwrap(),
+                role["rules"].clone(),
+            )
+        })
         .collect();
-    let [reader, releaser] = &users[..] else { panic!("not two Roles") };
+    let [reader, releaser] = &users[..] else {
+        panic!("not two Roles")
+    };
     ns.create(abandoned_lease("dead"));
     ns.create(pod("web-0", "n"));
     ns.create(lease("held", "web-0", 500, 0));
@@ -230,10 +337,14 @@ fn the_documented_roles_are_enough() {
         .prints(&format!("only namespace {} could be searched", ns.name));
     ns.run(&format!("holder held {reader}")).exits(0);
     ns.spawn(&format!("watch {reader}")).expect("Listed");
-    ns.run(&format!("release dead --yes {reader}")).exits(1).says("forbidden");
-    ns.run(&format!("release '*' --yes --force --fence-for=1s --timeout=0 {releaser}"))
-        .exits(0)
-        .says("may not look for a twin (ConfigMap")
-        .lacks("no Event");
+    ns.run(&format!("release dead --yes {reader}"))
+        .exits(1)
+        .says("forbidden");
+    ns.run(&format!(
+        "release '*' --yes --force --fence-for=1s --timeout=0 {releaser}"
+    ))
+    .exits(0)
+    .says("may not look for a twin (ConfigMap")
+    .lacks("no Event");
     assert_eq!([ns.holder("dead"), ns.holder("held")], ["", ""]);
 }

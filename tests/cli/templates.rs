@@ -38,17 +38,29 @@ fn quoted(format: &str) -> String {
 #[test]
 fn templates_print_the_same_bytes_as_kubectl() {
     let ns = Namespace::fresh();
-    ns.create(lease("a", "one", 15, 0).with(owned_by("v1", "Pod", "web", UUID)).with(json!({"metadata": {
-        "labels": {"app.kubernetes.io/name": "web", "tier": "front"},
-        "annotations": {"note": "<b> & \"ü\""},
-        "finalizers": ["example.com/a", "example.com/b"],
-    }})));
+    ns.create(
+        lease("a", "one", 15, 0)
+            .with(owned_by("v1", "Pod", "web", UUID))
+            .with(json!({"metadata": {
+                "labels": {"app.kubernetes.io/name": "web", "tier": "front"},
+                "annotations": {"note": "<b> & \"ü\""},
+                "finalizers": ["example.com/a", "example.com/b"],
+            }})),
+    );
     ns.create(lease("b", "", 2_000_000_000, 0));
     ns.create(bare_lease("c", json!({})));
-    let headless = "-o custom-columns=A_LONG_HEADER:.metadata.name,KIND:.kind --no-headers".to_owned();
-    for flags in FORMATS.iter().map(|format| format!("-o {}", quoted(format))).chain([headless]) {
+    let headless =
+        "-o custom-columns=A_LONG_HEADER:.metadata.name,KIND:.kind --no-headers".to_owned();
+    for flags in FORMATS
+        .iter()
+        .map(|format| format!("-o {}", quoted(format)))
+        .chain([headless])
+    {
         for name in ["", "a"] {
-            let reference = ns.lab.kubectl(&format!("get lease -n {} {name} {flags}", ns.name)).exits(0);
+            let reference = ns
+                .lab
+                .kubectl(&format!("get lease -n {} {name} {flags}", ns.name))
+                .exits(0);
             let ours = ns.run(&format!("list {name} {flags}")).exits(0);
             assert_eq!(ours.stdout, reference.stdout, "list {name} {flags}");
         }
@@ -61,13 +73,28 @@ fn an_unsupported_form_is_a_usage_error_that_says_why() {
     for (format, reason) in [
         ("jsonpath={.metadata.name", "expected `}` at the end"),
         ("jsonpath={items}", "expected a path such as .metadata.name"),
-        ("jsonpath={range .items[*]}{.kind}", "a {range} has no {end}"),
-        ("jsonpath={.items[?(@.kind=~/L/)]}", "expected one of == != < <= > >="),
-        ("jsonpath={.items[?(@.kind && @.spec)]}", "&& and || are not supported"),
+        (
+            "jsonpath={range .items[*]}{.kind}",
+            "a {range} has no {end}",
+        ),
+        (
+            "jsonpath={.items[?(@.kind=~/L/)]}",
+            "expected one of == != < <= > >=",
+        ),
+        (
+            "jsonpath={.items[?(@.kind && @.spec)]}",
+            "&& and || are not supported",
+        ),
         ("custom-columns=NAME", "expected HEADER:PATH"),
-        ("custom-columns=NAME:.metadata[", "in the column `NAME:.metadata[`"),
+        (
+            "custom-columns=NAME:.metadata[",
+            "in the column `NAME:.metadata[`",
+        ),
     ] {
-        let output = ns.run(&format!("list -o {}", quoted(format))).exits(2).says(reason);
+        let output = ns
+            .run(&format!("list -o {}", quoted(format)))
+            .exits(2)
+            .says(reason);
         assert_eq!(output.stdout, "", "{format}");
     }
 }

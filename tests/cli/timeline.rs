@@ -13,11 +13,19 @@ const SERVER: &str = include_str!("../fixtures/logs/kube-apiserver.log");
 const JOURNAL: &str = include_str!("../fixtures/logs/journal.log");
 
 fn report(log: impl AsRef<[u8]>) -> Value {
-    Workspace::new().run("timeline -o json", log).exits(0).json()
+    Workspace::new()
+        .run("timeline -o json", log)
+        .exits(0)
+        .json()
 }
 
 fn kinds(lease: &Value) -> Vec<&str> {
-    lease["events"].as_array().unwrap().iter().map(|event| event["event"].as_str().unwrap()).collect()
+    lease["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|event| event["event"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -47,7 +55,10 @@ Stalls (slow requests that overlap)
 START                  END                    LEASES
 0301 10:00:00.002000   0301 10:00:05.002000   kube-node-lease/worker-1, shop/cart-operator
 ";
-    assert_eq!((output.stdout.as_str(), output.stderr.as_str()), (expected, ""));
+    assert_eq!(
+        (output.stdout.as_str(), output.stderr.as_str()),
+        (expected, "")
+    );
 }
 
 #[test]
@@ -65,19 +76,30 @@ fn json_has_the_documented_fields() {
         "start": "0301 10:00:00.002000", "end": "0301 10:00:05.002000",
         "leases": ["kube-node-lease/worker-1", "shop/cart-operator"],
     });
-    assert_eq!((&report["leases"][1], &report["stalls"]), (&lease, &json!([stall])));
+    assert_eq!(
+        (&report["leases"][1], &report["stalls"]),
+        (&lease, &json!([stall]))
+    );
 }
 
 #[test]
 fn a_journal_is_read_unit_by_unit_with_each_message_once() {
     let leases = &report(JOURNAL)["leases"];
-    assert_eq!(kinds(&leases[0]), ["RequestFailed", "RequestFailed", "RenewFailed", "Lost"]);
-    assert_eq!((kinds(&leases[1]), leases[1].get("cause")), (vec!["Acquired"], None));
+    assert_eq!(
+        kinds(&leases[0]),
+        ["RequestFailed", "RequestFailed", "RenewFailed", "Lost"]
+    );
+    assert_eq!(
+        (kinds(&leases[1]), leases[1].get("cause")),
+        (vec!["Acquired"], None)
+    );
 }
 
 #[test]
 fn text_folds_a_run_of_the_same_failure() {
-    Workspace::new().run("timeline", JOURNAL).prints("connection refused (2 times, until Mar 01 02:00:03)");
+    Workspace::new()
+        .run("timeline", JOURNAL)
+        .prints("connection refused (2 times, until Mar 01 02:00:03)");
 }
 
 #[test]
@@ -85,9 +107,14 @@ fn a_log_reads_the_same_however_it_was_saved() {
     for log in [OPERATOR, SERVER, JOURNAL] {
         let expected = report(log);
         let windows = format!("\u{feff}{}", log.replace('\n', "\r\n"));
-        let strays = log.lines().flat_map(|line| [b"\0\xff", line.as_bytes(), b"\xc3\n"].concat());
+        let strays = log
+            .lines()
+            .flat_map(|line| [b"\0\xff", line.as_bytes(), b"\xc3\n"].concat());
         for (form, bytes) in [
-            ("UTF-16", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+            (
+                "UTF-16",
+                windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            ),
             ("BOM and CRLF", windows.into_bytes()),
             ("one line", log.replace('\n', " ").into_bytes()),
             ("no-break spaces", log.replace(' ', "\u{a0}").into_bytes()),
@@ -101,20 +128,32 @@ fn a_log_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_log_with_no_lease_says_so_and_succeeds() {
     let output = Workspace::new().run("timeline", "released v2\n").exits(0);
-    assert_eq!(output.says("No Lease events found in standard input").stdout, "");
+    assert_eq!(
+        output
+            .says("No Lease events found in standard input")
+            .stdout,
+        ""
+    );
     assert_eq!(report(""), json!({"leases": [], "stalls": []}));
 }
 
 #[test]
 fn a_loss_that_names_no_lease_is_not_dropped_in_silence() {
-    let output = Workspace::new().run("timeline", "leader election lost\n").exits(0);
-    output.says("warning: standard input does not say which Lease this is about: leader election lost");
+    let output = Workspace::new()
+        .run("timeline", "leader election lost\n")
+        .exits(0);
+    output.says(
+        "warning: standard input does not say which Lease this is about: leader election lost",
+    );
 }
 
 #[test]
 fn a_message_cannot_drive_the_terminal() {
     let log = r#"{"msg":"failed to renew lease ns/a: \u001b[2J\u202e"}"#;
-    Workspace::new().run("timeline", log).prints(r"\u{1b}[2J\u{202e}").lacks("\x1b");
+    Workspace::new()
+        .run("timeline", log)
+        .prints(r"\u{1b}[2J\u{202e}")
+        .lacks("\x1b");
 }
 
 #[test]
@@ -124,10 +163,23 @@ fn what_is_not_a_log_fails_with_the_cause() {
     gzip.write_all(OPERATOR.as_bytes()).unwrap();
     let gzip = gzip.finish().unwrap();
     std::fs::write(workspace.folder.join("old log.1"), &gzip).unwrap();
-    workspace.run("timeline gone.log", "").exits(1).says("cannot read gone.log: No such file");
-    workspace.run("timeline .", "").exits(1).says(". is a folder").says("timeline ./*.log");
-    workspace.run("timeline", gzip).exits(1).says("standard input is compressed with gzip");
-    workspace.run("timeline 'old log.1'", "").exits(1).says("gzip -dc 'old log.1' | kubectl lease timeline");
+    workspace
+        .run("timeline gone.log", "")
+        .exits(1)
+        .says("cannot read gone.log: No such file");
+    workspace
+        .run("timeline .", "")
+        .exits(1)
+        .says(". is a folder")
+        .says("timeline ./*.log");
+    workspace
+        .run("timeline", gzip)
+        .exits(1)
+        .says("standard input is compressed with gzip");
+    workspace
+        .run("timeline 'old log.1'", "")
+        .exits(1)
+        .says("gzip -dc 'old log.1' | kubectl lease timeline");
 }
 
 #[test]
@@ -144,13 +196,29 @@ fn a_real_etcd_stall_shows_in_the_scheduler_and_api_server_logs() {
     });
     let server_log = lab.workspace.file("server.log", server_log);
 
-    let output = lab.workspace.run(&format!("timeline -o json - {server_log}"), leader.process.stderr());
+    let output = lab.workspace.run(
+        &format!("timeline -o json - {server_log}"),
+        leader.process.stderr(),
+    );
     let report = output.exits(0).json();
-    let lease =
-        report["leases"].as_array().unwrap().iter().find(|lease| lease["namespace"] == "stall").unwrap();
+    let lease = report["leases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|lease| lease["namespace"] == "stall")
+        .unwrap();
     let mut events = kinds(lease).into_iter();
-    for kind in ["Campaigning", "Acquired", "RequestFailed", "RenewFailed", "Lost"] {
-        assert!(events.any(|event| event == kind), "{kind} is missing or out of order: {lease}");
+    for kind in [
+        "Campaigning",
+        "Acquired",
+        "RequestFailed",
+        "RenewFailed",
+        "Lost",
+    ] {
+        assert!(
+            events.any(|event| event == kind),
+            "{kind} is missing or out of order: {lease}"
+        );
     }
     assert!(lease["slowRequests"].as_u64() > Some(0), "{lease}");
     assert!(lease["cause"].as_str().unwrap().contains("etcd"), "{lease}");
@@ -159,5 +227,9 @@ fn a_real_etcd_stall_shows_in_the_scheduler_and_api_server_logs() {
 #[test]
 fn a_namespace_narrows_it() {
     let log = "successfully acquired lease shop/cart\nsuccessfully acquired lease mail/queue\n";
-    Workspace::new().run("timeline -n shop", log).exits(0).prints("shop/cart").lacks("mail/queue");
+    Workspace::new()
+        .run("timeline -n shop", log)
+        .exits(0)
+        .prints("shop/cart")
+        .lacks("mail/queue");
 }

@@ -5,12 +5,17 @@ use crate::prelude::*;
 const RECORD: &str = "control-plane.alpha.kubernetes.io/leader";
 
 fn twin(kind: &str, holder: &str) -> Value {
-    let record = json!({"holderIdentity": holder, "leaseDurationSeconds": 60, "leaderTransitions": 3});
-    object("v1", kind, "lock").with(json!({"metadata": {"annotations": {RECORD: record.to_string()}}}))
+    let record =
+        json!({"holderIdentity": holder, "leaseDurationSeconds": 60, "leaderTransitions": 3});
+    object("v1", kind, "lock")
+        .with(json!({"metadata": {"annotations": {RECORD: record.to_string()}}}))
 }
 
 fn record(ns: &Namespace, resource: &str) -> Value {
-    let object = ns.lab.api().get(&format!("/api/v1/namespaces/{}/{resource}/lock", ns.name));
+    let object = ns
+        .lab
+        .api()
+        .get(&format!("/api/v1/namespaces/{}/{resource}/lock", ns.name));
     serde_json::from_str(object["metadata"]["annotations"][RECORD].as_str().unwrap()).unwrap()
 }
 
@@ -22,27 +27,49 @@ fn two_old_schedulers_on_configmapsleases_hand_over_cleanly() {
         ..Campaign::brisk().old_client()
     };
     let (leader, standby) = ns.leader_and_standby("lock", &campaign);
-    ns.run("describe lock").prints("ConfigMap lock is the other half");
+    ns.run("describe lock")
+        .prints("ConfigMap lock is the other half");
     let release = ns.spawn("release lock --force --yes --timeout=30s");
     release.expect("fenced for");
     assert!(
-        record(&ns, "configmaps")["holderIdentity"].as_str().unwrap().starts_with("kubectl-lease-fence_")
+        record(&ns, "configmaps")["holderIdentity"]
+            .as_str()
+            .unwrap()
+            .starts_with("kubectl-lease-fence_")
     );
-    release.finish().exits(0).says("ConfigMap twin").prints("took it");
+    release
+        .finish()
+        .exits(0)
+        .says("ConfigMap twin")
+        .prints("took it");
     leader.assert_stopped_before(&standby);
-    assert_eq!(record(&ns, "configmaps")["holderIdentity"], ns.holder("lock"));
+    assert_eq!(
+        record(&ns, "configmaps")["holderIdentity"],
+        ns.holder("lock")
+    );
 }
 
 #[test]
 fn a_twin_is_cleared_and_never_deleted_and_an_old_record_is_no_twin() {
     let ns = Namespace::fresh();
     let lease = ns.create(abandoned_lease("lock"));
-    ns.create(twin("Endpoints", lease["spec"]["holderIdentity"].as_str().unwrap()));
+    ns.create(twin(
+        "Endpoints",
+        lease["spec"]["holderIdentity"].as_str().unwrap(),
+    ));
     ns.create(twin("ConfigMap", "left-by-a-migration"));
-    ns.run("release lock --yes --delete --timeout=0").exits(0).lacks("deprecated");
+    ns.run("release lock --yes --delete --timeout=0")
+        .exits(0)
+        .lacks("deprecated");
     let cleared = record(&ns, "endpoints").with(json!({"acquireTime": null, "renewTime": null}));
-    assert_eq!(cleared, json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaderTransitions": 3}));
-    assert_eq!(record(&ns, "configmaps")["holderIdentity"], "left-by-a-migration");
+    assert_eq!(
+        cleared,
+        json!({"holderIdentity": "", "leaseDurationSeconds": 1, "leaderTransitions": 3})
+    );
+    assert_eq!(
+        record(&ns, "configmaps")["holderIdentity"],
+        "left-by-a-migration"
+    );
 }
 
 #[test]
@@ -59,9 +86,12 @@ fn a_twin_is_put_back_when_the_lease_cannot_be_written() {
             {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]},
             {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]},
         ]);
-        ns.run(&format!("release lock --yes {flags} {}", ns.user_with("half", rules)))
-            .exits(1)
-            .says("cannot patch resource \"leases\"");
+        ns.run(&format!(
+            "release lock --yes {flags} {}",
+            ns.user_with("half", rules)
+        ))
+        .exits(1)
+        .says("cannot patch resource \"leases\"");
         assert_eq!(record(&ns, "configmaps"), before);
     }
 }
@@ -75,9 +105,15 @@ fn a_twin_that_an_earlier_release_could_not_see_is_found_and_cleared() {
         "leases",
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "patch"]}]),
     );
-    ns.run(&format!("release lock --yes --force --no-fence --timeout=0 {user}")).exits(0);
-    ns.run("describe lock").prints("ConfigMap lock is the other half");
-    ns.run("release lock --yes --timeout=0").exits(0).prints("released");
+    ns.run(&format!(
+        "release lock --yes --force --no-fence --timeout=0 {user}"
+    ))
+    .exits(0);
+    ns.run("describe lock")
+        .prints("ConfigMap lock is the other half");
+    ns.run("release lock --yes --timeout=0")
+        .exits(0)
+        .prints("released");
     assert_eq!(record(&ns, "configmaps")["holderIdentity"], "");
     ns.run("release lock").exits(0).prints("already free");
 }

@@ -9,9 +9,17 @@ pub fn events(watch: &Process) -> Vec<String> {
         .split_inclusive('\n')
         .filter(|line| line.ends_with('\n'))
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let shown = lines
-        .map(|line| format!("{} {}", line["event"].as_str().unwrap(), line["name"].as_str().unwrap_or("")));
-    shown.map(|event| event.trim().to_owned()).filter(|event| !event.starts_with("Delayed")).collect()
+    let shown = lines.map(|line| {
+        format!(
+            "{} {}",
+            line["event"].as_str().unwrap(),
+            line["name"].as_str().unwrap_or("")
+        )
+    });
+    shown
+        .map(|event| event.trim().to_owned())
+        .filter(|event| !event.starts_with("Delayed"))
+        .collect()
 }
 
 #[test]
@@ -23,23 +31,41 @@ fn it_reports_a_leases_whole_life() {
     text.expect("Listed");
     ns.create(lease("lock", "a", 2, 0));
     watch.expect(r#""event":"Stale""#);
-    ns.patch_spec("lock", json!({"renewTime": ago(0), "leaseDurationSeconds": 600}));
+    ns.patch_spec(
+        "lock",
+        json!({"renewTime": ago(0), "leaseDurationSeconds": 600}),
+    );
     ns.patch_spec("lock", json!({"renewTime": ago(0)}));
     for holder in ["kubectl-lease-fence_1", "", "b"] {
-        ns.patch_spec("lock", json!({"holderIdentity": holder, "renewTime": ago(0)}));
+        ns.patch_spec(
+            "lock",
+            json!({"holderIdentity": holder, "renewTime": ago(0)}),
+        );
     }
     ns.delete_lease("lock");
     watch.expect("Deleted");
-    let life = ["Created", "Stale", "Resumed", "Fenced", "Released", "Acquired", "Deleted"]
-        .map(|event| format!("{event} lock"));
+    let life = [
+        "Created", "Stale", "Resumed", "Fenced", "Released", "Acquired", "Deleted",
+    ]
+    .map(|event| format!("{event} lock"));
     assert_eq!(events(&watch)[1..], life);
     watch.signal(Signal::SIGINT);
     let lines = watch.finish().exits(130).json_lines();
-    let acquired = lines.iter().find(|line| line["event"] == "Acquired").unwrap().clone();
+    let acquired = lines
+        .iter()
+        .find(|line| line["event"] == "Acquired")
+        .unwrap()
+        .clone();
     let expected = json!({"event": "Acquired", "namespace": ns.name, "name": "lock", "state": "Held",
         "holderIdentity": "b", "previousHolderIdentity": "a", "secondsSinceRenewal": 0});
-    assert_eq!(acquired.with(json!({"time": null, "message": null})), expected);
-    text.expect(&format!("Acquired      {}/lock  Held    by b from a, after ", ns.name));
+    assert_eq!(
+        acquired.with(json!({"time": null, "message": null})),
+        expected
+    );
+    text.expect(&format!(
+        "Acquired      {}/lock  Held    by b from a, after ",
+        ns.name
+    ));
 }
 
 #[test]
@@ -54,7 +80,11 @@ fn it_reports_a_late_renewal_and_on_request_every_one() {
         ns.patch_spec("lock", json!({"renewTime": ago(0)}));
     }
     watch.expect("Delayed");
-    assert!(watch.stdout().contains("Renewed") && !watch.stdout().contains("other"), "{}", watch.stdout());
+    assert!(
+        watch.stdout().contains("Renewed") && !watch.stdout().contains("other"),
+        "{}",
+        watch.stdout()
+    );
 }
 
 #[test]
@@ -77,16 +107,30 @@ fn a_swallowed_connection_is_noticed_and_gives_no_false_stale() {
     let _live = ns.create_live(lease("due", "a", 5, 0));
     ns.create(lease("quiet", "a", HOUR, 0));
     let proxy = ns.lab.proxy(|_| Fault::None);
-    let watches = ["due", "quiet"].map(|name| ns.spawn(&format!("watch {name} -o json {}", proxy.flag)));
+    let watches =
+        ["due", "quiet"].map(|name| ns.spawn(&format!("watch {name} -o json {}", proxy.flag)));
     watches.iter().for_each(|watch| watch.expect("Listed"));
     proxy.swallow();
-    watches.iter().for_each(|watch| watch.expect("Disconnected"));
+    watches
+        .iter()
+        .for_each(|watch| watch.expect("Disconnected"));
     ns.patch_spec("quiet", json!({"holderIdentity": "b"}));
     proxy.recover();
     watches[0].expect("Reconnected");
     watches[1].expect("Acquired");
-    assert_eq!(events(&watches[0]), ["Listed due", "Disconnected", "Reconnected"]);
-    assert_eq!(events(&watches[1]), ["Listed quiet", "Disconnected", "Reconnected", "Acquired quiet"]);
+    assert_eq!(
+        events(&watches[0]),
+        ["Listed due", "Disconnected", "Reconnected"]
+    );
+    assert_eq!(
+        events(&watches[1]),
+        [
+            "Listed quiet",
+            "Disconnected",
+            "Reconnected",
+            "Acquired quiet"
+        ]
+    );
 }
 
 #[test]
@@ -99,7 +143,10 @@ fn a_watch_that_dies_while_reads_work_gives_no_false_stale() {
     proxy.swallow();
     proxy.recover();
     watch.expect("Reconnected");
-    assert_eq!(events(&watch), ["Listed lock", "Disconnected", "Reconnected"]);
+    assert_eq!(
+        events(&watch),
+        ["Listed lock", "Disconnected", "Reconnected"]
+    );
 }
 
 #[test]
@@ -123,7 +170,10 @@ fn after_a_410_it_lists_again_and_backs_off_while_that_fails() {
     assert!(proxy.count(Seen::reads_leases) < 9, "no backoff");
     proxy.set_rule(|_| Fault::None);
     watch.expect("Deleted");
-    assert_eq!(events(&watch), ["Listed lock", "Disconnected", "Reconnected", "Deleted lock"]);
+    assert_eq!(
+        events(&watch),
+        ["Listed lock", "Disconnected", "Reconnected", "Deleted lock"]
+    );
 }
 
 #[test]
@@ -133,7 +183,9 @@ fn a_user_who_may_list_but_not_watch_gets_an_error() {
         "list",
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list"]}]),
     );
-    ns.run(&format!("watch {user}")).exits(1).says("cannot watch resource");
+    ns.run(&format!("watch {user}"))
+        .exits(1)
+        .says("cannot watch resource");
 }
 
 #[test]
@@ -143,10 +195,21 @@ fn a_read_that_sat_out_a_stall_does_not_confirm_a_lapse() {
     let proxy = ns.lab.proxy(|_| Fault::None);
     let watch = ns.spawn(&format!("watch --renewals -o json {}", proxy.flag));
     watch.expect("Listed");
-    proxy.set_rule(|seen| if seen.reads_leases() { Fault::SlowRequest(1.5) } else { Fault::None });
-    wait_for("the confirming read", || (proxy.count(Seen::reads_leases) > 1).then_some(()));
+    proxy.set_rule(|seen| {
+        if seen.reads_leases() {
+            Fault::SlowRequest(1.5)
+        } else {
+            Fault::None
+        }
+    });
+    wait_for("the confirming read", || {
+        (proxy.count(Seen::reads_leases) > 1).then_some(())
+    });
     sleep(2.0);
     ns.patch_spec("lock", json!({"renewTime": ago(0)}));
     watch.expect("Stale");
-    assert_eq!(events(&watch), ["Listed lock", "Renewed lock", "Stale lock"]);
+    assert_eq!(
+        events(&watch),
+        ["Listed lock", "Renewed lock", "Stale lock"]
+    );
 }

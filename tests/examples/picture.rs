@@ -15,8 +15,12 @@ const BARS: &str = "▁▂▃▄▅▆▇█";
 
 fn main() {
     let mut sandbox = Command::new(env!("CARGO"));
-    sandbox.args(["run", "--example", "sandbox"]).current_dir(plugin::repository());
-    sandbox.envs(std::env::vars().filter(|(name, _)| name != "NO_COLOR" && !plugin::is_set_by_cargo(name)));
+    sandbox
+        .args(["run", "--example", "sandbox"])
+        .current_dir(plugin::repository());
+    sandbox.envs(
+        std::env::vars().filter(|(name, _)| name != "NO_COLOR" && !plugin::is_set_by_cargo(name)),
+    );
     let mut terminal = Terminal::run(&sandbox, 40, COLUMNS);
     terminal.expect("sandbox$");
     terminal
@@ -34,7 +38,10 @@ fn main() {
 /// Each word is placed by itself and bars are rectangles, so that the picture does not depend on the reader's fonts.
 fn svg(screen: &vt100::Screen) -> String {
     let lines: Vec<String> = screen.contents().lines().map(str::to_owned).collect();
-    let (width, height) = (CELL.0 * f32::from(COLUMNS + 2), CELL.1 * (lines.len() + 1) as f32);
+    let (width, height) = (
+        CELL.0 * f32::from(COLUMNS + 2),
+        CELL.1 * (lines.len() + 1) as f32,
+    );
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width:.0} {height:.0}\" font-size=\"14\" \
          font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\">\n\
@@ -64,7 +71,10 @@ fn svg(screen: &vt100::Screen) -> String {
                 }
                 None => {
                     let text = piece.as_str().replace('&', "&amp;").replace('<', "&lt;");
-                    writeln!(svg, r#"<text x="{x:.1}" y="{y:.1}" fill="{fill}">{text}</text>"#)
+                    writeln!(
+                        svg,
+                        r#"<text x="{x:.1}" y="{y:.1}" fill="{fill}">{text}</text>"#
+                    )
                 }
             }
             .unwrap();

@@ -53,14 +53,24 @@ struct Supervised<'lab> {
 
 impl<'lab> Supervised<'lab> {
     fn start(namespace: Namespace<'lab>, lease: &'static str) -> Self {
-        Self { elector: namespace.elector(lease, &Campaign::with_timings([15, 10, 2])), namespace, lease }
+        Self {
+            elector: namespace.elector(lease, &Campaign::with_timings([15, 10, 2])),
+            namespace,
+            lease,
+        }
     }
 
     fn revive(&mut self) {
         if self.elector.process.exit_status().is_some() {
             let log = format!("logs/{}-{}.log", self.lease, self.elector.process.id());
-            fs::write(self.namespace.lab.workspace.folder.join(log), self.elector.process.stderr()).unwrap();
-            self.elector = self.namespace.elector(self.lease, &Campaign::with_timings([15, 10, 2]));
+            fs::write(
+                self.namespace.lab.workspace.folder.join(log),
+                self.elector.process.stderr(),
+            )
+            .unwrap();
+            self.elector = self
+                .namespace
+                .elector(self.lease, &Campaign::with_timings([15, 10, 2]));
         }
     }
 }
@@ -73,13 +83,20 @@ fn main() {
     std::env::vars()
         .filter(|(name, _)| plugin::is_set_by_cargo(name))
         .for_each(|(name, _)| _ = build.env_remove(name));
-    build.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(plugin::repository());
+    build
+        .args((!cfg!(debug_assertions)).then_some("--release"))
+        .current_dir(plugin::repository());
     assert!(build.status().unwrap().success(), "cannot build the plugin");
     eprintln!("Starting etcd, kube-apiserver and three kube-schedulers on loopback...");
     let lab = Lab::start_with(&lab::programs::version(), &["-v=2"]);
     let (mut electors, _renewers) = stage(&lab);
     eprintln!("\n$ kubectl lease list -A");
-    assert!(lab.kubectl_command("lease list -A").status().unwrap().success());
+    assert!(
+        lab.kubectl_command("lease list -A")
+            .status()
+            .unwrap()
+            .success()
+    );
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         return;
     }
@@ -91,7 +108,10 @@ fn main() {
         threads.spawn(|| {
             while !done.load(Ordering::Relaxed) {
                 run_requested_incident(&lab, &done);
-                electors.iter_mut().filter(|_| !done.load(Ordering::Relaxed)).for_each(Supervised::revive);
+                electors
+                    .iter_mut()
+                    .filter(|_| !done.load(Ordering::Relaxed))
+                    .for_each(Supervised::revive);
                 sleep(0.3);
             }
         });
@@ -105,31 +125,64 @@ fn stage(lab: &Lab) -> (Vec<Supervised<'_>>, Vec<Renewer>) {
     let system = lab.namespace("kube-system");
     let leader = Supervised::start(lab.namespace("kube-system"), "kube-scheduler");
     leader.elector.started_leading();
-    let host = system.holder("kube-scheduler").rsplit_once('_').unwrap().0.to_lowercase();
+    let host = system
+        .holder("kube-scheduler")
+        .rsplit_once('_')
+        .unwrap()
+        .0
+        .to_lowercase();
     let (heartbeats, mut renewers) = (lab.namespace("kube-node-lease"), Vec::new());
     for name in [&host, "worker-1", "worker-2"] {
         lab.api().create("", &node(name, true));
         heartbeats.create(heartbeat(name, 0));
-        renewers.push(heartbeats.keep_renewing(name, Habit { every: 10.0, ..Habit::STEADY }));
+        renewers.push(heartbeats.keep_renewing(
+            name,
+            Habit {
+                every: 10.0,
+                ..Habit::STEADY
+            },
+        ));
     }
     let mirror = owned_by("v1", "Node", &host, UUID);
-    system.create(pod(&format!("kube-scheduler-{host}"), &host).with(host_network()).with(mirror));
+    system.create(
+        pod(&format!("kube-scheduler-{host}"), &host)
+            .with(host_network())
+            .with(mirror),
+    );
     system.cilium_operator("worker-1", 15, 40 * 60);
     lab.namespace("knative").reinstalled_webhook("worker-2");
-    lab.namespace("infra").create(terraform_lock("lock-tfstate-default-prod", UUID, 26 * HOUR));
+    lab.namespace("infra")
+        .create(terraform_lock("lock-tfstate-default-prod", UUID, 26 * HOUR));
     renewers.push(lab.namespace("gloo-system").restart_loop("worker-2"));
     let operator = pod("openshift-dns-operator-6d5b7c8f9c-w8n2p", "worker-1");
-    renewers.push(lab.namespace("openshift-dns-operator").controller("dns-operator-lock", operator, 137));
+    renewers.push(lab.namespace("openshift-dns-operator").controller(
+        "dns-operator-lock",
+        operator,
+        137,
+    ));
 
     let billing = lab.namespace("billing");
     billing.create(pod("invoices-9c8d7b6f5d-z5j6k", "worker-2"));
-    billing.create(lease("invoices", &identity("invoices-9c8d7b6f5d-z5j6k"), 15, 3 * HOUR));
-    renewers.push(billing.keep_renewing("invoices", Habit { clock_behind: 3 * HOUR, ..Habit::STEADY }));
+    billing.create(lease(
+        "invoices",
+        &identity("invoices-9c8d7b6f5d-z5j6k"),
+        15,
+        3 * HOUR,
+    ));
+    renewers.push(billing.keep_renewing(
+        "invoices",
+        Habit {
+            clock_behind: 3 * HOUR,
+            ..Habit::STEADY
+        },
+    ));
 
     let standby = Supervised::start(lab.namespace("kube-system"), "kube-scheduler");
     let candidate = Supervised::start(lab.namespace("knative"), WEBHOOK_LOCK);
     // Until a renewal is stamped later than its creation, the slow clock's Lease cannot be told from a dead one.
-    lab::processes::wait_for("a stamp", || (billing.status("invoices")["state"] == "Held").then_some(()));
+    lab::processes::wait_for("a stamp", || {
+        (billing.status("invoices")["state"] == "Held").then_some(())
+    });
     (vec![leader, standby, candidate], renewers)
 }
 
@@ -144,30 +197,58 @@ fn shell(lab: &Lab, slow_server: &str) -> Command {
     symlink(plugin::kubectl(), bin.join("kubectl")).unwrap();
     fs::write(bin.join("incident"), INCIDENT_SCRIPT).unwrap();
     fs::set_permissions(bin.join("incident"), fs::Permissions::from_mode(0o755)).unwrap();
-    lab.run(&format!("completion --install '{}'", bin.display())).exits(0);
+    lab.run(&format!("completion --install '{}'", bin.display()))
+        .exits(0);
 
     let mut config = lab::kubeconfig(lab.cluster(), json!({"token": ADMIN_TOKEN}));
     config["clusters"]
         .as_array_mut()
         .unwrap()
         .push(json!({"name": "slow", "cluster": {"server": slow_server}}));
-    config["contexts"].as_array_mut().unwrap().push(json!({"name": "slow", "context": {"cluster": "slow"}}));
+    config["contexts"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "slow", "context": {"cluster": "slow"}}));
     let start_up = "PS1='sandbox$ '
         . /usr/share/bash-completion/bash_completion 2>/dev/null && . <(kubectl completion bash)\n";
     let mut shell = Command::new("bash");
-    shell.args(["--noprofile", "--rcfile", &lab.workspace.file("bashrc", start_up)]).current_dir(home);
-    shell.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap_or_default()));
-    shell.env("KUBECONFIG", lab.workspace.file("kubeconfig", config.to_string()));
+    shell
+        .args([
+            "--noprofile",
+            "--rcfile",
+            &lab.workspace.file("bashrc", start_up),
+        ])
+        .current_dir(home);
+    shell.env(
+        "PATH",
+        format!(
+            "{}:{}",
+            bin.display(),
+            std::env::var("PATH").unwrap_or_default()
+        ),
+    );
+    shell.env(
+        "KUBECONFIG",
+        lab.workspace.file("kubeconfig", config.to_string()),
+    );
     shell.env("HOME", home).env_remove("XDG_STATE_HOME");
     shell
 }
 
 fn run_requested_incident(lab: &Lab, done: &AtomicBool) {
     let request = lab.workspace.folder.join("incident");
-    let Some(incident) = fs::read_to_string(&request).ok().filter(|name| !name.is_empty()) else { return };
+    let Some(incident) = fs::read_to_string(&request)
+        .ok()
+        .filter(|name| !name.is_empty())
+    else {
+        return;
+    };
     fs::remove_file(request).unwrap();
-    let pause =
-        |seconds: u32| (0..seconds).filter(|_| !done.load(Ordering::Relaxed)).for_each(|_| sleep(1.0));
+    let pause = |seconds: u32| {
+        (0..seconds)
+            .filter(|_| !done.load(Ordering::Relaxed))
+            .for_each(|_| sleep(1.0))
+    };
     pause(10);
     match incident.as_str() {
         "etcd-stall" => {
@@ -187,5 +268,9 @@ fn run_requested_incident(lab: &Lab, done: &AtomicBool) {
         }
     }
     pause(1);
-    fs::write(lab.workspace.folder.join("logs/kube-apiserver.log"), lab.server_log()).unwrap();
+    fs::write(
+        lab.workspace.folder.join("logs/kube-apiserver.log"),
+        lab.server_log(),
+    )
+    .unwrap();
 }

@@ -17,24 +17,48 @@ pub struct Api {
 impl Api {
     pub fn new(kubeconfig: &str) -> Self {
         let _runtime = RUNTIME.enter();
-        let mut config = kube::Config::try_from(Kubeconfig::read_from(kubeconfig).unwrap()).unwrap();
+        let mut config =
+            kube::Config::try_from(Kubeconfig::read_from(kubeconfig).unwrap()).unwrap();
         config.default_retry = false;
         config.proxy_url = None;
-        Self { client: config.try_into().unwrap() }
+        Self {
+            client: config.try_into().unwrap(),
+        }
     }
 
     /// A PATCH is a merge patch.
     pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
-        let content_type =
-            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let body = if body.is_null() { Body::empty() } else { body.to_string().into_bytes().into() };
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let content_type = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let body = if body.is_null() {
+            Body::empty()
+        } else {
+            body.to_string().into_bytes().into()
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("content-type", content_type);
         let request = request.header("user-agent", "lab").body(body).unwrap();
-        let reply = self.client.send(request).await.map_err(|error| error.to_string())?;
+        let reply = self
+            .client
+            .send(request)
+            .await
+            .map_err(|error| error.to_string())?;
         let status = reply.status();
-        let bytes = reply.into_body().collect_bytes().await.map_err(|error| error.to_string())?;
+        let bytes = reply
+            .into_body()
+            .collect_bytes()
+            .await
+            .map_err(|error| error.to_string())?;
         if !status.is_success() {
-            return Err(format!("{method} {path}: {status}: {}", String::from_utf8_lossy(&bytes)));
+            return Err(format!(
+                "{method} {path}: {status}: {}",
+                String::from_utf8_lossy(&bytes)
+            ));
         }
         Ok(serde_json::from_slice(&bytes).unwrap_or_default())
     }
@@ -61,22 +85,40 @@ impl Api {
         if object["kind"] != "Pod" {
             return created;
         }
-        let path = format!("{path}/{}/status", created["metadata"]["name"].as_str().unwrap());
-        self.call("PATCH", &path, &json!({"status": object["status"]})).unwrap()
+        let path = format!(
+            "{path}/{}/status",
+            created["metadata"]["name"].as_str().unwrap()
+        );
+        self.call("PATCH", &path, &json!({"status": object["status"]}))
+            .unwrap()
     }
 
     /// Creates many objects that have no status, several at a time.
     pub fn create_all(&self, namespace: &str, objects: impl Iterator<Item = Value>) {
         use futures::StreamExt;
-        RUNTIME.block_on(futures::stream::iter(objects).for_each_concurrent(32, async |object| {
-            self.send("POST", &collection(namespace, &object), &object).await.unwrap();
-        }));
+        RUNTIME.block_on(
+            futures::stream::iter(objects).for_each_concurrent(32, async |object| {
+                self.send("POST", &collection(namespace, &object), &object)
+                    .await
+                    .unwrap();
+            }),
+        );
     }
 }
 
 fn collection(namespace: &str, object: &Value) -> String {
-    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let (version, kind) = (
+        object["apiVersion"].as_str().unwrap(),
+        object["kind"].as_str().unwrap(),
+    );
     let root = if version == "v1" { "api" } else { "apis" };
-    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-    format!("/{root}/{version}{scope}/{}s", kind.to_lowercase().trim_end_matches('s'))
+    let scope = if namespace.is_empty() {
+        String::new()
+    } else {
+        format!("/namespaces/{namespace}")
+    };
+    format!(
+        "/{root}/{version}{scope}/{}s",
+        kind.to_lowercase().trim_end_matches('s')
+    )
 }

@@ -1,7 +1,9 @@
 //! Client certificates for the lab. They are put together here because no library issues X.509 v1.
 
 use base64::Engine;
-use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, KeyPair, SigningKey};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, KeyPair, SigningKey,
+};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use yasna::models::ObjectIdentifier;
@@ -19,7 +21,9 @@ pub struct Authority {
 
 impl Authority {
     pub fn new() -> Self {
-        Self { key: KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap() }
+        Self {
+            key: KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+        }
     }
 
     pub fn certificate(&self) -> String {
@@ -37,17 +41,24 @@ impl Authority {
         let signed = yasna::construct_der(|der| {
             der.write_sequence(|fields| {
                 if version > 1 {
-                    fields.next().write_tagged(Tag::context(0), |der| der.write_u8(version - 1));
+                    fields
+                        .next()
+                        .write_tagged(Tag::context(0), |der| der.write_u8(version - 1));
                 }
                 fields.next().write_u8(1);
                 algorithm(fields.next());
                 name(fields.next(), &[(COMMON_NAME, ISSUER)]);
                 fields.next().write_sequence(|validity| {
                     for time in [b"200101000000Z", b"491231000000Z"] {
-                        validity.next().write_tagged_implicit(TAG_UTCTIME, |der| der.write_bytes(time));
+                        validity
+                            .next()
+                            .write_tagged_implicit(TAG_UTCTIME, |der| der.write_bytes(time));
                     }
                 });
-                name(fields.next(), &[(ORGANIZATION, "system:masters"), (COMMON_NAME, "certified")]);
+                name(
+                    fields.next(),
+                    &[(ORGANIZATION, "system:masters"), (COMMON_NAME, "certified")],
+                );
                 fields.next().write_der(&key.public_key().unwrap());
             })
         });
@@ -56,7 +67,9 @@ impl Authority {
             der.write_sequence(|fields| {
                 fields.next().write_der(&signed);
                 algorithm(fields.next());
-                fields.next().write_bitvec_bytes(&signature, signature.len() * 8);
+                fields
+                    .next()
+                    .write_bitvec_bytes(&signature, signature.len() * 8);
             })
         });
         let body = base64::engine::general_purpose::STANDARD.encode(certificate);
@@ -65,7 +78,11 @@ impl Authority {
 }
 
 fn algorithm(der: DERWriter) {
-    der.write_sequence(|fields| fields.next().write_oid(&ObjectIdentifier::from_slice(ECDSA_WITH_SHA256)));
+    der.write_sequence(|fields| {
+        fields
+            .next()
+            .write_oid(&ObjectIdentifier::from_slice(ECDSA_WITH_SHA256))
+    });
 }
 
 fn name(der: DERWriter, parts: &[(&[u64], &str)]) {

@@ -19,7 +19,12 @@ pub struct Campaign {
 
 impl Campaign {
     pub fn with_timings(timings: [u32; 3]) -> Self {
-        Self { version: programs::version(), timings, flags: &[], kubeconfig: None }
+        Self {
+            version: programs::version(),
+            timings,
+            flags: &[],
+            kubeconfig: None,
+        }
     }
 
     /// Short enough for a test, and long enough to survive a busy machine.
@@ -29,7 +34,10 @@ impl Campaign {
 
     /// client-go 0.25 ignores the duration in the Lease and uses its own.
     pub fn old_client(self) -> Self {
-        Self { version: programs::OLDEST.into(), ..self }
+        Self {
+            version: programs::OLDEST.into(),
+            ..self
+        }
     }
 }
 
@@ -42,15 +50,22 @@ impl Namespace<'_> {
     pub fn elector(&self, lease: &str, campaign: &Campaign) -> Elector {
         let [duration, deadline, retry] = campaign.timings;
         let mut command = Command::new(programs::folder(&campaign.version).join("kube-scheduler"));
-        command.env_clear().env("TZ", "UTC").args(campaign.flags).args([
-            format!("--kubeconfig={}", campaign.kubeconfig.as_ref().unwrap_or(&self.lab.kubeconfig)),
-            "--secure-port=0".to_owned(),
-            format!("--leader-elect-resource-namespace={}", self.name),
-            format!("--leader-elect-resource-name={lease}"),
-            format!("--leader-elect-lease-duration={duration}s"),
-            format!("--leader-elect-renew-deadline={deadline}s"),
-            format!("--leader-elect-retry-period={retry}s"),
-        ]);
+        command
+            .env_clear()
+            .env("TZ", "UTC")
+            .args(campaign.flags)
+            .args([
+                format!(
+                    "--kubeconfig={}",
+                    campaign.kubeconfig.as_ref().unwrap_or(&self.lab.kubeconfig)
+                ),
+                "--secure-port=0".to_owned(),
+                format!("--leader-elect-resource-namespace={}", self.name),
+                format!("--leader-elect-resource-name={lease}"),
+                format!("--leader-elect-lease-duration={duration}s"),
+                format!("--leader-elect-renew-deadline={deadline}s"),
+                format!("--leader-elect-retry-period={retry}s"),
+            ]);
         let process = self.lab.workspace.spawn(&mut command);
         process.expect("ttempting to acquire leader lease");
         Elector { process }
@@ -66,7 +81,9 @@ impl Namespace<'_> {
 impl Elector {
     #[track_caller]
     pub fn started_leading(&self) -> DateTime {
-        wait_for("an elector to lead", || self.logged("uccessfully acquired lease"))
+        wait_for("an elector to lead", || {
+            self.logged("uccessfully acquired lease")
+        })
     }
 
     #[track_caller]

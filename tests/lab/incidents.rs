@@ -22,25 +22,52 @@ impl Namespace<'_> {
     /// A holder in a running Pod, which renews every two seconds.
     pub fn controller(&self, lock: &str, pod: Value, term: i64) -> Renewer {
         let pod = self.create(pod);
-        self.create(lease(lock, &identity(pod["metadata"]["name"].as_str().unwrap()), term, 0));
-        self.keep_renewing(lock, Habit { every: 2.0, ..Habit::STEADY })
+        self.create(lease(
+            lock,
+            &identity(pod["metadata"]["name"].as_str().unwrap()),
+            term,
+            0,
+        ));
+        self.keep_renewing(
+            lock,
+            Habit {
+                every: 2.0,
+                ..Habit::STEADY
+            },
+        )
     }
 
     /// The Cilium operator's Pod runs on `node`, and its lock was last renewed `silent` seconds ago.
     pub fn cilium_operator(&self, node: &str, term: i64, silent: i64) {
         self.create(pod(CILIUM_POD, node).with(host_network()));
-        self.create(lease(CILIUM_LOCK, &format!("{node}-sJIQbbPYPS"), term, silent));
+        self.create(lease(
+            CILIUM_LOCK,
+            &format!("{node}-sJIQbbPYPS"),
+            term,
+            silent,
+        ));
     }
 
     /// Gloo Fed restarts over a hundred times a day, and its Lease is fresh whenever anyone looks.
     pub fn restart_loop(&self, node: &str) -> Renewer {
-        self.controller("gloo-fed", pod("gloo-fed-5f6d8c9b7d-h2k8n", node).with(restarting(112, None)), 15)
+        self.controller(
+            "gloo-fed",
+            pod("gloo-fed-5f6d8c9b7d-h2k8n", node).with(restarting(112, None)),
+            15,
+        )
     }
 
     /// The new Pod's liveness probe kills it before it has waited out its predecessor's term.
     pub fn reinstalled_webhook(&self, node: &str) {
-        self.create(lease(WEBHOOK_LOCK, &identity("webhook-7d9f8b6c5d-x2x9z"), HOUR, 3 * DAY + 10));
-        self.create(pod("webhook-84c6b5d9fb-m4t7r", node).with(restarting(31, Some("CrashLoopBackOff"))));
+        self.create(lease(
+            WEBHOOK_LOCK,
+            &identity("webhook-7d9f8b6c5d-x2x9z"),
+            HOUR,
+            3 * DAY + 10,
+        ));
+        self.create(
+            pod("webhook-84c6b5d9fb-m4t7r", node).with(restarting(31, Some("CrashLoopBackOff"))),
+        );
     }
 }
 
@@ -48,10 +75,12 @@ impl Lab {
     /// Every Lease request through this proxy takes 0.5 to 1.3 s.
     pub fn slow_leases(&self) -> Proxy {
         let mut random = fastrand::Rng::with_seed(1);
-        self.proxy(move |seen| match seen.path.contains("/leases") && !seen.is_watch() {
-            true => Fault::SlowRequest(0.5 + 0.8 * random.f64()),
-            false => Fault::None,
-        })
+        self.proxy(
+            move |seen| match seen.path.contains("/leases") && !seen.is_watch() {
+                true => Fault::SlowRequest(0.5 + 0.8 * random.f64()),
+                false => Fault::None,
+            },
+        )
     }
 
     /// Nothing listens where this webhook points, so every Lease update in `namespaces` fails.
@@ -62,8 +91,12 @@ impl Lab {
             "namespaceSelector": namespaces,
             "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["*"]}],
         });
-        let configuration =
-            object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "policy");
-        self.api().create("", &configuration.with(json!({"webhooks": [webhook]})));
+        let configuration = object(
+            "admissionregistration.k8s.io/v1",
+            "ValidatingWebhookConfiguration",
+            "policy",
+        );
+        self.api()
+            .create("", &configuration.with(json!({"webhooks": [webhook]})));
     }
 }

@@ -63,25 +63,37 @@ impl Lab {
         let programs = programs::folder(version);
         let workspace = Workspace::new();
         let folder = workspace.folder.display().to_string();
-        let (port, clients, peers) = (free_port(), loopback_url(free_port()), loopback_url(free_port()));
+        let (port, clients, peers) = (
+            free_port(),
+            loopback_url(free_port()),
+            loopback_url(free_port()),
+        );
         let mut etcd = Command::new(programs.join("etcd"));
-        etcd.env_clear().env("ETCD_UNSUPPORTED_ARCH", programs::platform().1).args([
-            format!("--data-dir={folder}/etcd"),
-            format!("--listen-client-urls={clients}"),
-            format!("--advertise-client-urls={clients}"),
-            format!("--listen-peer-urls={peers}"),
-            format!("--initial-advertise-peer-urls={peers}"),
-            format!("--initial-cluster=default={peers}"),
-        ]);
+        etcd.env_clear()
+            .env("ETCD_UNSUPPORTED_ARCH", programs::platform().1)
+            .args([
+                format!("--data-dir={folder}/etcd"),
+                format!("--listen-client-urls={clients}"),
+                format!("--advertise-client-urls={clients}"),
+                format!("--listen-peer-urls={peers}"),
+                format!("--initial-advertise-peer-urls={peers}"),
+                format!("--initial-cluster=default={peers}"),
+            ]);
         let authority = Authority::new();
         let accounts = rcgen::KeyPair::generate().unwrap();
-        let tokens = workspace.file("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n"));
+        let tokens = workspace.file(
+            "tokens.csv",
+            format!("{ADMIN_TOKEN},admin,admin,system:masters\n"),
+        );
         let mut server_flags = vec![
             format!("--etcd-servers={clients}"),
             format!("--secure-port={port}"),
             format!("--cert-dir={folder}"),
             format!("--token-auth-file={tokens}"),
-            format!("--client-ca-file={}", workspace.file("clients.crt", authority.certificate())),
+            format!(
+                "--client-ca-file={}",
+                workspace.file("clients.crt", authority.certificate())
+            ),
             format!(
                 "--service-account-key-file={}",
                 workspace.file("accounts.pub", accounts.public_key_pem())
@@ -132,7 +144,8 @@ impl Lab {
     }
 
     pub fn kubeconfig_for(&self, cluster: Value, user: Value) -> String {
-        self.workspace.file("kubeconfig", kubeconfig(cluster, user).to_string())
+        self.workspace
+            .file("kubeconfig", kubeconfig(cluster, user).to_string())
     }
 
     pub fn api(&self) -> &Api {
@@ -144,13 +157,29 @@ impl Lab {
         static STARTING: Mutex<()> = Mutex::new(());
         let _turn = STARTING.lock();
         let mut command = Command::new(self.programs.join("kube-apiserver"));
-        let server = self.workspace.spawn(command.env_clear().env("TZ", "UTC").args(&self.server_flags));
+        let server = self.workspace.spawn(
+            command
+                .env_clear()
+                .env("TZ", "UTC")
+                .args(&self.server_flags),
+        );
         let ready = poll(|| {
-            assert!(server.exit_status().is_none(), "kube-apiserver stopped:\n{}", server.stderr());
+            assert!(
+                server.exit_status().is_none(),
+                "kube-apiserver stopped:\n{}",
+                server.stderr()
+            );
             fs::metadata(self.workspace.folder.join("apiserver.key")).ok()?;
             let api = self.api.get_or_init(|| Api::new(&self.kubeconfig));
-            let paths = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-node-lease"];
-            paths.iter().all(|path| api.call("GET", path, &Value::Null).is_ok()).then_some(())
+            let paths = [
+                "/readyz",
+                "/api/v1/namespaces/default",
+                "/api/v1/namespaces/kube-node-lease",
+            ];
+            paths
+                .iter()
+                .all(|path| api.call("GET", path, &Value::Null).is_ok())
+                .then_some(())
         });
         assert!(
             ready.is_some(),
@@ -194,7 +223,8 @@ fn loopback_url(port: u16) -> String {
 
 /// Below the ephemeral range, so that no outgoing connection takes it while a server restarts.
 pub fn free_port() -> u16 {
-    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(fastrand::u16(12_000..30_000)));
+    static NEXT: LazyLock<AtomicU16> =
+        LazyLock::new(|| AtomicU16::new(fastrand::u16(12_000..30_000)));
     loop {
         let port = NEXT.fetch_add(1, Ordering::Relaxed);
         if TcpListener::bind(("127.0.0.1", port)).is_ok() {

@@ -15,9 +15,22 @@ pub struct Namespace<'lab> {
 
 impl Lab {
     pub fn namespace(&self, name: &str) -> Namespace<'_> {
-        let created = self.api().call("POST", "/api/v1/namespaces", &object("v1", "Namespace", name));
-        assert!(created.as_ref().err().is_none_or(|error| error.contains("AlreadyExists")), "{created:?}");
-        Namespace { lab: self, name: name.to_owned() }
+        let created = self.api().call(
+            "POST",
+            "/api/v1/namespaces",
+            &object("v1", "Namespace", name),
+        );
+        assert!(
+            created
+                .as_ref()
+                .err()
+                .is_none_or(|error| error.contains("AlreadyExists")),
+            "{created:?}"
+        );
+        Namespace {
+            lab: self,
+            name: name.to_owned(),
+        }
     }
 }
 
@@ -36,7 +49,10 @@ impl Namespace<'_> {
     }
 
     pub fn lease_path(&self, name: &str) -> String {
-        format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{name}", self.name)
+        format!(
+            "/apis/coordination.k8s.io/v1/namespaces/{}/leases/{name}",
+            self.name
+        )
     }
 
     #[track_caller]
@@ -45,21 +61,34 @@ impl Namespace<'_> {
     }
 
     pub fn find_lease(&self, name: &str) -> Option<Value> {
-        self.lab.api().call("GET", &self.lease_path(name), &Value::Null).ok()
+        self.lab
+            .api()
+            .call("GET", &self.lease_path(name), &Value::Null)
+            .ok()
     }
 
     pub fn holder(&self, name: &str) -> String {
-        self.find_lease(name).unwrap_or_default()["spec"]["holderIdentity"].as_str().unwrap_or("").to_owned()
+        self.find_lease(name).unwrap_or_default()["spec"]["holderIdentity"]
+            .as_str()
+            .unwrap_or("")
+            .to_owned()
     }
 
     #[track_caller]
     pub fn wait_for_fence(&self, name: &str) {
-        wait_for("the fence", || self.holder(name).starts_with("kubectl-lease-fence_").then_some(()));
+        wait_for("the fence", || {
+            self.holder(name)
+                .starts_with("kubectl-lease-fence_")
+                .then_some(())
+        });
     }
 
     #[track_caller]
     pub fn patch_spec(&self, name: &str, spec: Value) -> Value {
-        self.lab.api().call("PATCH", &self.lease_path(name), &json!({"spec": spec})).unwrap()
+        self.lab
+            .api()
+            .call("PATCH", &self.lease_path(name), &json!({"spec": spec}))
+            .unwrap()
     }
 
     #[track_caller]
@@ -70,19 +99,29 @@ impl Namespace<'_> {
     /// Creates a Lease whose server stamp is as old as its `renewTime`, as if it had really been left.
     pub fn create_aged(&self, lease: Value) -> Value {
         let mut lease = self.create(lease);
-        let renewed = lease["spec"]["renewTime"].as_str().map_or_else(|| ago(0), str::to_owned);
+        let renewed = lease["spec"]["renewTime"]
+            .as_str()
+            .map_or_else(|| ago(0), str::to_owned);
         lease["metadata"]["managedFields"][0]["time"] = format!("{}Z", &renewed[..19]).into();
         // The server keeps edited managedFields only with some other change, under another manager.
-        let path = self.lease_path(lease["metadata"]["name"].as_str().unwrap()) + "?fieldManager=ageing";
+        let path =
+            self.lease_path(lease["metadata"]["name"].as_str().unwrap()) + "?fieldManager=ageing";
         self.lab
             .api()
-            .call("PUT", &path, &lease.with(json!({"metadata": {"annotations": {"aged": ""}}})))
+            .call(
+                "PUT",
+                &path,
+                &lease.with(json!({"metadata": {"annotations": {"aged": ""}}})),
+            )
             .unwrap()
     }
 
     /// Gives a new user `rules` in this namespace, and returns the flag that acts as that user.
     pub fn user_with(&self, name: &str, rules: Value) -> String {
-        let (rbac, user) = ("rbac.authorization.k8s.io/v1", format!("{}-{name}", self.name));
+        let (rbac, user) = (
+            "rbac.authorization.k8s.io/v1",
+            format!("{}-{name}", self.name),
+        );
         self.create(object(rbac, "Role", name).with(json!({"rules": rules})));
         self.create(object(rbac, "RoleBinding", name).with(json!({
             "roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}],
@@ -92,7 +131,9 @@ impl Namespace<'_> {
             "name": rules[0]["resourceNames"][0]});
         let review = object("authorization.k8s.io/v1", "SubjectAccessReview", "")
             .with(json!({"spec": {"user": user, "resourceAttributes": asked}}));
-        wait_for("RBAC", || (self.lab.api().create("", &review)["status"]["allowed"] == true).then_some(()));
+        wait_for("RBAC", || {
+            (self.lab.api().create("", &review)["status"]["allowed"] == true).then_some(())
+        });
         format!("--as={user}")
     }
 

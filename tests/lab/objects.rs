@@ -9,7 +9,10 @@ pub const DAY: i64 = 24 * HOUR;
 
 /// A Lease's time, `seconds` before now.
 pub fn ago(seconds: i64) -> String {
-    format!("{:.6}", Timestamp::now() - SignedDuration::from_secs(seconds))
+    format!(
+        "{:.6}",
+        Timestamp::now() - SignedDuration::from_secs(seconds)
+    )
 }
 
 /// The identity that controller-runtime would use in `pod`.
@@ -57,7 +60,12 @@ pub fn lease(name: &str, holder: &str, term: i64, renewed_ago: i64) -> Value {
 
 /// Held by a Pod that has been gone for three days.
 pub fn abandoned_lease(name: &str) -> Value {
-    lease(name, &identity("webhook-7d9f8b6c5d-x2x9z"), 60, 3 * DAY + 10)
+    lease(
+        name,
+        &identity("webhook-7d9f8b6c5d-x2x9z"),
+        60,
+        3 * DAY + 10,
+    )
 }
 
 pub fn terraform_lock(name: &str, id: &str, created_ago: i64) -> Value {
@@ -76,14 +84,14 @@ pub fn heartbeat(node: &str, renewed_ago: i64) -> Value {
 }
 
 pub fn owned_by(api_version: &str, kind: &str, name: &str, uid: &str) -> Value {
-    let owner =
-        json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true});
+    let owner = json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true});
     json!({"metadata": {"ownerReferences": [owner]}})
 }
 
 pub fn node(name: &str, ready: bool) -> Value {
     let status = if ready { "True" } else { "Unknown" };
-    object("v1", "Node", name).with(json!({"status": {"conditions": [{"type": "Ready", "status": status}]}}))
+    object("v1", "Node", name)
+        .with(json!({"status": {"conditions": [{"type": "Ready", "status": status}]}}))
 }
 
 /// A ready Pod. One with a name such as `web-7d9f8b6c5d-x2x9z` belongs to the Deployment `web`.
@@ -94,7 +102,12 @@ pub fn pod(name: &str, node: &str) -> Value {
     }));
     match name.rsplitn(3, '-').collect::<Vec<_>>()[..] {
         [_, hash, deployment] if hash.len() == 10 => pod
-            .with(owned_by("apps/v1", "ReplicaSet", &format!("{deployment}-{hash}"), UUID))
+            .with(owned_by(
+                "apps/v1",
+                "ReplicaSet",
+                &format!("{deployment}-{hash}"),
+                UUID,
+            ))
             .with(json!({"metadata": {"labels": {"pod-template-hash": hash}}})),
         _ => pod,
     }
@@ -102,8 +115,10 @@ pub fn pod(name: &str, node: &str) -> Value {
 
 /// For a Pod whose container keeps exiting. It is running again unless `waiting` gives a reason.
 pub fn restarting(restarts: i64, waiting: Option<&str>) -> Value {
-    let state =
-        waiting.map_or(json!({"running": {"startedAt": ago(90)}}), |why| json!({"waiting": {"reason": why}}));
+    let state = waiting.map_or(
+        json!({"running": {"startedAt": ago(90)}}),
+        |why| json!({"waiting": {"reason": why}}),
+    );
     let ready = if waiting.is_none() { "True" } else { "False" };
     json!({"status": {
         "conditions": [{"type": "Ready", "status": ready}],

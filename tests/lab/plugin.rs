@@ -10,7 +10,12 @@ pub fn binary() -> PathBuf {
     match option_env!("CARGO_BIN_EXE_kubectl-lease") {
         Some(path) => path.into(),
         // Cargo does not tell an example; it lies one folder below the binary.
-        None => std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("kubectl-lease"),
+        None => std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .join("kubectl-lease"),
     }
 }
 
@@ -32,15 +37,22 @@ impl Workspace {
     /// `program` with no kubeconfig at all. `line` is split as a shell would.
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(shlex::split(line).unwrap()).current_dir(&self.folder);
-        command.env_clear().env("HOME", &self.folder).env("PATH", "/usr/bin:/bin").env("TZ", "UTC");
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(&self.folder);
+        command
+            .env_clear()
+            .env("HOME", &self.folder)
+            .env("PATH", "/usr/bin:/bin")
+            .env("TZ", "UTC");
         command
     }
 
     /// Runs the plugin with no cluster.
     #[track_caller]
     pub fn run(&self, line: &str, input: impl AsRef<[u8]>) -> Output {
-        self.spawn_with_input(&mut self.command(binary(), line), input.as_ref()).finish()
+        self.spawn_with_input(&mut self.command(binary(), line), input.as_ref())
+            .finish()
     }
 }
 
@@ -52,7 +64,9 @@ impl Lab {
             kubectl().parent().unwrap().display()
         );
         let mut command = self.workspace.command(program, line);
-        command.env("KUBECONFIG", &self.kubeconfig).env("PATH", path);
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("PATH", path);
         command
     }
 
@@ -75,6 +89,8 @@ impl Lab {
 
     #[track_caller]
     pub fn kubectl(&self, line: &str) -> Output {
-        self.workspace.spawn(&mut self.kubectl_command(line)).finish()
+        self.workspace
+            .spawn(&mut self.kubectl_command(line))
+            .finish()
     }
 }

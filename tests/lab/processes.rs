@@ -26,7 +26,9 @@ pub fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
             return Some(found);
         }
         std::thread::sleep(
-            Duration::from_millis(5).max(start.elapsed() / 20).min(Duration::from_millis(100)),
+            Duration::from_millis(5)
+                .max(start.elapsed() / 20)
+                .min(Duration::from_millis(100)),
         );
     }
     None
@@ -45,21 +47,42 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn new() -> Self {
-        let folder = tempfile::Builder::new().prefix("lease-lab-").tempdir().unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix("lease-lab-")
+            .tempdir()
+            .unwrap()
+            .keep();
         let detached = |command: &mut Command| {
-            command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+            command
+                .process_group(0)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap()
         };
         // Keeps the group's id in use, so that the janitor cannot kill a stranger.
         let group = detached(Command::new("sleep").arg("2000000").stdin(Stdio::null()));
-        let script = r#"read -r _; kill -s KILL -- "-$0"; rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#;
+        let script =
+            r#"read -r _; kill -s KILL -- "-$0"; rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#;
         let mut janitor = Command::new("sh");
-        janitor.args(["-c", script, &group.id().to_string()]).arg(&folder).stdin(Stdio::piped());
-        Self { folder, group, janitor: detached(&mut janitor), files: AtomicUsize::new(0) }
+        janitor
+            .args(["-c", script, &group.id().to_string()])
+            .arg(&folder)
+            .stdin(Stdio::piped());
+        Self {
+            folder,
+            group,
+            janitor: detached(&mut janitor),
+            files: AtomicUsize::new(0),
+        }
     }
 
     /// A path that nothing else uses.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(format!("{}-{name}", self.files.fetch_add(1, Ordering::Relaxed)))
+        self.folder.join(format!(
+            "{}-{name}",
+            self.files.fetch_add(1, Ordering::Relaxed)
+        ))
     }
 
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
@@ -75,8 +98,14 @@ impl Workspace {
     pub fn spawn_with_input(&self, command: &mut Command, input: &[u8]) -> Process {
         let (stdout, stderr) = (self.path("stdout"), self.path("stderr"));
         command.stdin(File::open(self.file("stdin", input)).unwrap());
-        command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
-        Process { child: self.adopt(command).into(), stdout, stderr }
+        command
+            .stdout(File::create(&stdout).unwrap())
+            .stderr(File::create(&stderr).unwrap());
+        Process {
+            child: self.adopt(command).into(),
+            stdout,
+            stderr,
+        }
     }
 
     /// Starts `command` with the standard streams that it already has.
@@ -126,7 +155,11 @@ impl Process {
     pub fn expect(&self, wanted: &str) {
         let shown = || self.stdout() + &self.stderr();
         poll(|| (self.exit_status().is_some() || shown().contains(wanted)).then_some(()));
-        assert!(shown().contains(wanted), "never printed {wanted:?}:\n{}", shown());
+        assert!(
+            shown().contains(wanted),
+            "never printed {wanted:?}:\n{}",
+            shown()
+        );
     }
 
     #[track_caller]
@@ -134,7 +167,11 @@ impl Process {
         let status = poll(|| self.exit_status());
         let (stdout, stderr) = (self.stdout(), self.stderr());
         let status = status.unwrap_or_else(|| panic!("did not exit:\n{stdout}{stderr}"));
-        Output { code: status.code(), stdout, stderr }
+        Output {
+            code: status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     pub fn kill(&mut self) {
@@ -161,7 +198,11 @@ pub struct Output {
 
 impl std::fmt::Display for Output {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "exit {:?}\n--- stdout\n{}--- stderr\n{}", self.code, self.stdout, self.stderr)
+        write!(
+            f,
+            "exit {:?}\n--- stdout\n{}--- stderr\n{}",
+            self.code, self.stdout, self.stderr
+        )
     }
 }
 
@@ -186,7 +227,10 @@ impl Output {
 
     #[track_caller]
     pub fn lacks(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "shows {text:?}\n{self}");
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "shows {text:?}\n{self}"
+        );
         self
     }
 
@@ -197,11 +241,17 @@ impl Output {
 
     #[track_caller]
     pub fn json_lines(&self) -> Vec<serde_json::Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Stdout's lines, with each run of spaces made one.
     pub fn rows(&self) -> Vec<String> {
-        self.stdout.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+        self.stdout
+            .lines()
+            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect()
     }
 }

@@ -23,12 +23,17 @@ pub fn version() -> String {
 pub fn folder(version: &str) -> PathBuf {
     let sources = Sources {
         given: std::env::var_os("LEASE_LAB_BIN").map(PathBuf::from),
-        cache: etcetera::choose_base_strategy().unwrap().cache_dir().join("kubectl-lease-lab"),
+        cache: etcetera::choose_base_strategy()
+            .unwrap()
+            .cache_dir()
+            .join("kubectl-lease-lab"),
         conda: &["micromamba", "mamba", "conda"],
         kubernetes_releases: "https://dl.k8s.io/release".into(),
         etcd_releases: "https://github.com/etcd-io/etcd/releases/download".into(),
     };
-    sources.provide(version).unwrap_or_else(|error| panic!("{error}"))
+    sources
+        .provide(version)
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 pub struct Sources {
@@ -41,17 +46,24 @@ pub struct Sources {
 
 impl Sources {
     pub fn provide(&self, version: &str) -> Result<PathBuf, String> {
-        let given = self
-            .given
-            .as_ref()
-            .map(|given| if version == CURRENT { given.clone() } else { given.join(version) });
+        let given = self.given.as_ref().map(|given| {
+            if version == CURRENT {
+                given.clone()
+            } else {
+                given.join(version)
+            }
+        });
         if let Some(folder) = given.filter(|folder| version == CURRENT || folder.exists()) {
             return match missing(&folder) {
                 None => Ok(folder),
-                Some(name) => Err(format!("LEASE_LAB_BIN is set, but {} has no {name}", folder.display())),
+                Some(name) => Err(format!(
+                    "LEASE_LAB_BIN is set, but {} has no {name}",
+                    folder.display()
+                )),
             };
         }
-        fs::create_dir_all(&self.cache).map_err(|error| format!("{}: {error}", self.cache.display()))?;
+        fs::create_dir_all(&self.cache)
+            .map_err(|error| format!("{}: {error}", self.cache.display()))?;
         let lock = File::create(self.cache.join(format!("{version}.lock"))).unwrap();
         lock.lock().unwrap();
         let prefix = self.cache.join(version);
@@ -63,7 +75,10 @@ impl Sources {
     }
 
     fn install(&self, version: &str, prefix: &Path) -> Result<(), String> {
-        eprintln!("installing Kubernetes {version} and etcd {ETCD} into {}", prefix.display());
+        eprintln!(
+            "installing Kubernetes {version} and etcd {ETCD} into {}",
+            prefix.display()
+        );
         let mut failures = String::new();
         for conda in self.conda.iter().map(Some).chain([None]) {
             let _ = fs::remove_dir_all(prefix);
@@ -87,14 +102,20 @@ impl Sources {
         fs::create_dir_all(bin).unwrap();
         let (os, arch) = platform();
         for name in KUBERNETES_PROGRAMS {
-            let url = format!("{}/v{version}/bin/{os}/{arch}/{name}", self.kubernetes_releases);
+            let url = format!(
+                "{}/v{version}/bin/{os}/{arch}/{name}",
+                self.kubernetes_releases
+            );
             fs::write(bin.join(name), verified(&url, &format!("{url}.sha256"))?).unwrap();
             fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
         }
         let release = format!("{}/v{ETCD}", self.etcd_releases);
         let url = format!("{release}/etcd-v{ETCD}-{os}-{arch}.tar.gz");
         let archive = verified(&url, &format!("{release}/SHA256SUMS"))?;
-        for entry in tar::Archive::new(flate2::read::GzDecoder::new(&archive[..])).entries().unwrap() {
+        for entry in tar::Archive::new(flate2::read::GzDecoder::new(&archive[..]))
+            .entries()
+            .unwrap()
+        {
             let mut entry = entry.unwrap();
             if entry.path().unwrap().ends_with("etcd") {
                 entry.unpack(bin.join("etcd")).unwrap();
@@ -106,15 +127,24 @@ impl Sources {
 
 /// This machine, in Go's words.
 pub fn platform() -> (&'static str, &'static str) {
-    (if OS == "macos" { "darwin" } else { OS }, if ARCH == "aarch64" { "arm64" } else { "amd64" })
+    (
+        if OS == "macos" { "darwin" } else { OS },
+        if ARCH == "aarch64" { "arm64" } else { "amd64" },
+    )
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 fn missing(folder: &Path) -> Option<&'static str> {
-    KUBERNETES_PROGRAMS.into_iter().chain(["etcd"]).find(|name| !folder.join(name).is_file())
+    KUBERNETES_PROGRAMS
+        .into_iter()
+        .chain(["etcd"])
+        .find(|name| !folder.join(name).is_file())
 }
 
 fn from_conda_forge(conda: &str, version: &str, prefix: &Path) -> Result<(), String> {
@@ -137,14 +167,19 @@ fn verified(url: &str, checksums_url: &str) -> Result<Vec<u8>, String> {
     let fetch = |url| output(Command::new("curl").args(["-fsSL", "--connect-timeout", "20", url]));
     let (checksums, bytes) = (fetch(checksums_url)?, fetch(url)?);
     let listed = String::from_utf8_lossy(&checksums).contains(&sha256(&bytes));
-    listed.then_some(bytes).ok_or(format!("{url} does not match its published checksum"))
+    listed
+        .then_some(bytes)
+        .ok_or(format!("{url} does not match its published checksum"))
 }
 
 fn output(command: &mut Command) -> Result<Vec<u8>, String> {
     let program = command.get_program().to_string_lossy().into_owned();
     match command.output() {
         Ok(output) if output.status.success() => Ok(output.stdout),
-        Ok(output) => Err(format!("{program}: {}", String::from_utf8_lossy(&output.stderr).trim())),
+        Ok(output) => Err(format!(
+            "{program}: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )),
         Err(error) => Err(format!("{program}: {error}")),
     }
 }

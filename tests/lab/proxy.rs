@@ -89,19 +89,28 @@ impl Lab {
             seen: Mutex::default(),
             era: AtomicUsize::new(0),
         });
-        let socket = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let socket = RUNTIME
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let url = format!("http://{}", socket.local_addr().unwrap());
         let shared = state.clone();
         let listener = RUNTIME.spawn(async move {
             while let Ok((connection, _)) = socket.accept().await {
                 let state = shared.clone();
-                let service = hyper::service::service_fn(move |request| answer(state.clone(), request));
+                let service =
+                    hyper::service::service_fn(move |request| answer(state.clone(), request));
                 let server = hyper::server::conn::http1::Builder::new();
                 tokio::spawn(server.serve_connection(TokioIo::new(connection), service));
             }
         });
         let kubeconfig = self.kubeconfig_for(json!({"server": url}), json!({}));
-        Proxy { url, flag: format!("--kubeconfig={kubeconfig}"), kubeconfig, state, listener }
+        Proxy {
+            url,
+            flag: format!("--kubeconfig={kubeconfig}"),
+            kubeconfig,
+            state,
+            listener,
+        }
     }
 
     /// A proxy that has `fault` on the first `times` requests that `hits` picks.
@@ -148,8 +157,11 @@ impl Drop for Proxy {
 
 async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Response<Body>, BoxError> {
     let (mut head, body) = request.into_parts();
-    let seen =
-        Seen { method: head.method.to_string(), path: head.uri.to_string(), headers: head.headers.clone() };
+    let seen = Seen {
+        method: head.method.to_string(),
+        path: head.uri.to_string(),
+        headers: head.headers.clone(),
+    };
     let fault = state.rule.lock().unwrap()(&seen);
     head.uri = seen.path.trim_start_matches(PATH_PREFIX).parse()?;
     head.headers.remove("host");
@@ -161,8 +173,11 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
     }
     match fault {
         Fault::Reply(status, headers, body) => {
-            let reply =
-                headers.iter().fold(Response::builder(), |reply, (name, value)| reply.header(*name, *value));
+            let reply = headers
+                .iter()
+                .fold(Response::builder(), |reply, (name, value)| {
+                    reply.header(*name, *value)
+                });
             return Ok(reply.status(status).body(whole(body.into()))?);
         }
         Fault::LoseRequest => return Err("lost".into()),
@@ -173,7 +188,11 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
         }
         _ => {}
     }
-    let (mut head, body) = state.upstream.send(Request::from_parts(head, body.into())).await?.into_parts();
+    let (mut head, body) = state
+        .upstream
+        .send(Request::from_parts(head, body.into()))
+        .await?
+        .into_parts();
     head.headers.remove("content-length");
     head.headers.remove("transfer-encoding");
     let body = match fault {
@@ -183,16 +202,26 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
             whole(bytes)
         }
-        Fault::CutBody => body.collect_bytes().await.map(|bytes| whole(bytes.slice(..bytes.len() / 2)))?,
+        Fault::CutBody => body
+            .collect_bytes()
+            .await
+            .map(|bytes| whole(bytes.slice(..bytes.len() / 2)))?,
         Fault::ClockAhead(seconds) => {
             let ahead = SignedDuration::from_secs(seconds);
-            head.headers.insert("date", httpdate::fmt_http_date((Timestamp::now() + ahead).into()).parse()?);
+            head.headers.insert(
+                "date",
+                httpdate::fmt_http_date((Timestamp::now() + ahead).into()).parse()?,
+            );
             whole(shifted(std::str::from_utf8(&body.collect_bytes().await?)?, ahead).into())
         }
         _ => {
             let frames = BodyStream::new(body.map_err(BoxError::from)).flat_map(move |frame| {
                 let alive = state.era.load(Ordering::SeqCst) == era;
-                if alive { stream::iter([frame]).boxed() } else { stream::pending().boxed() }
+                if alive {
+                    stream::iter([frame]).boxed()
+                } else {
+                    stream::pending().boxed()
+                }
             });
             StreamBody::new(frames).boxed_unsync()
         }
@@ -206,6 +235,7 @@ fn whole(bytes: Bytes) -> Body {
 
 fn shifted(json: &str, ahead: SignedDuration) -> String {
     let times = regex::Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").unwrap();
-    let shift = |time: &regex::Captures| format!("{:.6}", time[0].parse::<Timestamp>().unwrap() + ahead);
+    let shift =
+        |time: &regex::Captures| format!("{:.6}", time[0].parse::<Timestamp>().unwrap() + ahead);
     times.replace_all(json, shift).into_owned()
 }

@@ -18,7 +18,11 @@ pub struct Habit {
 }
 
 impl Habit {
-    pub const STEADY: Self = Self { every: 1.0, clock_behind: 0, ignores_holder: false };
+    pub const STEADY: Self = Self {
+        every: 1.0,
+        clock_behind: 0,
+        ignores_holder: false,
+    };
 }
 
 /// Stops renewing when it is dropped.
@@ -34,7 +38,9 @@ impl Namespace<'_> {
         Renewer(RUNTIME.spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_secs_f64(habit.every)).await;
-                let Ok(lease) = api.send("GET", &path, &Value::Null).await else { continue };
+                let Ok(lease) = api.send("GET", &path, &Value::Null).await else {
+                    continue;
+                };
                 if habit.ignores_holder || lease["spec"]["holderIdentity"] == holder {
                     let patch = json!({
                         "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},

@@ -22,18 +22,28 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn run(command: &Command, rows: u16, cols: u16) -> Self {
-        let pair =
-            portable_pty::native_pty_system().openpty(PtySize { rows, cols, ..Default::default() }).unwrap();
+        let pair = portable_pty::native_pty_system()
+            .openpty(PtySize {
+                rows,
+                cols,
+                ..Default::default()
+            })
+            .unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
         builder.env("TERM", "xterm-256color");
         builder.env("LANG", "C.UTF-8");
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
+        command
+            .get_envs()
+            .for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
         let child = pair.slave.spawn_command(builder).unwrap();
-        let emulator =
-            Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
+        let emulator = Arc::new(Mutex::new(vt100::Parser::new(
+            rows.try_into().unwrap(),
+            cols.try_into().unwrap(),
+            0,
+        )));
         let (mut output, screen) = (pair.master.try_clone_reader().unwrap(), emulator.clone());
         let reader = std::thread::spawn(move || {
             let mut buffer = [0; 8192];
@@ -41,7 +51,13 @@ impl Terminal {
                 screen.lock().unwrap().process(&buffer[..length]);
             }
         });
-        Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, emulator, reader }
+        Self {
+            keyboard: pair.master.take_writer().unwrap(),
+            master: pair.master,
+            child,
+            emulator,
+            reader,
+        }
     }
 
     pub fn screen(&self) -> vt100::Screen {
@@ -80,7 +96,13 @@ impl Terminal {
             .unwrap()
             .screen_mut()
             .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        self.master.resize(PtySize { rows, cols, ..Default::default() }).unwrap();
+        self.master
+            .resize(PtySize {
+                rows,
+                cols,
+                ..Default::default()
+            })
+            .unwrap();
     }
 
     pub fn process_id(&self) -> i32 {
@@ -90,10 +112,23 @@ impl Terminal {
     /// Waits for the exit code, and checks that the terminal is left as it was found.
     #[track_caller]
     pub fn exits(&mut self, code: u32) {
-        let status = poll(|| self.child.try_wait().unwrap().filter(|_| self.reader.is_finished()));
-        assert_eq!(status.map(|status| status.exit_code()), Some(code), "{}", self.text());
+        let status = poll(|| {
+            self.child
+                .try_wait()
+                .unwrap()
+                .filter(|_| self.reader.is_finished())
+        });
+        assert_eq!(
+            status.map(|status| status.exit_code()),
+            Some(code),
+            "{}",
+            self.text()
+        );
         assert!(!self.screen().hide_cursor(), "the cursor is still hidden");
-        assert!(!self.screen().alternate_screen(), "the alternate screen is still on");
+        assert!(
+            !self.screen().alternate_screen(),
+            "the alternate screen is still on"
+        );
         assert!(self.reads_lines(), "the terminal is still raw");
     }
 }

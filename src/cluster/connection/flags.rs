@@ -33,7 +33,12 @@ pub struct Flags {
     #[arg(long, global = true, hide_short_help = true)]
     pub token: Option<String>,
     /// A user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER", hide_short_help = true)]
+    #[arg(
+        long = "as",
+        global = true,
+        value_name = "USER",
+        hide_short_help = true
+    )]
     pub as_user: Option<String>,
     /// A group to impersonate; may be repeated
     #[arg(long, global = true, value_name = "GROUP", hide_short_help = true)]
@@ -51,18 +56,36 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     pub client_key: Option<String>,
     /// Accept any certificate from the server
-    #[arg(long, global = true, value_name = "BOOL", hide_short_help = true, hide_possible_values = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "BOOL",
+        hide_short_help = true,
+        hide_possible_values = true
+    )]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub insecure_skip_tls_verify: Option<bool>,
     /// The name to expect in the server's certificate
     #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
     pub tls_server_name: Option<String>,
     /// Ask for uncompressed replies
-    #[arg(long, global = true, value_name = "BOOL", hide_short_help = true, hide_possible_values = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "BOOL",
+        hide_short_help = true,
+        hide_possible_values = true
+    )]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub disable_compression: Option<bool>,
     /// Log each request to stderr, at any level above 0
-    #[arg(short = 'v', long = "v", global = true, value_name = "LEVEL", hide_short_help = true)]
+    #[arg(
+        short = 'v',
+        long = "v",
+        global = true,
+        value_name = "LEVEL",
+        hide_short_help = true
+    )]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "6")]
     pub verbosity: Option<u32>,
 }
@@ -93,7 +116,10 @@ impl Flags {
 
     /// The flags that decide where a command goes and as whom. A token is replaced by a placeholder.
     pub fn to_repeat(&self) -> Vec<String> {
-        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map(|path| path.display().to_string());
         let server = self.server.as_deref().map(super::without_password);
         let insecure = self.insecure_skip_tls_verify.map(|value| value.to_string());
         let single = [
@@ -107,18 +133,32 @@ impl Flags {
             ("client-key", &self.client_key),
             ("tls-server-name", &self.tls_server_name),
             ("insecure-skip-tls-verify", &insecure),
-            ("token", &self.token.as_ref().map(|_| "YOUR_TOKEN".to_owned())),
+            (
+                "token",
+                &self.token.as_ref().map(|_| "YOUR_TOKEN".to_owned()),
+            ),
             ("as", &self.as_user),
             ("as-uid", &self.as_uid),
         ];
-        let single =
-            single.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
-        single.chain(self.as_group.iter().map(|group| format!("--as-group={group}"))).collect()
+        let single = single
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        single
+            .chain(
+                self.as_group
+                    .iter()
+                    .map(|group| format!("--as-group={group}")),
+            )
+            .collect()
     }
 }
 
 fn namespace(text: &str) -> Result<String, String> {
-    if text.is_empty() { Ok(String::new()) } else { namespace_name(text) }
+    if text.is_empty() {
+        Ok(String::new())
+    } else {
+        namespace_name(text)
+    }
 }
 
 /// Unlike clap's own, this allows an empty path.
@@ -129,7 +169,11 @@ fn path(text: &str) -> Result<PathBuf, String> {
 /// A bare number is seconds, as it is to kubectl.
 pub fn duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(i32::MAX as u64);
-    match text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)) {
+    match text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+    {
         Ok(duration) if duration <= LONGEST => Ok(duration),
         Ok(_) => Err("that is over 68 years".to_owned()),
         Err(_) => Err("expected a duration such as 30s, 5m or 2d".to_owned()),

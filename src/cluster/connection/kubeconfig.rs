@@ -19,7 +19,10 @@ pub fn load(explicit: Option<&Path>) -> Result<Kubeconfig> {
         let text = match std::fs::File::open(&path).and_then(read_text) {
             Err(cause) if cause.kind() == ErrorKind::NotFound && explicit.is_none() => continue,
             Err(cause) => {
-                return Err(Error::failed(format!("cannot read the kubeconfig {}: {cause}", path.display())));
+                return Err(Error::failed(format!(
+                    "cannot read the kubeconfig {}: {cause}",
+                    path.display()
+                )));
             }
             Ok(text) => text,
         };
@@ -35,23 +38,40 @@ pub fn load(explicit: Option<&Path>) -> Result<Kubeconfig> {
 fn default_paths() -> Vec<PathBuf> {
     match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         Some(list) => std::env::split_paths(&list).collect(),
-        None => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+        None => std::env::home_dir()
+            .map(|home| home.join(".kube").join("config"))
+            .into_iter()
+            .collect(),
     }
 }
 
 fn parse(text: &str, path: &Path) -> Result<Kubeconfig> {
     let broken = |why: String| {
-        let hint = crate::lease::hint::Hint::kubectl("kubectl shows more of the cause", ["config", "view"]);
+        let hint = crate::lease::hint::Hint::kubectl(
+            "kubectl shows more of the cause",
+            ["config", "view"],
+        );
         Error::failed(format!("the kubeconfig {} {why}", path.display())).hint(hint)
     };
-    let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let place = error.location().map(|place| format!(" at line {}", place.line()));
-        broken(format!("is not valid YAML{}", place.unwrap_or_default()))
-    })?;
-    let Some(mut document) = documents.into_iter().next() else { return Ok(Kubeconfig::default()) };
+    let options =
+        serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+            let place = error
+                .location()
+                .map(|place| format!(" at line {}", place.line()));
+            broken(format!("is not valid YAML{}", place.unwrap_or_default()))
+        })?;
+    let Some(mut document) = documents.into_iter().next() else {
+        return Ok(Kubeconfig::default());
+    };
     drop_empty(&mut document);
-    for entry in document.get_mut("contexts").and_then(Value::as_array_mut).into_iter().flatten() {
+    for entry in document
+        .get_mut("contexts")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         // kube requires a cluster in every context, used or not.
         if let Some(Value::Object(context)) = entry.get_mut("context") {
             context.entry("cluster").or_insert("".into());
@@ -77,16 +97,30 @@ fn drop_empty(value: &mut Value) {
 }
 
 fn resolve_paths(config: &mut Kubeconfig, folder: &Path) {
-    let clusters = config.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
-    let mut paths: Vec<&mut Option<String>> =
-        clusters.map(|cluster| &mut cluster.certificate_authority).collect();
-    for user in config.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
-        paths.extend([&mut user.client_certificate, &mut user.client_key, &mut user.token_file]);
+    let clusters = config
+        .clusters
+        .iter_mut()
+        .filter_map(|named| named.cluster.as_mut());
+    let mut paths: Vec<&mut Option<String>> = clusters
+        .map(|cluster| &mut cluster.certificate_authority)
+        .collect();
+    for user in config
+        .auth_infos
+        .iter_mut()
+        .filter_map(|named| named.auth_info.as_mut())
+    {
+        paths.extend([
+            &mut user.client_certificate,
+            &mut user.client_key,
+            &mut user.token_file,
+        ]);
         // A bare command is looked up on PATH.
         let command = user.exec.as_mut().map(|exec| &mut exec.command);
-        paths.extend(
-            command.filter(|command| command.as_ref().is_some_and(|it| it.contains(std::path::is_separator))),
-        );
+        paths.extend(command.filter(|command| {
+            command
+                .as_ref()
+                .is_some_and(|it| it.contains(std::path::is_separator))
+        }));
     }
     for path in paths.into_iter().flatten() {
         *path = folder.join(&path).display().to_string();

@@ -78,13 +78,19 @@ impl Connection {
 
     /// Who the configuration says the user is, for a server that cannot say.
     pub fn user_name(&self) -> Option<&str> {
-        self.target.user.impersonate.as_deref().or(self.target.user_name.as_deref())
+        self.target
+            .user
+            .impersonate
+            .as_deref()
+            .or(self.target.user_name.as_deref())
     }
 
     /// Fetches credentials if there are no good ones. That may wait for a login, so it is not part of a request.
     pub async fn session(&self) -> Result<Session> {
         let mut current = self.session.lock().await;
-        let (credentials, standing) = match current.as_ref().filter(|session| session.has_good_credentials())
+        let (credentials, standing) = match current
+            .as_ref()
+            .filter(|session| session.has_good_credentials())
         {
             Some(session) if !session.distrusted.get() => return Ok(session.clone()),
             Some(session) => (session.credentials.clone(), session.standing.clone()),
@@ -92,27 +98,53 @@ impl Connection {
             None if !self.server.starts_with("https:") => {
                 (Rc::default(), Rc::new(Cell::new(Standing::Untried)))
             }
-            None => (Rc::new(credentials::fetch(&self.target).await?), Rc::new(Cell::new(Standing::Untried))),
+            None => (
+                Rc::new(credentials::fetch(&self.target).await?),
+                Rc::new(Cell::new(Standing::Untried)),
+            ),
         };
         let client = transport::client(&self.target, &credentials)?;
-        Ok(current.insert(Session { client, credentials, standing, distrusted: Rc::default() }).clone())
+        Ok(current
+            .insert(Session {
+                client,
+                credentials,
+                standing,
+                distrusted: Rc::default(),
+            })
+            .clone())
     }
 
-    pub async fn send(&self, session: &Session, mut request: Request<Body>) -> kube::Result<Response<Body>> {
+    pub async fn send(
+        &self,
+        session: &Session,
+        mut request: Request<Body>,
+    ) -> kube::Result<Response<Body>> {
         let headers = request.headers_mut();
         headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
-        headers.extend(session.credentials.authorization.clone().map(|value| (AUTHORIZATION, value)));
-        let logged =
-            self.logs_requests.then(|| format!("{} {}{}", request.method(), self.server, request.uri()));
+        headers.extend(
+            session
+                .credentials
+                .authorization
+                .clone()
+                .map(|value| (AUTHORIZATION, value)),
+        );
+        let logged = self
+            .logs_requests
+            .then(|| format!("{} {}{}", request.method(), self.server, request.uri()));
         let start = Instant::now();
         let reply = session.client.send(request).await;
         let status = reply.as_ref().ok().map(Response::status);
         if let Some(line) = logged {
             let status = status.map_or_else(|| "no reply".to_owned(), |status| status.to_string());
-            terminal::say(&format!("{line} {status} in {} ms", start.elapsed().as_millis()));
+            terminal::say(&format!(
+                "{line} {status} in {} ms",
+                start.elapsed().as_millis()
+            ));
         }
         match (status, session.standing.get()) {
-            (Some(StatusCode::UNAUTHORIZED), Standing::Accepted) => session.standing.set(Standing::Revoked),
+            (Some(StatusCode::UNAUTHORIZED), Standing::Accepted) => {
+                session.standing.set(Standing::Revoked)
+            }
             (Some(status), Standing::Untried) if status != StatusCode::UNAUTHORIZED => {
                 session.standing.set(Standing::Accepted)
             }
@@ -142,12 +174,20 @@ impl Session {
     }
 
     fn has_good_credentials(&self) -> bool {
-        !self.was_revoked() && self.credentials.expires.is_none_or(|expiry| jiff::Timestamp::now() < expiry)
+        !self.was_revoked()
+            && self
+                .credentials
+                .expires
+                .is_none_or(|expiry| jiff::Timestamp::now() < expiry)
     }
 }
 
 fn without_password(url: &str) -> String {
     let start = url.find("://").map_or(0, |scheme| scheme + 3);
     let authority = url[start..].split('/').next().unwrap_or_default();
-    format!("{}{}", &url[..start], &url[start + authority.rfind('@').map_or(0, |at| at + 1)..])
+    format!(
+        "{}{}",
+        &url[..start],
+        &url[start + authority.rfind('@').map_or(0, |at| at + 1)..]
+    )
 }

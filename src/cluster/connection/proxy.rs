@@ -13,33 +13,65 @@ pub fn choose(
     configured: Option<&str>,
     variable: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Intercept>> {
-    let variable =
-        |name: &str| [name, &name.to_lowercase()].into_iter().filter_map(&variable).find(|it| !it.is_empty());
+    let variable = |name: &str| {
+        [name, &name.to_lowercase()]
+            .into_iter()
+            .filter_map(&variable)
+            .find(|it| !it.is_empty())
+    };
     let secure = server.scheme_str() == Some("https");
-    let (proxy, exceptions) = match (configured, variable(if secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }))
-    {
+    let (proxy, exceptions) = match (
+        configured,
+        variable(if secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }),
+    ) {
         (Some(proxy), _) => (proxy.to_owned(), String::new()),
-        (None, Some(proxy)) if !is_loopback(server) => (proxy, variable("NO_PROXY").unwrap_or_default()),
+        (None, Some(proxy)) if !is_loopback(server) => {
+            (proxy, variable("NO_PROXY").unwrap_or_default())
+        }
         (None, _) => return Ok(None),
     };
-    let intercept =
-        |exceptions: &str| Matcher::builder().all(&proxy).no(exceptions).build().intercept(server);
+    let intercept = |exceptions: &str| {
+        Matcher::builder()
+            .all(&proxy)
+            .no(exceptions)
+            .build()
+            .intercept(server)
+    };
     if intercept("").is_none() {
         return Err(Error::failed(format!(
             "the proxy {} is not an http, https or socks5 URL",
             super::without_password(&proxy)
         )));
     }
-    let port = format!(":{}", server.port_u16().unwrap_or(if secure { 443 } else { 80 }));
-    let entries = exceptions.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-    let entries: Vec<&str> =
-        entries.map(|entry| entry.strip_suffix(&port).unwrap_or(entry).trim_start_matches("*.")).collect();
-    Ok(if entries.contains(&"*") { None } else { intercept(&entries.join(",")) })
+    let port = format!(
+        ":{}",
+        server.port_u16().unwrap_or(if secure { 443 } else { 80 })
+    );
+    let entries = exceptions
+        .split(',')
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty());
+    let entries: Vec<&str> = entries
+        .map(|entry| {
+            entry
+                .strip_suffix(&port)
+                .unwrap_or(entry)
+                .trim_start_matches("*.")
+        })
+        .collect();
+    Ok(if entries.contains(&"*") {
+        None
+    } else {
+        intercept(&entries.join(","))
+    })
 }
 
 fn is_loopback(server: &Uri) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]
@@ -57,7 +89,11 @@ mod tests {
             ("https://api.example.com", "other, .example.com", false),
             ("https://api.example.com", "*.example.com", false),
             ("https://api.example.com", "ample.com", true),
-            ("https://api.example.com:6443", "api.example.com:6443", false),
+            (
+                "https://api.example.com:6443",
+                "api.example.com:6443",
+                false,
+            ),
             ("https://api.example.com:6443", "api.example.com:443", true),
             ("https://192.0.2.7", "192.0.2.0/24", false),
             ("https://192.0.2.7", "*", false),
@@ -68,7 +104,9 @@ mod tests {
                 _ => None,
             };
             assert_eq!(
-                choose(&server.parse().unwrap(), None, variable).unwrap().is_some(),
+                choose(&server.parse().unwrap(), None, variable)
+                    .unwrap()
+                    .is_some(),
                 proxied,
                 "{server} {no_proxy}"
             );

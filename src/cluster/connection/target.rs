@@ -23,21 +23,36 @@ impl Target {
         let context = match &context_name {
             None => KubeContext::default(),
             Some(name) => {
-                let named = config.contexts.into_iter().find(|named| named.name == *name);
-                named.ok_or_else(|| missing("context", name))?.context.unwrap_or_default()
+                let named = config
+                    .contexts
+                    .into_iter()
+                    .find(|named| named.name == *name);
+                named
+                    .ok_or_else(|| missing("context", name))?
+                    .context
+                    .unwrap_or_default()
             }
         };
         let knows_clusters = !config.clusters.is_empty();
         let cluster_name = flags.cluster.as_ref().unwrap_or(&context.cluster);
-        let cluster = match config.clusters.into_iter().find(|named| named.name == *cluster_name) {
+        let cluster = match config
+            .clusters
+            .into_iter()
+            .find(|named| named.name == *cluster_name)
+        {
             // Carrying on could fall back to the cluster that this Pod runs in.
-            None if flags.cluster.is_some() || (!cluster_name.is_empty() && flags.server.is_none()) => {
+            None if flags.cluster.is_some()
+                || (!cluster_name.is_empty() && flags.server.is_none()) =>
+            {
                 return Err(missing("cluster", cluster_name));
             }
             named => named.and_then(|named| named.cluster),
         };
         let user_name = flags.user.clone().or(context.user);
-        let user = config.auth_infos.into_iter().find(|named| Some(&named.name) == user_name.as_ref());
+        let user = config
+            .auth_infos
+            .into_iter()
+            .find(|named| Some(&named.name) == user_name.as_ref());
         if let (None, Some(name)) = (&user, &flags.user) {
             return Err(missing("user", name));
         }
@@ -51,32 +66,45 @@ impl Target {
         if cluster.is_none() && flags.server.is_none() {
             target.use_service_account(knows_clusters)?;
         }
-        target.namespace = flags.namespace.clone().or(context.namespace).unwrap_or(target.namespace);
+        target.namespace = flags
+            .namespace
+            .clone()
+            .or(context.namespace)
+            .unwrap_or(target.namespace);
         target.apply(flags);
         let user = &target.user;
-        if user.impersonate.is_none() && (user.impersonate_groups.is_some() || user.impersonate_uid.is_some())
+        if user.impersonate.is_none()
+            && (user.impersonate_groups.is_some() || user.impersonate_uid.is_some())
         {
-            return Err(Error::failed("a group or UID can be impersonated only together with a user")
-                .hint("add --as"));
+            return Err(Error::failed(
+                "a group or UID can be impersonated only together with a user",
+            )
+            .hint("add --as"));
         }
         Ok(target)
     }
 
     /// Never when a kubeconfig knows a cluster: a release that was meant for that one must not reach this one.
     fn use_service_account(&mut self, knows_clusters: bool) -> Result<()> {
-        if knows_clusters || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty()) {
-            let hint = "set KUBECONFIG, pass --kubeconfig or --context, or read a saved file with -f";
+        if knows_clusters
+            || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty())
+        {
+            let hint =
+                "set KUBECONFIG, pass --kubeconfig or --context, or read a saved file with -f";
             return Err(Error::failed(
                 "no cluster is configured: there is no kubeconfig with a current context",
             )
             .hint(hint));
         }
-        let config =
-            kube::Config::incluster_env().context("no kubeconfig, and this Pod has no service account")?;
+        let config = kube::Config::incluster_env()
+            .context("no kubeconfig, and this Pod has no service account")?;
         self.cluster.server = Some(config.cluster_url.to_string());
-        self.cluster.certificate_authority = config.root_cert_file.map(|path| path.display().to_string());
+        self.cluster.certificate_authority =
+            config.root_cert_file.map(|path| path.display().to_string());
         self.user = config.auth_info;
-        let from_pod = std::env::var("POD_NAMESPACE").ok().filter(|name| !name.is_empty());
+        let from_pod = std::env::var("POD_NAMESPACE")
+            .ok()
+            .filter(|name| !name.is_empty());
         self.namespace = from_pod.unwrap_or_else(|| config.default_namespace.trim().to_owned());
         Ok(())
     }
@@ -88,8 +116,10 @@ impl Target {
         }
         if flags.certificate_authority.is_some() || flags.insecure_skip_tls_verify == Some(true) {
             cluster.certificate_authority = flags.certificate_authority.clone();
-            (cluster.certificate_authority_data, cluster.insecure_skip_tls_verify) =
-                (None, flags.insecure_skip_tls_verify);
+            (
+                cluster.certificate_authority_data,
+                cluster.insecure_skip_tls_verify,
+            ) = (None, flags.insecure_skip_tls_verify);
         }
         if flags.client_certificate.is_some() {
             (user.client_certificate, user.client_certificate_data) =
@@ -101,7 +131,10 @@ impl Target {
         if let Some(token) = &flags.token {
             (user.token, user.token_file) = (Some(token.as_str().into()), None);
         }
-        cluster.tls_server_name = flags.tls_server_name.clone().or(cluster.tls_server_name.take());
+        cluster.tls_server_name = flags
+            .tls_server_name
+            .clone()
+            .or(cluster.tls_server_name.take());
         cluster.disable_compression = flags.disable_compression.or(cluster.disable_compression);
         user.impersonate = flags.as_user.clone().or(user.impersonate.take());
         user.impersonate_uid = flags.as_uid.clone().or(user.impersonate_uid.take());
@@ -111,7 +144,9 @@ impl Target {
     }
 
     pub fn proxy(&self) -> Result<Option<Intercept>> {
-        super::proxy::choose(&self.url()?, self.cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())
+        super::proxy::choose(&self.url()?, self.cluster.proxy_url.as_deref(), |name| {
+            std::env::var(name).ok()
+        })
     }
 
     /// To kubectl, a server with no scheme is plain HTTP.
@@ -121,14 +156,22 @@ impl Target {
             .server
             .as_deref()
             .ok_or_else(|| Error::failed("the kubeconfig's cluster has no server"))?;
-        let scheme = if server.contains("://") { "" } else { "http://" };
+        let scheme = if server.contains("://") {
+            ""
+        } else {
+            "http://"
+        };
         let url = super::without_password(&format!("{scheme}{server}"));
-        url.parse().context(format_args!("the server {url} is not a URL"))
+        url.parse()
+            .context(format_args!("the server {url} is not a URL"))
     }
 }
 
 fn missing(what: &str, name: &str) -> Error {
-    let list = Hint::kubectl(format!("to list the {what}s"), ["config".to_owned(), format!("get-{what}s")]);
+    let list = Hint::kubectl(
+        format!("to list the {what}s"),
+        ["config".to_owned(), format!("get-{what}s")],
+    );
     Error::failed(format!("the kubeconfig has no {what} named {name:?}")).hint(list)
 }
 
@@ -136,15 +179,15 @@ fn missing(what: &str, name: &str) -> Error {
 pub fn embedded(what: &str, data: Option<&str>, file: Option<&String>) -> Result<Option<Vec<u8>>> {
     match (data, file) {
         (Some(data), _) => {
-            let decoded =
-                base64::engine::general_purpose::STANDARD.decode(data.split_whitespace().collect::<String>());
+            let decoded = base64::engine::general_purpose::STANDARD
+                .decode(data.split_whitespace().collect::<String>());
             decoded
                 .map(Some)
                 .map_err(|_| Error::failed(format!("the kubeconfig's {what}-data is not base64")))
         }
-        (None, Some(file)) => {
-            std::fs::read(file).map(Some).context(format_args!("cannot read the {what} {file}"))
-        }
+        (None, Some(file)) => std::fs::read(file)
+            .map(Some)
+            .context(format_args!("cannot read the {what} {file}")),
         (None, None) => Ok(None),
     }
 }

@@ -25,9 +25,14 @@ use crate::error::{Context, Error, Result};
 
 pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {
     let config = config(target)?;
-    let mut secure = HttpsConnectorBuilder::new().with_tls_config(tls(&config, credentials)?).https_or_http();
+    let mut secure = HttpsConnectorBuilder::new()
+        .with_tls_config(tls(&config, credentials)?)
+        .https_or_http();
     if let Some(name) = &target.cluster.tls_server_name {
-        let name = name.clone().try_into().context(format_args!("the TLS server name {name}"))?;
+        let name = name
+            .clone()
+            .try_into()
+            .context(format_args!("the TLS server name {name}"))?;
         secure = secure.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     let secure = secure.enable_http1();
@@ -39,14 +44,20 @@ pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {
     let Some(proxy) = target.proxy()? else {
         return stack(secure.wrap_connector(tcp), &config);
     };
-    if proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks")) {
+    if proxy
+        .uri()
+        .scheme_str()
+        .is_some_and(|scheme| scheme.starts_with("socks"))
+    {
         let mut socks = SocksV5::new(proxy.uri().clone(), tcp);
         if let Some((user, password)) = proxy.raw_auth() {
             socks = socks.with_auth(user.to_owned(), password.to_owned());
         }
         return stack(secure.wrap_connector(socks), &config);
     }
-    let to_proxy = config.rustls_https_connector_with_connector(tcp).context("cannot set up TLS")?;
+    let to_proxy = config
+        .rustls_https_connector_with_connector(tcp)
+        .context("cannot set up TLS")?;
     let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
     if let Some(authorization) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(authorization.clone());
@@ -63,16 +74,22 @@ fn config(target: &Target) -> Result<Config> {
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
     config.disable_compression = cluster.disable_compression == Some(true);
     let data = cluster.certificate_authority_data.as_deref();
-    config.root_cert = match embedded("certificate-authority", data, cluster.certificate_authority.as_ref())?
-    {
+    config.root_cert = match embedded(
+        "certificate-authority",
+        data,
+        cluster.certificate_authority.as_ref(),
+    )? {
         Some(_) if config.accept_invalid_certs => {
             return Err(Error::failed(
                 "a certificate authority and insecure-skip-tls-verify cannot both be set",
             ));
         }
-        Some(pem) => {
-            Some(certificates(&pem, "certificate authority")?.iter().map(|der| der.to_vec()).collect())
-        }
+        Some(pem) => Some(
+            certificates(&pem, "certificate authority")?
+                .iter()
+                .map(|der| der.to_vec())
+                .collect(),
+        ),
         // `None` loads the system's roots, which a minimal image lacks.
         None => (config.accept_invalid_certs || !needs_roots).then(Vec::new),
     };
@@ -88,8 +105,11 @@ fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
     if let Some((chain, key)) = &credentials.certificate {
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| Error::failed("the client key is not a PEM private key"))?;
-        let key =
-            tls.crypto_provider().key_provider.load_private_key(key).context("cannot use the client key")?;
+        let key = tls
+            .crypto_provider()
+            .key_provider
+            .load_private_key(key)
+            .context("cannot use the client key")?;
         // The usual way parses the certificate, and rejects the X.509 v1 ones that MicroK8s issues.
         let certified = CertifiedKey::new(certificates(chain, "client certificate")?, key);
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified));
@@ -98,13 +118,18 @@ fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let parsed = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
+    let parsed = CertificateDer::pem_slice_iter(pem)
+        .collect::<Result<Vec<_>, _>>()
+        .ok();
     parsed
         .filter(|chain| !chain.is_empty())
         .ok_or_else(|| Error::failed(format!("the {what} is not a PEM certificate")))
 }
 
-fn stack(connector: impl Connect + Clone + Send + Sync + 'static, config: &Config) -> Result<Client> {
+fn stack(
+    connector: impl Connect + Clone + Send + Sync + 'static,
+    config: &Config,
+) -> Result<Client> {
     let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         // A connection that sat idle under a prompt may have been dropped on the way, and would swallow a write.
@@ -113,7 +138,11 @@ fn stack(connector: impl Connect + Clone + Send + Sync + 'static, config: &Confi
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression))
-        .layer(config.extra_headers_layer().context("cannot impersonate that user")?)
+        .layer(
+            config
+                .extra_headers_layer()
+                .context("cannot impersonate that user")?,
+        )
         .service(pool);
     Ok(Client::new(service, &config.default_namespace))
 }

@@ -37,38 +37,67 @@ const GAPS_KEPT: usize = 64;
 const HOLDER_CHECKS: [Check; 3] = [Check::NotCampaigning, Check::DeadHolder, Check::Flapping];
 
 async fn in_time<T>(read: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    timeout(TIME_LIMIT, read).await.unwrap_or(Err(Failure::TimedOut(TIME_LIMIT)))
+    timeout(TIME_LIMIT, read)
+        .await
+        .unwrap_or(Err(Failure::TimedOut(TIME_LIMIT)))
 }
 
 impl Evidence {
     pub fn skip(&mut self, checks: &[Check], reason: &str) {
-        self.skipped.extend(checks.iter().map(|check| Skipped { check: *check, reason: reason.to_owned() }));
+        self.skipped.extend(checks.iter().map(|check| Skipped {
+            check: *check,
+            reason: reason.to_owned(),
+        }));
     }
 
     fn or_skip<T: Default>(&mut self, read: Result<T, Failure>, check: Check, what: &str) -> T {
-        read.inspect_err(|failure| self.skip(&[check], &format!("cannot read {what}: {}", failure.briefly())))
-            .unwrap_or_default()
+        read.inspect_err(|failure| {
+            self.skip(
+                &[check],
+                &format!("cannot read {what}: {}", failure.briefly()),
+            )
+        })
+        .unwrap_or_default()
     }
 }
 
 impl Cluster {
     /// Fails if the server cannot be reached or the user may not list Leases there. A sick server is evidence.
-    pub async fn evidence(&self, namespace: Option<&str>, observe: Duration) -> Result<Evidence, Failure> {
+    pub async fn evidence(
+        &self,
+        namespace: Option<&str>,
+        observe: Duration,
+    ) -> Result<Evidence, Failure> {
         // A login must not be timed as a slow read.
         self.connection.session().await.map_err(Failure::Setup)?;
         let scope = Scope::default().in_namespace(namespace);
         let (one_lease, version) = (scope.path().with("limit", "1"), Path::fixed("/version"));
         let end = Instant::now() + observe;
-        let (observed, reads, versions) =
-            tokio::try_join!(self.observe(&scope, end), self.probe(&one_lease, end), async {
-                Ok(self.probe(&version, end).await.unwrap_or_default())
-            },)?;
-        let mut evidence = Evidence { reads, versions, ..observed };
-        if evidence.versions.iter().chain(&evidence.reads).any(|probe| probe.failure.is_none()) {
-            evidence.local_skew = Time::from(jiff::Timestamp::now()).seconds_since(self.clock.now());
+        let (observed, reads, versions) = tokio::try_join!(
+            self.observe(&scope, end),
+            self.probe(&one_lease, end),
+            async { Ok(self.probe(&version, end).await.unwrap_or_default()) },
+        )?;
+        let mut evidence = Evidence {
+            reads,
+            versions,
+            ..observed
+        };
+        if evidence
+            .versions
+            .iter()
+            .chain(&evidence.reads)
+            .any(|probe| probe.failure.is_none())
+        {
+            evidence.local_skew =
+                Time::from(jiff::Timestamp::now()).seconds_since(self.clock.now());
         }
-        if evidence.reads.iter().all(|probe| probe.failure.is_some()) && evidence.leases.is_empty() {
-            evidence.skip(&[Check::Webhook, Check::LegacyLock], "the API server is not answering");
+        if evidence.reads.iter().all(|probe| probe.failure.is_some()) && evidence.leases.is_empty()
+        {
+            evidence.skip(
+                &[Check::Webhook, Check::LegacyLock],
+                "the API server is not answering",
+            );
             return Ok(evidence);
         }
         let (webhooks, elections, legacy) = tokio::join!(
@@ -81,15 +110,18 @@ impl Cluster {
         );
         evidence.elections = evidence.or_skip(elections, Check::Flapping, "Events");
         evidence.webhooks = evidence.or_skip(webhooks, Check::Webhook, "webhook configurations");
-        evidence.legacy_locks = evidence.or_skip(legacy, Check::LegacyLock, "ConfigMaps and their Pods");
+        evidence.legacy_locks =
+            evidence.or_skip(legacy, Check::LegacyLock, "ConfigMaps and their Pods");
         Ok(evidence)
     }
 
     async fn observe(&self, scope: &Scope, end: Instant) -> Result<Evidence, Failure> {
         let mut evidence = Evidence::default();
-        let started =
-            timeout_at(end.max(Instant::now() + TIME_LIMIT), Observer::start(self, scope.clone(), GAPS_KEPT))
-                .await;
+        let started = timeout_at(
+            end.max(Instant::now() + TIME_LIMIT),
+            Observer::start(self, scope.clone(), GAPS_KEPT),
+        )
+        .await;
         let mut observer = match started.unwrap_or(Err(Failure::TimedOut(TIME_LIMIT))) {
             Ok((observer, _)) => observer,
             Err(failure) if failure.is_forbidden() => {
@@ -100,12 +132,23 @@ impl Cluster {
                     .into_iter()
                     .map(Observed::from)
                     .collect();
-                evidence.skip(&[Check::MassStall, Check::Flapping], "cannot watch Leases: forbidden");
+                evidence.skip(
+                    &[Check::MassStall, Check::Flapping],
+                    "cannot watch Leases: forbidden",
+                );
                 return Ok(evidence);
             }
             Err(failure) if failure.is_transient() => {
                 use Check::*;
-                let all = [MassStall, NotCampaigning, DeadHolder, Flapping, StuckLock, Heartbeat, ClockSkew];
+                let all = [
+                    MassStall,
+                    NotCampaigning,
+                    DeadHolder,
+                    Flapping,
+                    StuckLock,
+                    Heartbeat,
+                    ClockSkew,
+                ];
                 evidence.skip(&all, &format!("no list of Leases was completed: {failure}"));
                 evidence.unlisted = Some(failure.to_string());
                 return Ok(evidence);
@@ -127,11 +170,14 @@ impl Cluster {
         let observed = |tracked: &Tracked| {
             let judged = observer.tracker.view(tracked, now);
             let usual = tracked.usual_gap();
-            let delays =
-                tracked.gaps().filter(|(_, gap)| usual.is_some_and(|usual| Tracked::is_delay(*gap, usual)));
+            let delays = tracked
+                .gaps()
+                .filter(|(_, gap)| usual.is_some_and(|usual| Tracked::is_delay(*gap, usual)));
             Observed {
                 longest_gap: tracked.gaps().map(|(_, gap)| gap).reduce(f64::max),
-                delays: delays.map(|(at, _)| server_now.plus((at - now) as i64)).collect(),
+                delays: delays
+                    .map(|(at, _)| server_now.plus((at - now) as i64))
+                    .collect(),
                 handovers: handovers.get(&judged.lease.key).copied().unwrap_or(0),
                 judged,
             }
@@ -145,19 +191,30 @@ impl Cluster {
 
     /// Times a read every second until `end`, and three at least unless they are very slow.
     async fn probe(&self, path: &Path, end: Instant) -> Result<Vec<Probe>, Failure> {
-        let limit = self.timeout.map_or(TIME_LIMIT, |timeout| timeout.min(TIME_LIMIT));
+        let limit = self
+            .timeout
+            .map_or(TIME_LIMIT, |timeout| timeout.min(TIME_LIMIT));
         let (mut probes, first) = (Vec::new(), Instant::now());
         while Instant::now() < end || (probes.len() < 3 && first.elapsed() < TIME_LIMIT / 2) {
             let start = Instant::now();
             let failure = match self
-                .exchange(&Call::get(path, JSON), Patience::OneTryFor(limit), Reply::json::<IgnoredAny>)
+                .exchange(
+                    &Call::get(path, JSON),
+                    Patience::OneTryFor(limit),
+                    Reply::json::<IgnoredAny>,
+                )
                 .await
             {
                 // A server that goes away while it is watched is a finding too.
-                Err(failure) if !failure.is_transient() && probes.is_empty() => return Err(failure),
+                Err(failure) if !failure.is_transient() && probes.is_empty() => {
+                    return Err(failure);
+                }
                 read => read.err().map(|failure| failure.to_string()),
             };
-            probes.push(Probe { took: start.elapsed().as_secs_f64(), failure });
+            probes.push(Probe {
+                took: start.elapsed().as_secs_f64(),
+                failure,
+            });
             sleep_until(end.min(start + Duration::from_secs(1))).await;
         }
         Ok(probes)
@@ -172,57 +229,87 @@ impl Cluster {
         let (heartbeats, mut elections): (Vec<_>, Vec<_>) =
             leases.partition(|judged| judged.verdict.kind == Type::Heartbeat);
         elections.sort_by_key(|judged| (!judged.is_suspect(), judged.verdict.age()));
-        let left_out = elections.drain(elections.len().min(MOST_LOOKED_UP)..).count();
+        let left_out = elections
+            .drain(elections.len().min(MOST_LOOKED_UP)..)
+            .count();
         let inventory = self
             .look_up(
-                elections.into_iter().chain(heartbeats.into_iter().filter(|it| it.is_suspect())),
+                elections
+                    .into_iter()
+                    .chain(heartbeats.into_iter().filter(|it| it.is_suspect())),
                 Search::OneByOne,
             )
             .await;
         let gaps = [
             inventory.gap,
-            (left_out > 0).then(|| format!("{left_out} holders were not looked up; -n narrows the search")),
-            (!inventory.forbidden_namespaces.is_empty()).then(|| "cannot read Pods: forbidden".to_owned()),
+            (left_out > 0)
+                .then(|| format!("{left_out} holders were not looked up; -n narrows the search")),
+            (!inventory.forbidden_namespaces.is_empty())
+                .then(|| "cannot read Pods: forbidden".to_owned()),
         ];
-        gaps.iter().flatten().for_each(|reason| evidence.skip(&HOLDER_CHECKS, reason));
+        gaps.iter()
+            .flatten()
+            .for_each(|reason| evidence.skip(&HOLDER_CHECKS, reason));
         if inventory.nodes_forbidden {
-            evidence.skip(&[Check::Heartbeat, Check::DeadHolder], "cannot list Nodes: forbidden");
+            evidence.skip(
+                &[Check::Heartbeat, Check::DeadHolder],
+                "cannot list Nodes: forbidden",
+            );
         }
-        evidence.candidates =
-            timeout(TIME_LIMIT, self.successors(&evidence.leases)).await.unwrap_or_default();
+        evidence.candidates = timeout(TIME_LIMIT, self.successors(&evidence.leases))
+            .await
+            .unwrap_or_default();
     }
 
     /// The Pods that are named like dead holders, found by their names alone.
     async fn successors(&self, leases: &[Observed]) -> Inventory {
-        let dead = leases
-            .iter()
-            .filter(|it| it.judged.is_suspect() && it.judged.holder_status() != Some(HolderStatus::Running));
+        let dead = leases.iter().filter(|it| {
+            it.judged.is_suspect() && it.judged.holder_status() != Some(HolderStatus::Running)
+        });
         let stems: BTreeSet<(&str, &str)> = dead
             .filter_map(|it| Clue::of(&it.judged).filter(Clue::may_be_pod))
             .filter_map(|clue| Some((clue.namespace, identity::stem(clue.name)?)))
             .collect();
         let namespaces: BTreeSet<&str> = stems.iter().map(|(namespace, _)| *namespace).collect();
-        let lists = namespaces.into_iter().take(MOST_NAMESPACES_SEARCHED).map(async |namespace| {
-            let mut keys = Vec::new();
-            let keep = |pod: Value| {
-                let name = text(&pod["metadata"]["name"]);
-                keys.extend(
-                    identity::stem(name)
-                        .filter(|stem| stems.contains(&(namespace, stem)))
-                        .map(|_| Key::new(namespace, name)),
-                );
-            };
-            // Without them, a dead holder is still found; only its urgency is not.
-            let _ = self.each(&Path::to("v1", "pods", Some(namespace)), METADATA_ONLY, keep).await;
-            keys
-        });
-        self.pods(join_all(lists).await.into_iter().flatten().take(MOST_LOOKED_UP)).await
+        let lists = namespaces
+            .into_iter()
+            .take(MOST_NAMESPACES_SEARCHED)
+            .map(async |namespace| {
+                let mut keys = Vec::new();
+                let keep = |pod: Value| {
+                    let name = text(&pod["metadata"]["name"]);
+                    keys.extend(
+                        identity::stem(name)
+                            .filter(|stem| stems.contains(&(namespace, stem)))
+                            .map(|_| Key::new(namespace, name)),
+                    );
+                };
+                // Without them, a dead holder is still found; only its urgency is not.
+                let _ = self
+                    .each(
+                        &Path::to("v1", "pods", Some(namespace)),
+                        METADATA_ONLY,
+                        keep,
+                    )
+                    .await;
+                keys
+            });
+        self.pods(
+            join_all(lists)
+                .await
+                .into_iter()
+                .flatten()
+                .take(MOST_LOOKED_UP),
+        )
+        .await
     }
 
     async fn elections(&self, namespace: Option<&str>) -> Result<HashMap<Key, i64>, Failure> {
         let mut counts = HashMap::new();
         for event in self.events(namespace, "reason", "LeaderElection").await? {
-            if event.message.ends_with("became leader") && self.clock.now().seconds_since(event.time) < HOUR {
+            if event.message.ends_with("became leader")
+                && self.clock.now().seconds_since(event.time) < HOUR
+            {
                 // Repeats are folded into one Event, whose count may span days.
                 let span = event.time.seconds_since(event.first).max(HOUR);
                 *counts.entry(event.lease).or_default() += (event.count * HOUR / span).max(1);

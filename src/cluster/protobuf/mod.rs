@@ -49,7 +49,9 @@ impl ListDecoder {
                 Place::Start | Place::End => return Ok(()),
                 Place::Envelope | Place::List { .. } => {}
             }
-            let Some((field, header, length)) = field_header(&self.buffer)? else { return Ok(()) };
+            let Some((field, header, length)) = field_header(&self.buffer)? else {
+                return Ok(());
+            };
             if (self.place, field) == (Place::Envelope, 2) {
                 self.buffer.advance(header);
                 self.place = Place::List { bytes_left: length };
@@ -61,13 +63,20 @@ impl ListDecoder {
             self.buffer.advance(header);
             let message = self.buffer.split_to(length).freeze();
             if let Place::List { bytes_left } = &mut self.place {
-                *bytes_left = bytes_left.checked_sub(header + length).ok_or("an item overruns its list")?;
+                *bytes_left = bytes_left
+                    .checked_sub(header + length)
+                    .ok_or("an item overruns its list")?;
                 match field {
                     1 => {
-                        self.version =
-                            ListMeta::decode(message).map_err(|error| error.to_string())?.resource_version
+                        self.version = ListMeta::decode(message)
+                            .map_err(|error| error.to_string())?
+                            .resource_version
                     }
-                    2 => found(Item::decode(message).map_err(|error| error.to_string())?.into()),
+                    2 => found(
+                        Item::decode(message)
+                            .map_err(|error| error.to_string())?
+                            .into(),
+                    ),
                     _ => {}
                 }
             }
@@ -76,7 +85,9 @@ impl ListDecoder {
 
     /// The list's resourceVersion, if all of the list has arrived.
     pub fn finish(self) -> Result<String, String> {
-        (self.place == Place::End).then_some(self.version).ok_or_else(|| "the list has no end".to_owned())
+        (self.place == Place::End)
+            .then_some(self.version)
+            .ok_or_else(|| "the list has no end".to_owned())
     }
 }
 
@@ -95,7 +106,12 @@ fn field_header(buffer: &[u8]) -> Result<Option<(u64, usize, usize)>, String> {
 
 /// The message of an error that was sent as protobuf.
 pub fn status_message(body: &[u8]) -> Option<String> {
-    Some(Envelope::decode(body.strip_prefix(MAGIC)?).ok()?.status?.message)
+    Some(
+        Envelope::decode(body.strip_prefix(MAGIC)?)
+            .ok()?
+            .status?
+            .message,
+    )
 }
 
 #[derive(Message)]
@@ -210,7 +226,8 @@ struct Timestamp {
 
 impl Timestamp {
     fn time(&self) -> Option<Time> {
-        self.seconds.map(|seconds| Time::from_unix(seconds, self.nanos))
+        self.seconds
+            .map(|seconds| Time::from_unix(seconds, self.nanos))
     }
 }
 
@@ -220,7 +237,10 @@ fn text(bytes: &Bytes) -> String {
 
 impl From<Item> for Lease {
     fn from(Item { metadata, spec }: Item) -> Self {
-        let owning = metadata.managed_fields.iter().filter(|entry| owns_renew_time(&entry.fields.json));
+        let owning = metadata
+            .managed_fields
+            .iter()
+            .filter(|entry| owns_renew_time(&entry.fields.json));
         let owner = |owner: &OwnerReference| Owner {
             api_version: text(&owner.api_version),
             kind: text(&owner.kind),
@@ -229,7 +249,10 @@ impl From<Item> for Lease {
         };
         Self {
             stamp: owning.filter_map(|entry| entry.time.time()).max(),
-            key: Key { namespace: metadata.namespace, name: metadata.name },
+            key: Key {
+                namespace: metadata.namespace,
+                name: metadata.name,
+            },
             uid: metadata.uid,
             version: metadata.resource_version,
             created: metadata.creation_timestamp.time(),

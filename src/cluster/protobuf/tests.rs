@@ -22,7 +22,9 @@ struct WholeEnvelope {
 }
 
 fn word(random: &mut Rng) -> String {
-    (0..random.usize(..200)).map(|_| random.choice(['a', '"', '\n', '\x1b', 'ü', '語']).unwrap()).collect()
+    (0..random.usize(..200))
+        .map(|_| random.choice(['a', '"', '\n', '\x1b', 'ü', '語']).unwrap())
+        .collect()
 }
 
 fn maybe_word(random: &mut Rng) -> (Option<Bytes>, Option<String>) {
@@ -32,8 +34,13 @@ fn maybe_word(random: &mut Rng) -> (Option<Bytes>, Option<String>) {
 
 /// From year 0000 to year 9999.
 fn time(random: &mut Rng) -> (Timestamp, Option<String>) {
-    let seconds = random.bool().then(|| random.i64(-62_167_219_200..253_402_300_800));
-    let timestamp = Timestamp { seconds, nanos: 1000 * random.i32(0..1_000_000) };
+    let seconds = random
+        .bool()
+        .then(|| random.i64(-62_167_219_200..253_402_300_800));
+    let timestamp = Timestamp {
+        seconds,
+        nanos: 1000 * random.i32(0..1_000_000),
+    };
     let text = timestamp.time().map(Time::with_micros);
     (timestamp, text)
 }
@@ -44,9 +51,16 @@ fn both_forms(random: &mut Rng) -> (Item, Value) {
     let [created, acquired, renewed] = [(); 3].map(|()| time(random));
     let [duration, transitions] = [(); 2].map(|()| random.bool().then(|| random.i32(..)));
     let entry = |_| {
-        let (time, fields) =
-            (time(random), json!({"f:spec": {if random.bool() { "f:renewTime" } else { "f:other" }: {}}}));
-        let entry = ManagedFields { time: time.0, fields: Fields { json: fields.to_string().into() } };
+        let (time, fields) = (
+            time(random),
+            json!({"f:spec": {if random.bool() { "f:renewTime" } else { "f:other" }: {}}}),
+        );
+        let entry = ManagedFields {
+            time: time.0,
+            fields: Fields {
+                json: fields.to_string().into(),
+            },
+        };
         (entry, json!({"time": time.1, "fieldsV1": fields}))
     };
     let (managed_fields, entries): (Vec<_>, Vec<_>) = (0..name.len() % 4).map(entry).unzip();
@@ -74,7 +88,10 @@ fn both_forms(random: &mut Rng) -> (Item, Value) {
         uid,
         resource_version: "7".into(),
         creation_timestamp: created.0,
-        annotations: vec![Annotation { key: "note".into(), value: note.into() }],
+        annotations: vec![Annotation {
+            key: "note".into(),
+            value: note.into(),
+        }],
         owner_references: vec![owner],
         managed_fields,
     };
@@ -92,7 +109,8 @@ fn both_forms(random: &mut Rng) -> (Item, Value) {
 
 fn decode(body: &[u8], chunk_size: usize) -> Result<(Vec<Lease>, String), String> {
     let (mut decoder, mut leases) = (ListDecoder::default(), Vec::new());
-    body.chunks(chunk_size).try_for_each(|chunk| decoder.feed(chunk, |lease| leases.push(lease)))?;
+    body.chunks(chunk_size)
+        .try_for_each(|chunk| decoder.feed(chunk, |lease| leases.push(lease)))?;
     Ok((leases, decoder.finish()?))
 }
 
@@ -101,11 +119,29 @@ fn both_decoders_give_the_same_record_and_a_cut_list_is_never_whole() {
     let mut random = Rng::with_seed(1);
     for count in (0..500).map(|round| round % 6) {
         let (items, values): (Vec<_>, Vec<_>) = (0..count).map(|_| both_forms(&mut random)).unzip();
-        let list = WholeList { metadata: ListMeta { resource_version: "42".into() }, items };
-        let mut body =
-            [MAGIC, &WholeEnvelope { type_meta: "LeaseList".into(), list }.encode_to_vec()].concat();
-        let from_json = values.iter().map(|value| Lease::from_json(&value.to_string()).unwrap()).collect();
-        assert_eq!(decode(&body, random.usize(1..700)), Ok((from_json, "42".into())));
+        let list = WholeList {
+            metadata: ListMeta {
+                resource_version: "42".into(),
+            },
+            items,
+        };
+        let mut body = [
+            MAGIC,
+            &WholeEnvelope {
+                type_meta: "LeaseList".into(),
+                list,
+            }
+            .encode_to_vec(),
+        ]
+        .concat();
+        let from_json = values
+            .iter()
+            .map(|value| Lease::from_json(&value.to_string()).unwrap())
+            .collect();
+        assert_eq!(
+            decode(&body, random.usize(1..700)),
+            Ok((from_json, "42".into()))
+        );
         assert!(decode(&body[..random.usize(..body.len())], 64).is_err());
         // Damage may or may not be noticed, but it must not panic.
         let damaged = random.usize(..body.len());

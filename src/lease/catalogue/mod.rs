@@ -66,7 +66,12 @@ pub enum Freed {
 
 /// The first row that fits.
 pub fn recognise(lease: &Lease) -> Option<&'static Writer> {
-    WRITERS.iter().find(|writer| writer.signs.iter().any(|group| group.iter().all(|sign| sign.fits(lease))))
+    WRITERS.iter().find(|writer| {
+        writer
+            .signs
+            .iter()
+            .any(|group| group.iter().all(|sign| sign.fits(lease)))
+    })
 }
 
 impl Writer {
@@ -81,10 +86,17 @@ impl Sign {
         match self {
             Self::Name(glob) => glob.matches(&lease.key.name),
             Self::Namespace(glob) => glob.matches(&lease.key.namespace),
-            Self::Label(key, glob) => lease.labels.get(*key).is_some_and(|value| glob.matches(value)),
+            Self::Label(key, glob) => lease
+                .labels
+                .get(*key)
+                .is_some_and(|value| glob.matches(value)),
             Self::Owner(group, kind) => lease.owners.iter().any(|owner| {
                 owner.kind == *kind
-                    && owner.api_version.rsplit_once('/').map_or("", |(group, _)| group) == *group
+                    && owner
+                        .api_version
+                        .rsplit_once('/')
+                        .map_or("", |(group, _)| group)
+                        == *group
             }),
             Self::HolderIsName => lease.holder() == Some(&lease.key.name),
             Self::ScaffoldedName => lease.key.name.split_once('.').is_some_and(|(hash, _)| {
@@ -105,8 +117,12 @@ pub struct TerraformLock {
 
 impl TerraformLock {
     pub fn of(lease: &Lease) -> Option<Self> {
-        let mut lock: Self = serde_json::from_str(lease.annotations.get(TERRAFORM_LOCK_INFO)?).ok()?;
-        lock.operation = lock.operation.trim_start_matches("OperationType").to_lowercase();
+        let mut lock: Self =
+            serde_json::from_str(lease.annotations.get(TERRAFORM_LOCK_INFO)?).ok()?;
+        lock.operation = lock
+            .operation
+            .trim_start_matches("OperationType")
+            .to_lowercase();
         Some(lock)
     }
 }

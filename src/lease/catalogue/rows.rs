@@ -84,15 +84,26 @@ fn election<const N: usize>(name: &'static str, signs: [Sign; N]) -> Writer {
 }
 
 fn heartbeat<const N: usize>(name: &'static str, signs: [Sign; N]) -> Writer {
-    Writer { kind: Some(Type::Heartbeat), identity: Form::Opaque, ..election(name, signs) }
+    Writer {
+        kind: Some(Type::Heartbeat),
+        identity: Form::Opaque,
+        ..election(name, signs)
+    }
 }
 
 fn lock<const N: usize>(name: &'static str, signs: [Sign; N]) -> Writer {
-    Writer { kind: Some(Type::Lock), term: Term::Endless, identity: Form::Opaque, ..election(name, signs) }
+    Writer {
+        kind: Some(Type::Lock),
+        term: Term::Endless,
+        identity: Form::Opaque,
+        ..election(name, signs)
+    }
 }
 
 fn control_plane(app: &'static [&'static str; 1]) -> Writer {
-    election(app[0], [namespace("kube-system"), name(app[0])]).identity(Form::ControlPlane).apps(app)
+    election(app[0], [namespace("kube-system"), name(app[0])])
+        .identity(Form::ControlPlane)
+        .apps(app)
 }
 
 fn name(glob: &str) -> Sign {
@@ -130,6 +141,9 @@ impl Writer {
     }
 
     fn caution(self, caution: &'static str) -> Self {
-        Self { caution: Some(caution), ..self }
+        Self {
+            caution: Some(caution),
+            ..self
+        }
     }
 }

@@ -11,7 +11,11 @@ fn example(key: &str, extra: &str) -> Lease {
     if let Some((label, value)) = extra.split_once('=') {
         lease.labels.insert(label.into(), value.into());
     } else if let Some((api_version, kind)) = extra.split_once(' ') {
-        lease.owners.push(Owner { api_version: api_version.into(), kind: kind.into(), ..Owner::default() });
+        lease.owners.push(Owner {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            ..Owner::default()
+        });
     } else if !extra.is_empty() {
         lease.spec.holder_identity = Some(extra.into());
     }
@@ -63,7 +67,11 @@ fn every_row_recognises_its_writer() {
     let mut untested: Vec<_> = WRITERS.iter().collect();
     for &(key, extra, system, kind, term) in EXAMPLES {
         let verdict = judged(example(key, extra)).verdict;
-        assert_eq!((verdict.system(), verdict.kind, verdict.term), (Some(system), kind, term), "{key}");
+        assert_eq!(
+            (verdict.system(), verdict.kind, verdict.term),
+            (Some(system), kind, term),
+            "{key}"
+        );
         untested.retain(|writer| !std::ptr::eq(*writer, verdict.writer.unwrap()));
     }
     assert!(untested.is_empty(), "no example for {untested:?}");
@@ -84,7 +92,12 @@ fn look_alikes_are_not_recognised() {
 
 #[test]
 fn an_old_marker_is_not_stale() {
-    assert_eq!(judged(named("kyverno/kyvernopre", lease("pod", 15, 90 * DAY))).verdict.state, State::Held);
+    assert_eq!(
+        judged(named("kyverno/kyvernopre", lease("pod", 15, 90 * DAY)))
+            .verdict
+            .state,
+        State::Held
+    );
 }
 
 fn documented(writer: &Writer) -> String {
@@ -98,7 +111,12 @@ fn documented(writer: &Writer) -> String {
         Sign::ScaffoldedName => "`<8 hex digits>.<domain>`".into(),
     };
     let group = |signs: &Vec<Sign>| signs.iter().map(sign).collect::<Vec<_>>().join(" and ");
-    let signs = writer.signs.iter().map(group).collect::<Vec<_>>().join("; ");
+    let signs = writer
+        .signs
+        .iter()
+        .map(group)
+        .collect::<Vec<_>>()
+        .join("; ");
     let identity = match writer.identity {
         Form::Host => "Pod or host",
         Form::ControlPlane => "control plane host",
@@ -120,8 +138,16 @@ fn documented(writer: &Writer) -> String {
         Freed::Protected(remedy) => Some(format!("**Protected**: {remedy}.")),
     };
     let caution = writer.caution.map(|caution| format!("Caution: {caution}."));
-    let notes = [term, freed, caution].into_iter().flatten().collect::<Vec<_>>().join(" ");
-    format!("| {} | {signs} | {} | {identity} | {notes} |\n", writer.name, writer.kind.unwrap_or(Election))
+    let notes = [term, freed, caution]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ");
+    format!(
+        "| {} | {signs} | {} | {identity} | {notes} |\n",
+        writer.name,
+        writer.kind.unwrap_or(Election)
+    )
 }
 
 #[test]
@@ -136,5 +162,8 @@ fn the_docs_list_every_row() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(path, expected).unwrap();
     }
-    assert!(page == expected, "docs/catalogue.md is out of date: run `UPDATE_DOCS=1 cargo test docs`");
+    assert!(
+        page == expected,
+        "docs/catalogue.md is out of date: run `UPDATE_DOCS=1 cargo test docs`"
+    );
 }

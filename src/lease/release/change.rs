@@ -51,12 +51,13 @@ impl Record {
     pub fn new(judged: &Judged, user: &str, reason: Option<&str>, now: Time) -> Self {
         // Finishing an earlier release must not lose whom that one displaced.
         let earlier = Self::of(&judged.lease).filter(|_| judged.lease.real_holder().is_none());
-        let mut previous = earlier.map_or_else(|| judged.value()["spec"].take(), |record| record.previous);
+        let mut previous =
+            earlier.map_or_else(|| judged.value()["spec"].take(), |record| record.previous);
         if let Some(Value::String(holder)) = previous.get_mut("holderIdentity") {
             holder.truncate(holder.floor_char_boundary(LONGEST_RECORDED_HOLDER));
         }
-        let dropped =
-            dropped_annotation(judged).and_then(|name| judged.lease.annotations.get_key_value(name));
+        let dropped = dropped_annotation(judged)
+            .and_then(|name| judged.lease.annotations.get_key_value(name));
         Self {
             time: now.with_micros(),
             user: user.to_owned(),
@@ -70,7 +71,9 @@ impl Record {
     }
 
     pub fn previous_holder(&self) -> Option<&str> {
-        self.previous["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
+        self.previous["holderIdentity"]
+            .as_str()
+            .filter(|holder| !holder.is_empty())
     }
 
     /// Whether `lease` shows that the write which carried this record was applied.
@@ -96,19 +99,23 @@ impl Change<'_> {
     pub fn on_lease(self, original: &Judged, latest: &Lease, record: &Record, now: Time) -> Write {
         let (now, record) = (now.with_micros(), json!(record).to_string());
         let merge = |annotations: Value, spec: Value| {
-            let metadata =
-                json!({"uid": latest.uid, "resourceVersion": latest.version, "annotations": annotations});
+            let metadata = json!({"uid": latest.uid, "resourceVersion": latest.version, "annotations": annotations});
             Write::Merge(json!({"metadata": metadata, "spec": spec}))
         };
         match self {
             // A live holder changes the resourceVersion all the time, so this one is conditional on the holder.
             Self::Fence { identity, seconds } => {
-                let test = |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
-                let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
+                let test =
+                    |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
+                let add =
+                    |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
                 let mut patch = vec![
                     test("/metadata/uid", json!(latest.uid)),
                     test("/spec/holderIdentity", json!(latest.spec.holder_identity)),
-                    test("/spec/leaseDurationSeconds", json!(latest.spec.lease_duration_seconds)),
+                    test(
+                        "/spec/leaseDurationSeconds",
+                        json!(latest.spec.lease_duration_seconds),
+                    ),
                     add("/spec/holderIdentity", json!(identity)),
                     add("/spec/leaseDurationSeconds", json!(seconds)),
                     add("/spec/acquireTime", json!(now)),
@@ -121,7 +128,10 @@ impl Change<'_> {
                     ]);
                 }
                 patch.push(add(
-                    &format!("/metadata/annotations/{}", RECORD_ANNOTATION.replace('/', "~1")),
+                    &format!(
+                        "/metadata/annotations/{}",
+                        RECORD_ANNOTATION.replace('/', "~1")
+                    ),
                     json!(record),
                 ));
                 Write::JsonPatch(patch.into())
@@ -167,7 +177,13 @@ impl Change<'_> {
             Self::Restore => json!({}),
             Self::Clear | Self::Delete => vacant(&now),
         };
-        let mut record = if self == Self::Restore { original } else { twin }.record.clone();
+        let mut record = if self == Self::Restore {
+            original
+        } else {
+            twin
+        }
+        .record
+        .clone();
         record.extend(fields.as_object().cloned().unwrap_or_default());
         let annotations = json!({TWIN_ANNOTATION: Value::from(record).to_string()});
         Write::Merge(
@@ -203,20 +219,26 @@ impl Twin {
             kind,
             uid: metadata["uid"].as_str()?.to_owned(),
             version: metadata["resourceVersion"].as_str()?.to_owned(),
-            record: serde_json::from_str(metadata["annotations"][TWIN_ANNOTATION].as_str()?).ok()?,
+            record: serde_json::from_str(metadata["annotations"][TWIN_ANNOTATION].as_str()?)
+                .ok()?,
         })
     }
 
     pub fn holder(&self) -> &str {
-        self.record.get("holderIdentity").and_then(Value::as_str).unwrap_or_default()
+        self.record
+            .get("holderIdentity")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 
     /// False for a record that a migration to Leases left behind.
     pub fn mirrors(&self, lease: &Lease) -> bool {
         // A release by someone who could not see the twin leaves it with the holder that the Lease had.
         let released = Record::of(lease).filter(|_| lease.real_holder().is_none());
-        let mut holders =
-            lease.holder().into_iter().chain(released.as_ref().and_then(Record::previous_holder));
+        let mut holders = lease
+            .holder()
+            .into_iter()
+            .chain(released.as_ref().and_then(Record::previous_holder));
         holders.any(|holder| holder == self.holder() || self.holder().starts_with(FENCE_PREFIX))
     }
 }
@@ -231,8 +253,16 @@ mod tests {
         let stored = r#"{"time":"2026-01-01T00:00:00.000000Z","user":"ana","reason":"hung",
             "previous":{"holderIdentity":"old","leaseDurationSeconds":15},"droppedAnnotations":{"a":"b"}}"#;
         let mut fence = lease("kubectl-lease-fence_1", 17, 60);
-        fence.annotations.insert(RECORD_ANNOTATION.into(), stored.into());
-        assert_eq!(json!(Record::of(&fence)), serde_json::from_str::<Value>(stored).unwrap());
-        assert_eq!(Record::new(&judged(fence), "bo", None, *NOW).previous_holder(), Some("old"));
+        fence
+            .annotations
+            .insert(RECORD_ANNOTATION.into(), stored.into());
+        assert_eq!(
+            json!(Record::of(&fence)),
+            serde_json::from_str::<Value>(stored).unwrap()
+        );
+        assert_eq!(
+            Record::new(&judged(fence), "bo", None, *NOW).previous_holder(),
+            Some("old")
+        );
     }
 }

@@ -55,7 +55,9 @@ pub struct Refusal {
 
 pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
     let Judged { lease, verdict, .. } = judged;
-    let freed = verdict.writer.map_or(Freed::ByClearing, |writer| writer.freed);
+    let freed = verdict
+        .writer
+        .map_or(Freed::ByClearing, |writer| writer.freed);
     let system = verdict.system().unwrap_or_default();
     if verdict.state == State::Free && !wishes.delete {
         return Plan::AlreadyFree;
@@ -63,11 +65,20 @@ pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
     if let (Some(expected), Some(actual)) = (&wishes.holder, lease.holder())
         && !is_held_by(judged, expected)
     {
-        return refuse(format!("is held by {}, not by {expected}", identity::abridged(actual)), Vec::new());
+        return refuse(
+            format!(
+                "is held by {}, not by {expected}",
+                identity::abridged(actual)
+            ),
+            Vec::new(),
+        );
     }
     match freed {
         Freed::Protected(remedy) => {
-            return refuse(format!("belongs to {system} and is protected"), vec![remedy.into()]);
+            return refuse(
+                format!("belongs to {system} and is protected"),
+                vec![remedy.into()],
+            );
         }
         _ if verdict.kind == Type::Heartbeat => {
             return refuse(
@@ -77,15 +88,22 @@ pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
         }
         Freed::ByDeleting if !wishes.delete => {
             let hint = advice::unlock(judged, "to delete it", &[]);
-            return refuse(format!("is a {system} lock, which only a delete frees"), vec![hint]);
+            return refuse(
+                format!("is a {system} lock, which only a delete frees"),
+                vec![hint],
+            );
         }
         Freed::ByClearing | Freed::ByClearingWith(_) | Freed::ByDeleting => {}
     }
     match verdict.state {
         State::Free => Plan::Act(Method::AtOnce),
         State::Locked if wishes.unattended && wishes.holder.is_none() && !wishes.force => {
-            let text = "a running job's lock looks the same as a stuck one, so --yes needs --holder";
-            refuse(advice::sentence(judged), vec![advice::unlock(judged, text, &["--yes"])])
+            let text =
+                "a running job's lock looks the same as a stuck one, so --yes needs --holder";
+            refuse(
+                advice::sentence(judged),
+                vec![advice::unlock(judged, text, &["--yes"])],
+            )
         }
         State::Locked => Plan::Act(Method::AtOnce),
         _ if wishes.no_fence => Plan::Act(Method::Unfenced),
@@ -102,7 +120,9 @@ pub fn plan(judged: &Judged, wishes: &Wishes) -> Plan {
             }
             plan => plan,
         },
-        State::Fenced | State::Unknown => refuse(advice::sentence(judged), advice::next_steps(judged)),
+        State::Fenced | State::Unknown => {
+            refuse(advice::sentence(judged), advice::next_steps(judged))
+        }
     }
 }
 
@@ -123,7 +143,13 @@ pub fn displace(judged: &Judged, wishes: &Wishes) -> Plan {
         advice::release(text, &judged.lease.key, &["--force"])
     };
     let restart = advice::restart(judged, "if it is hung, it needs a restart, not a release");
-    refuse(advice::sentence(judged), [fence].into_iter().chain((!wishes.force).then_some(restart)).collect())
+    refuse(
+        advice::sentence(judged),
+        [fence]
+            .into_iter()
+            .chain((!wishes.force).then_some(restart))
+            .collect(),
+    )
 }
 
 pub fn choose_a_length(judged: &Judged) -> Hint {
@@ -133,7 +159,11 @@ pub fn choose_a_length(judged: &Judged) -> Hint {
          plus its retry period is enough, and two terms always are",
         age(term)
     );
-    advice::release(text, &judged.lease.key, &["--force", &format!("--fence-for={}s", 2 * term)])
+    advice::release(
+        text,
+        &judged.lease.key,
+        &["--force", &format!("--fence-for={}s", 2 * term)],
+    )
 }
 
 pub fn fence_range(term: i64) -> String {
@@ -142,7 +172,12 @@ pub fn fence_range(term: i64) -> String {
 
 /// Stale means that the holder has not written, not that it has stopped: how long to watch before believing so.
 fn proof(judged: &Judged) -> Option<Duration> {
-    let Judged { lease, verdict, holder, .. } = judged;
+    let Judged {
+        lease,
+        verdict,
+        holder,
+        ..
+    } = judged;
     let term = verdict.term?;
     if holder.as_deref().is_some_and(Holder::is_certainly_gone) {
         return None;
@@ -153,7 +188,8 @@ fn proof(judged: &Judged) -> Option<Duration> {
     }
     // Even the stamp of a Lease's creation counts here: a holder with a slow clock may have just made it.
     let long_ago = |time| verdict.observed.seconds_since(time) - term >= term.max(LONG_SILENCE);
-    let long_dead = lease.stamp.is_some_and(long_ago) && lease.spec.renew_time.is_some_and(long_ago);
+    let long_dead =
+        lease.stamp.is_some_and(long_ago) && lease.spec.renew_time.is_some_and(long_ago);
     (!long_dead).then(|| seconds(term))
 }
 
@@ -184,22 +220,45 @@ mod tests {
     #[test]
     fn each_kind_of_lease_has_its_plan() {
         let act = |method| Some(Plan::Act(method));
-        let (live, lock, fence) =
-            (|| lease(POD, 15, 1), || lease("job", 0, 0), || lease("kubectl-lease-fence_1", 15, 1));
-        let owner =
-            Owner { api_version: "postgresql.cnpg.io/v1".into(), kind: "Cluster".into(), ..Owner::default() };
+        let (live, lock, fence) = (
+            || lease(POD, 15, 1),
+            || lease("job", 0, 0),
+            || lease("kubectl-lease-fence_1", 15, 1),
+        );
+        let owner = Owner {
+            api_version: "postgresql.cnpg.io/v1".into(),
+            kind: "Cluster".into(),
+            ..Owner::default()
+        };
         for (lease, status, flags, expected) in [
             (lease("", 15, 1), Unknown, "force", Some(Plan::AlreadyFree)),
             (lease("", 15, 1), Unknown, "delete", act(AtOnce)),
             (lease(POD, 15, 60), NotFound, "", act(AtOnce)),
             (lease(POD, 15, 60), NotFound, "holder=other", None),
-            (lease(POD, 15, 60), Running, "force", act(Prove(seconds(15)))),
+            (
+                lease(POD, 15, 60),
+                Running,
+                "force",
+                act(Prove(seconds(15))),
+            ),
             (lease(POD, 15, 314), Running, "", act(Prove(seconds(15)))),
             (lease(POD, 15, 315), Running, "", act(AtOnce)),
             (lease(POD, 900, 1700), Running, "", act(Prove(seconds(900)))),
-            (Lease { stamp: None, ..lease(POD, 15, 9000) }, Running, "", act(Prove(seconds(15)))),
             (
-                Lease { stamp: Some(ago(0)), created: Some(ago(0)), ..lease(POD, 15, 9000) },
+                Lease {
+                    stamp: None,
+                    ..lease(POD, 15, 9000)
+                },
+                Running,
+                "",
+                act(Prove(seconds(15))),
+            ),
+            (
+                Lease {
+                    stamp: Some(ago(0)),
+                    created: Some(ago(0)),
+                    ..lease(POD, 15, 9000)
+                },
                 Running,
                 "",
                 act(Prove(seconds(15))),
@@ -209,8 +268,18 @@ mod tests {
             (lock(), Unknown, "yes", None),
             (lock(), Unknown, "yes holder=job", act(AtOnce)),
             (lock(), Unknown, "yes force", act(AtOnce)),
-            (named("db/psmdb-a-backup-lock", lock()), Unknown, "force", None),
-            (named("db/psmdb-a-backup-lock", lock()), Unknown, "delete", act(AtOnce)),
+            (
+                named("db/psmdb-a-backup-lock", lock()),
+                Unknown,
+                "force",
+                None,
+            ),
+            (
+                named("db/psmdb-a-backup-lock", lock()),
+                Unknown,
+                "delete",
+                act(AtOnce),
+            ),
             (live(), NotFound, "force", act(AwaitLapse(seconds(16)))),
             (lease(POD, 3600, 1), NotFound, "", None),
             (live(), Running, "", None),
@@ -220,19 +289,44 @@ mod tests {
             (lease(POD, 3600, 1), Running, "force fence-for", act(Fence)),
             (fence(), Unknown, "force", None),
             (fence(), Unknown, "force no-fence", act(Unfenced)),
-            (named("kube-node-lease/n", lease("n", 40, 900)), NotFound, "force no-fence delete", None),
-            (Lease { owners: vec![owner], ..lease(POD, 15, 900) }, NotFound, "force no-fence delete", None),
+            (
+                named("kube-node-lease/n", lease("n", 40, 900)),
+                NotFound,
+                "force no-fence delete",
+                None,
+            ),
+            (
+                Lease {
+                    owners: vec![owner],
+                    ..lease(POD, 15, 900)
+                },
+                NotFound,
+                "force no-fence delete",
+                None,
+            ),
         ] {
             let judged = looked_up(lease, status);
-            assert_eq!(decide(&judged, flags), expected, "{flags:?} on {:?}", judged.lease);
+            assert_eq!(
+                decide(&judged, flags),
+                expected,
+                "{flags:?} on {:?}",
+                judged.lease
+            );
         }
     }
 
     #[test]
     fn a_pod_missing_from_one_namespace_is_proof_only_after_a_long_silence() {
         for (silent, expected) in [(60, Prove(seconds(15))), (315, AtOnce)] {
-            let mut judged = looked_up(Lease { stamp: None, ..lease(POD, 15, silent) }, NotFound);
-            judged.holder.as_mut().unwrap().reason = Some("only namespace apps could be searched".into());
+            let mut judged = looked_up(
+                Lease {
+                    stamp: None,
+                    ..lease(POD, 15, silent)
+                },
+                NotFound,
+            );
+            judged.holder.as_mut().unwrap().reason =
+                Some("only namespace apps could be searched".into());
             assert_eq!(decide(&judged, ""), Some(Plan::Act(expected)));
         }
     }

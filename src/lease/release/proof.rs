@@ -35,7 +35,13 @@ pub enum End {
 
 impl Proof {
     pub fn new(lease: Lease, term: Duration, length: Duration) -> Self {
-        Self { lease, term, left: length, last_read: None, failing_since: None }
+        Self {
+            lease,
+            term,
+            left: length,
+            last_read: None,
+            failing_since: None,
+        }
     }
 
     pub fn left(&self) -> Duration {
@@ -71,7 +77,13 @@ impl Proof {
         if let Some(last) = self.last_read.replace(timing.ended) {
             self.left = self.left.saturating_sub(timing.began - last);
         }
-        if self.left.is_zero() { Step::Stop(End::Proven) } else { Step::Read { after: pause.min(self.left) } }
+        if self.left.is_zero() {
+            Step::Stop(End::Proven)
+        } else {
+            Step::Read {
+                after: pause.min(self.left),
+            }
+        }
     }
 }
 
@@ -86,7 +98,11 @@ mod tests {
     }
 
     fn during(began: i64, ended: i64) -> Timing {
-        Timing { began: seconds(began), ended: seconds(ended), server_time: *NOW }
+        Timing {
+            began: seconds(began),
+            ended: seconds(ended),
+            server_time: *NOW,
+        }
     }
 
     #[test]
@@ -108,12 +124,30 @@ mod tests {
     #[test]
     fn any_write_ends_it() {
         let next = |lease: Lease| {
-            proof().next(Observation::Read(Lease { version: "2".into(), ..lease }), during(0, 0))
+            proof().next(
+                Observation::Read(Lease {
+                    version: "2".into(),
+                    ..lease
+                }),
+                during(0, 0),
+            )
         };
-        assert!(matches!(next(lease("a", 10, 0)), Step::Stop(End::Renewed(_))));
-        assert!(matches!(next(lease("b", 10, 0)), Step::Stop(End::Changed(Some(_)))));
-        assert!(matches!(next(lease("a", 10, 60)), Step::Stop(End::Changed(Some(_)))));
-        assert_eq!(proof().next(Observation::Gone, during(0, 0)), Step::Stop(End::Changed(None)));
+        assert!(matches!(
+            next(lease("a", 10, 0)),
+            Step::Stop(End::Renewed(_))
+        ));
+        assert!(matches!(
+            next(lease("b", 10, 0)),
+            Step::Stop(End::Changed(Some(_)))
+        ));
+        assert!(matches!(
+            next(lease("a", 10, 60)),
+            Step::Stop(End::Changed(Some(_)))
+        ));
+        assert_eq!(
+            proof().next(Observation::Gone, during(0, 0)),
+            Step::Stop(End::Changed(None))
+        );
         assert_eq!(
             proof().next(Observation::Failed("down".into()), during(0, 61)),
             Step::Stop(End::Blind("down".into()))

@@ -97,7 +97,14 @@ struct Elector {
 
 impl Elector {
     fn new(name: &'static str, wakes: Millis, leads_until: Option<Millis>) -> Self {
-        Self { name, phase: Phase::Begin, wakes, began: 0, observed: (String::new(), 0), leads_until }
+        Self {
+            name,
+            phase: Phase::Begin,
+            wakes,
+            began: 0,
+            observed: (String::new(), 0),
+            leads_until,
+        }
     }
 
     fn acts(&self, now: Millis) -> bool {
@@ -105,7 +112,10 @@ impl Elector {
     }
 
     fn step(&mut self, world: &mut World, now: Millis) {
-        if self.leads_until.is_some() && !self.acts(now) && !matches!(self.phase, Phase::ServerWrites(_)) {
+        if self.leads_until.is_some()
+            && !self.acts(now)
+            && !matches!(self.phase, Phase::ServerWrites(_))
+        {
             return self.wakes = NEVER;
         }
         let up = !world.outage.contains(&now);
@@ -114,7 +124,10 @@ impl Elector {
                 self.began = now;
                 (Phase::ServerReads, world.delay())
             }
-            Phase::ServerReads => (Phase::Decide(up.then(|| world.lease.clone().into())), world.delay()),
+            Phase::ServerReads => (
+                Phase::Decide(up.then(|| world.lease.clone().into())),
+                world.delay(),
+            ),
             Phase::Decide(Some(lease)) if self.may_take(&lease, world, now) => {
                 (Phase::ServerWrites(lease.version), world.delay())
             }
@@ -132,7 +145,10 @@ impl Elector {
                 (Phase::Begin, world.retry)
             }
             Phase::Conclude(false) if self.leads_until.is_some() => (Phase::Begin, world.retry),
-            Phase::Conclude(false) => (Phase::Begin, world.random.u64(world.retry..world.retry * 22 / 10)),
+            Phase::Conclude(false) => (
+                Phase::Begin,
+                world.random.u64(world.retry..world.retry * 22 / 10),
+            ),
         };
         (self.phase, self.wakes) = (phase, now + wait);
     }
@@ -142,7 +158,13 @@ impl Elector {
             self.observed = (lease.version.clone(), now);
         }
         let written = 1000 * lease.spec.lease_duration_seconds.unwrap() as Millis;
-        let lapsed = now >= self.observed.1 + if world.old_clients { world.term } else { written };
+        let lapsed = now
+            >= self.observed.1
+                + if world.old_clients {
+                    world.term
+                } else {
+                    written
+                };
         lapsed || lease.holder().is_none_or(|holder| holder == self.name)
     }
 }
@@ -168,11 +190,19 @@ impl Plugin {
         let Some(observation) = self.reply.take() else {
             let reply = self.serve(world, now);
             let lost = self.loses_replies && world.random.u8(..10) == 0;
-            self.reply = Some(if lost { Observation::Failed("lost".into()) } else { reply });
+            self.reply = Some(if lost {
+                Observation::Failed("lost".into())
+            } else {
+                reply
+            });
             return self.wakes = now + world.delay();
         };
         let [began, ended] = [self.began, now].map(Duration::from_millis);
-        let timing = Timing { began, ended, server_time: time(self.began) };
+        let timing = Timing {
+            began,
+            ended,
+            server_time: time(self.began),
+        };
         let next = match &mut self.machine {
             Machine::Fence(fence) => match fence.next(observation, timing) {
                 fence::Step::Do { action, after } => Some((action, after)),
@@ -185,21 +215,30 @@ impl Plugin {
                 _ => None,
             },
         };
-        let Some((action, after)) = next.filter(|_| now < self.crashes) else { return self.wakes = NEVER };
+        let Some((action, after)) = next.filter(|_| now < self.crashes) else {
+            return self.wakes = NEVER;
+        };
         (self.action, self.began) = (action, now + after.as_millis() as Millis);
         self.wakes = self.began + world.delay();
     }
 
     fn serve(&self, world: &mut World, now: Millis) -> Observation {
         let (version, length) = match &self.machine {
-            Machine::Fence(fence) => (&fence.latest().version, fence.length().as_millis() as Millis),
+            Machine::Fence(fence) => (
+                &fence.latest().version,
+                fence.length().as_millis() as Millis,
+            ),
             Machine::Proof(_, version) => (version, 0),
         };
         match self.action {
             _ if world.outage.contains(&now) => return Observation::Failed("down".into()),
             Action::Read => return Observation::Read(world.lease.clone()),
-            Action::Seize if world.lease.holder() == Some("leader") => world.write(FENCE, length, self.began),
-            Action::Renew if *version == world.lease.version => world.write(FENCE, length, self.began),
+            Action::Seize if world.lease.holder() == Some("leader") => {
+                world.write(FENCE, length, self.began)
+            }
+            Action::Renew if *version == world.lease.version => {
+                world.write(FENCE, length, self.began)
+            }
             Action::Finish if *version == world.lease.version => world.write("", 1000, self.began),
             Action::Restore => panic!("the fence took its own renewal for somebody else's"),
             _ => return Observation::Rejected("conflict".into()),
@@ -216,7 +255,10 @@ struct Tally {
 }
 
 /// `stage` sets the faults and says when the release starts; `start` begins it, if it would begin.
-fn simulate(stage: fn(&mut World) -> Millis, start: impl Fn(&World, Millis) -> Option<Machine>) -> Tally {
+fn simulate(
+    stage: fn(&mut World) -> Millis,
+    start: impl Fn(&World, Millis) -> Option<Machine>,
+) -> Tally {
     let mut tally = Tally::default();
     for seed in 0..RUNS {
         let mut world = World::new(seed);
@@ -226,8 +268,10 @@ fn simulate(stage: fn(&mut World) -> Millis, start: impl Fn(&World, Millis) -> O
         let mut standby = Elector::new("standby", world.random.u64(..starts), None);
         let mut plugin: Option<Plugin> = None;
         while standby.leads_until.is_none() {
-            let now =
-                leader.wakes.min(standby.wakes).min(plugin.as_ref().map_or(starts, |plugin| plugin.wakes));
+            let now = leader
+                .wakes
+                .min(standby.wakes)
+                .min(plugin.as_ref().map_or(starts, |plugin| plugin.wakes));
             match &mut plugin {
                 _ if now > end => break,
                 _ if now == leader.wakes => leader.step(&mut world, now),
@@ -235,7 +279,11 @@ fn simulate(stage: fn(&mut World) -> Millis, start: impl Fn(&World, Millis) -> O
                 Some(plugin) => plugin.step(&mut world, now),
                 None => {
                     let faulty = !world.old_clients && world.random.bool();
-                    let crashes = if faulty { now + world.random.u64(..3 * world.term) } else { NEVER };
+                    let crashes = if faulty {
+                        now + world.random.u64(..3 * world.term)
+                    } else {
+                        NEVER
+                    };
                     let begun = |machine| Plugin {
                         machine,
                         action: Action::Read,
@@ -283,7 +331,8 @@ fn proofs_after_an_outage(length: fn(Duration) -> Duration) -> Tally {
     };
     simulate(stage, |world, now| {
         let term = Duration::from_millis(world.term);
-        let stale = time(now).seconds_since(world.lease.spec.renew_time?) > term.as_secs() as i64 + GRACE;
+        let stale =
+            time(now).seconds_since(world.lease.spec.renew_time?) > term.as_secs() as i64 + GRACE;
         let proof = Proof::new(world.lease.clone(), term, length(term));
         stale.then(|| Machine::Proof(proof.into(), world.lease.version.clone()))
     })
@@ -292,7 +341,10 @@ fn proofs_after_an_outage(length: fn(Duration) -> Duration) -> Tally {
 #[test]
 fn a_fence_never_makes_two_leaders() {
     let tally = fences(|_| None);
-    assert!(tally.two_leaders.is_empty() && tally.handovers > RUNS * 3 / 4, "{tally:?}");
+    assert!(
+        tally.two_leaders.is_empty() && tally.handovers > RUNS * 3 / 4,
+        "{tally:?}"
+    );
 }
 
 #[test]
@@ -303,7 +355,10 @@ fn a_fence_of_only_one_term_does() {
 #[test]
 fn a_proof_never_makes_two_leaders_after_an_outage() {
     let tally = proofs_after_an_outage(|term| term);
-    assert!(tally.two_leaders.is_empty() && tally.handovers > RUNS / 20, "{tally:?}");
+    assert!(
+        tally.two_leaders.is_empty() && tally.handovers > RUNS / 20,
+        "{tally:?}"
+    );
 }
 
 #[test]

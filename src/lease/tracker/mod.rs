@@ -31,7 +31,12 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn new(history: usize) -> Self {
-        Self { leases: BTreeMap::new(), history, listed: false, outages: VecDeque::new() }
+        Self {
+            leases: BTreeMap::new(),
+            history,
+            listed: false,
+            outages: VecDeque::new(),
+        }
     }
 
     pub fn leases(&self) -> impl Iterator<Item = &Tracked> {
@@ -47,7 +52,9 @@ impl Tracker {
     }
 
     pub fn is_connected(&self) -> bool {
-        self.outages.back().is_none_or(|outage| outage.end.is_finite())
+        self.outages
+            .back()
+            .is_none_or(|outage| outage.end.is_finite())
     }
 
     pub fn was_blind(&self, at: Seconds) -> bool {
@@ -66,7 +73,11 @@ impl Tracker {
     /// Takes a complete, consistent list that was asked for at `began`.
     pub fn list(&mut self, leases: Vec<Judged>, began: Seconds, at: Seconds) -> Vec<Event> {
         let mut events = Vec::new();
-        if let Some(outage) = self.outages.back_mut().filter(|outage| outage.end.is_infinite()) {
+        if let Some(outage) = self
+            .outages
+            .back_mut()
+            .filter(|outage| outage.end.is_infinite())
+        {
             outage.end = at;
             events.push(Event::connection(
                 EventKind::Reconnected,
@@ -78,7 +89,11 @@ impl Tracker {
             let key = judged.lease.key.clone();
             self.leases.extend(old.remove_entry(&key));
             self.take(judged, Arrival::Listed, began, &mut events);
-            events.extend(self.leases.get_mut(&key).and_then(|tracked| tracked.lapse(began, at)));
+            events.extend(
+                self.leases
+                    .get_mut(&key)
+                    .and_then(|tracked| tracked.lapse(began, at)),
+            );
         }
         events.extend(old.into_values().map(|tracked| tracked.deleted(at)));
         self.listed = true;
@@ -110,14 +125,20 @@ impl Tracker {
 
     /// The Leases that have been silent past their term. Silence proves nothing until [`Tracker::confirm`].
     pub fn due(&self, at: Seconds) -> Vec<&Key> {
-        self.leases.iter().filter(|(_, tracked)| tracked.is_due(at)).map(|(key, _)| key).collect()
+        self.leases
+            .iter()
+            .filter(|(_, tracked)| tracked.is_due(at))
+            .map(|(key, _)| key)
+            .collect()
     }
 
     /// Takes a consistent read that was asked for at `began`, and calls Stale what was due then and is unchanged.
     pub fn confirm(&mut self, read: &[Judged], began: Seconds, at: Seconds) -> Vec<Event> {
         let lapse = |Judged { lease, .. }: &Judged| {
-            let tracked =
-                self.leases.get_mut(&lease.key).filter(|tracked| tracked.version() == lease.version)?;
+            let tracked = self
+                .leases
+                .get_mut(&lease.key)
+                .filter(|tracked| tracked.version() == lease.version)?;
             tracked.lapse(began, at)
         };
         read.iter().filter_map(lapse).collect()
@@ -125,11 +146,19 @@ impl Tracker {
 
     fn take(&mut self, judged: Judged, arrival: Arrival, at: Seconds, events: &mut Vec<Event>) {
         let key = &judged.lease.key;
-        if let Some(tracked) = self.leases.get_mut(key).filter(|tracked| tracked.uid() == judged.lease.uid) {
+        if let Some(tracked) = self
+            .leases
+            .get_mut(key)
+            .filter(|tracked| tracked.uid() == judged.lease.uid)
+        {
             return events.extend(tracked.update(judged, arrival, at, self.history));
         }
         events.extend(self.delete(key, at));
-        let kind = if self.listed { EventKind::Created } else { EventKind::Listed };
+        let kind = if self.listed {
+            EventKind::Created
+        } else {
+            EventKind::Listed
+        };
         events.push(Event::about(kind, judged.clone(), advice::summary(&judged)));
         self.leases.insert(key.clone(), Tracked::new(judged, at));
     }

@@ -6,12 +6,21 @@ use super::*;
 
 /// As written `at` seconds after the start, and read then.
 fn written(holder: &str, at: i64) -> Judged {
-    Judged::new(Lease { version: at.to_string(), ..lease(holder, 15, -at) }, Moment::at(NOW.plus(at)))
+    Judged::new(
+        Lease {
+            version: at.to_string(),
+            ..lease(holder, 15, -at)
+        },
+        Moment::at(NOW.plus(at)),
+    )
 }
 
 fn started() -> Tracker {
     let mut tracker = Tracker::new(0);
-    assert_eq!(kinds(tracker.list(vec![written("a", 0)], 0.0, 0.0)), [Listed]);
+    assert_eq!(
+        kinds(tracker.list(vec![written("a", 0)], 0.0, 0.0)),
+        [Listed]
+    );
     tracker
 }
 
@@ -26,13 +35,31 @@ fn each_write_gives_the_event_that_it_means() {
         ("a", 2, Renewed, None, "after 2.0s"),
         ("a", 4, Renewed, None, "after 2.0s"),
         ("a", 11, Delayed, None, "renewed after 7.0s; usually 2.0s"),
-        ("kubectl-lease-fence_1", 12, Fenced, Some("a"), "a forced release is displacing a"),
+        (
+            "kubectl-lease-fence_1",
+            12,
+            Fenced,
+            Some("a"),
+            "a forced release is displacing a",
+        ),
         ("", 29, Released, Some("a"), "was held by a"),
-        ("b", 31, Acquired, Some("a"), "by b from a, after 20s with nobody renewing it"),
+        (
+            "b",
+            31,
+            Acquired,
+            Some("a"),
+            "by b from a, after 20s with nobody renewing it",
+        ),
     ] {
-        let [event] = &tracker.change(written(holder, at), at as f64)[..] else { panic!("not one event") };
+        let [event] = &tracker.change(written(holder, at), at as f64)[..] else {
+            panic!("not one event")
+        };
         assert_eq!(
-            (event.kind, event.previous_holder.as_deref(), &*event.message),
+            (
+                event.kind,
+                event.previous_holder.as_deref(),
+                &*event.message
+            ),
             (kind, previous, message)
         );
     }
@@ -44,7 +71,10 @@ fn stale_needs_an_unchanged_read_that_began_after_the_lapse() {
     assert_eq!((tracker.due(17.0).len(), tracker.due(17.1).len()), (0, 1));
     assert_eq!(kinds(tracker.confirm(&[written("a", 0)], 10.0, 30.0)), []);
     assert_eq!(kinds(tracker.confirm(&[written("a", 16)], 30.0, 30.0)), []);
-    assert_eq!(kinds(tracker.confirm(&[written("a", 0)], 30.0, 30.0)), [Stale]);
+    assert_eq!(
+        kinds(tracker.confirm(&[written("a", 0)], 30.0, 30.0)),
+        [Stale]
+    );
     assert!(tracker.due(99.0).is_empty());
     assert_eq!(kinds(tracker.change(written("a", 40), 40.0)), [Resumed]);
 }
@@ -61,25 +91,45 @@ fn a_label_is_no_renewal() {
 #[test]
 fn a_renewal_that_was_seen_counts_whatever_time_it_carries() {
     let mut tracker = started();
-    let behind = Judged::new(Lease { stamp: None, ..lease("a", 15, 7200) }, Moment::at(*NOW));
+    let behind = Judged::new(
+        Lease {
+            stamp: None,
+            ..lease("a", 15, 7200)
+        },
+        Moment::at(*NOW),
+    );
     let subject = tracker.change(behind, 5.0).remove(0).subject.unwrap();
-    assert_eq!((subject.verdict.state, subject.verdict.age()), (State::Held, Some(0)));
+    assert_eq!(
+        (subject.verdict.state, subject.verdict.age()),
+        (State::Held, Some(0))
+    );
     assert!(tracker.due(21.0).is_empty());
 }
 
 #[test]
 fn a_new_list_reports_what_happened_in_the_dark() {
-    let called =
-        |name: &str, judged: Judged| Judged { lease: named(&format!("apps/{name}"), judged.lease), ..judged };
+    let called = |name: &str, judged: Judged| Judged {
+        lease: named(&format!("apps/{name}"), judged.lease),
+        ..judged
+    };
     let mut tracker = Tracker::new(0);
     tracker.list(
-        ["dead", "gone", "live", "moved", "reborn"].map(|name| called(name, written("a", 0))).into(),
+        ["dead", "gone", "live", "moved", "reborn"]
+            .map(|name| called(name, written("a", 0)))
+            .into(),
         0.0,
         0.0,
     );
-    assert_eq!(kinds(tracker.disconnect("lost".into(), 1.0)), [Disconnected]);
+    assert_eq!(
+        kinds(tracker.disconnect("lost".into(), 1.0)),
+        [Disconnected]
+    );
     assert_eq!(kinds(tracker.disconnect("lost".into(), 2.0)), []);
-    assert!(tracker.leases().all(|tracked| tracker.view(tracked, 50.0).verdict.state == State::Unknown));
+    assert!(
+        tracker
+            .leases()
+            .all(|tracked| tracker.view(tracked, 50.0).verdict.state == State::Unknown)
+    );
     let mut reborn = called("reborn", written("a", 60));
     reborn.lease.uid = "other".into();
     let list = vec![
@@ -90,7 +140,15 @@ fn a_new_list_reports_what_happened_in_the_dark() {
     ];
     assert_eq!(
         kinds(tracker.list(list, 60.0, 60.0)),
-        [Reconnected, Stale, Renewed, Acquired, Deleted, Created, Deleted]
+        [
+            Reconnected,
+            Stale,
+            Renewed,
+            Acquired,
+            Deleted,
+            Created,
+            Deleted
+        ]
     );
     assert!(tracker.was_blind(30.0) && !tracker.was_blind(61.0));
 }
@@ -100,5 +158,8 @@ fn memory_does_not_grow_with_renewals() {
     let mut tracker = started();
     (1..1000).for_each(|at| drop(tracker.change(written("a", at), at as f64)));
     let tracked = tracker.leases().next().unwrap();
-    assert_eq!([995.5, 900.5].map(|instant| tracked.gap_around(instant, 999.0)), [Some(1.0), None]);
+    assert_eq!(
+        [995.5, 900.5].map(|instant| tracked.gap_around(instant, 999.0)),
+        [Some(1.0), None]
+    );
 }

@@ -34,8 +34,18 @@ impl Tracked {
     pub(super) fn new(judged: Judged, at: Seconds) -> Self {
         let renewed = at - judged.verdict.age().unwrap_or(0) as Seconds;
         let last_holder = judged.lease.real_holder().map(str::to_owned);
-        let held_until = last_holder.as_ref().and(judged.verdict.renewal).map(|_| renewed);
-        Self { judged, seen: at, renewed, last_holder, held_until, gaps: VecDeque::new() }
+        let held_until = last_holder
+            .as_ref()
+            .and(judged.verdict.renewal)
+            .map(|_| renewed);
+        Self {
+            judged,
+            seen: at,
+            renewed,
+            last_holder,
+            held_until,
+            gaps: VecDeque::new(),
+        }
     }
 
     /// As it was last seen, without the time since.
@@ -62,10 +72,18 @@ impl Tracked {
     }
 
     pub fn usual_gap(&self) -> Option<Seconds> {
-        let mut recent: Vec<Seconds> =
-            self.gaps.iter().rev().take(GAPS_IN_USUAL).map(|(_, gap)| *gap).collect();
+        let mut recent: Vec<Seconds> = self
+            .gaps
+            .iter()
+            .rev()
+            .take(GAPS_IN_USUAL)
+            .map(|(_, gap)| *gap)
+            .collect();
         recent.sort_by(Seconds::total_cmp);
-        recent.get(recent.len() / 2).copied().filter(|_| recent.len() > 1)
+        recent
+            .get(recent.len() / 2)
+            .copied()
+            .filter(|_| recent.len() > 1)
     }
 
     /// The length of the gap between renewals in which `instant` lies. The present one is still growing.
@@ -74,7 +92,9 @@ impl Tracked {
         if instant >= self.renewed {
             return Some(now - self.renewed);
         }
-        let (end, gap) = self.gaps.get(self.gaps.partition_point(|(end, _)| *end <= instant))?;
+        let (end, gap) = self
+            .gaps
+            .get(self.gaps.partition_point(|(end, _)| *end <= instant))?;
         (instant >= end - gap).then_some(*gap)
     }
 
@@ -93,7 +113,9 @@ impl Tracked {
 
     pub(super) fn is_due(&self, at: Seconds) -> bool {
         let verdict = &self.judged.verdict;
-        let term = verdict.term.filter(|_| verdict.renewal.is_some() && verdict.state != State::Stale);
+        let term = verdict
+            .term
+            .filter(|_| verdict.renewal.is_some() && verdict.state != State::Stale);
         term.is_some_and(|term| at - self.renewed > (term + GRACE) as Seconds)
     }
 
@@ -106,11 +128,18 @@ impl Tracked {
         self.judged.verdict.state = State::Stale;
         let subject = self.at(at);
         let message = advice::summary(&subject);
-        Some(Event { before: Some(before), ..Event::about(EventKind::Stale, subject, message) })
+        Some(Event {
+            before: Some(before),
+            ..Event::about(EventKind::Stale, subject, message)
+        })
     }
 
     pub(super) fn deleted(self, at: Seconds) -> Event {
-        let message = self.judged.lease.holder().map(|holder| format!("while held by {}", shown(holder)));
+        let message = self
+            .judged
+            .lease
+            .holder()
+            .map(|holder| format!("while held by {}", shown(holder)));
         Event::about(EventKind::Deleted, self.at(at), message.unwrap_or_default())
     }
 
@@ -123,8 +152,8 @@ impl Tracked {
     ) -> Option<Event> {
         let old = &self.judged;
         let same_holder = new.lease.holder() == old.lease.holder();
-        let same_times =
-            (new.lease.spec.renew_time, new.lease.stamp) == (old.lease.spec.renew_time, old.lease.stamp);
+        let same_times = (new.lease.spec.renew_time, new.lease.stamp)
+            == (old.lease.spec.renew_time, old.lease.stamp);
         if same_holder && same_times && new.verdict.term == old.verdict.term {
             self.judged.lease = new.lease;
             return None;
@@ -133,13 +162,22 @@ impl Tracked {
         let renewed = match arrival {
             _ if same_holder && same_times => self.renewed,
             Arrival::Watched => at,
-            Arrival::Listed => self.seen.max(at - new.verdict.age().unwrap_or(0) as Seconds),
+            Arrival::Listed => self
+                .seen
+                .max(at - new.verdict.age().unwrap_or(0) as Seconds),
         };
         if new.verdict.state == State::Stale {
-            let lapsed = new.verdict.term.is_some_and(|term| at - renewed > (term + GRACE) as Seconds);
+            let lapsed = new
+                .verdict
+                .term
+                .is_some_and(|term| at - renewed > (term + GRACE) as Seconds);
             // A lapse that is new is reported by `lapse`, with its own event.
             if !(lapsed && old.verdict.state == State::Stale) {
-                new.verdict.state = if new.lease.is_fence() { State::Fenced } else { State::Held };
+                new.verdict.state = if new.lease.is_fence() {
+                    State::Fenced
+                } else {
+                    State::Held
+                };
             }
         }
         let (gap, usual) = (renewed - self.renewed, self.usual_gap());
@@ -147,12 +185,19 @@ impl Tracked {
         (self.judged, self.seen, self.renewed) = (new, at, renewed);
         let watched = arrival == Arrival::Watched && !same_times;
         if watched {
-            self.gaps.drain(..self.gaps.len().saturating_sub(history.max(GAPS_IN_USUAL) - 1));
+            self.gaps.drain(
+                ..self
+                    .gaps
+                    .len()
+                    .saturating_sub(history.max(GAPS_IN_USUAL) - 1),
+            );
             self.gaps.push_back((at, gap));
         }
         let previous_holder = self.last_holder.clone().filter(|_| !same_holder);
         let event = if same_holder {
-            let resumed = before.as_ref().is_some_and(|before| before.verdict.state == State::Stale);
+            let resumed = before
+                .as_ref()
+                .is_some_and(|before| before.verdict.state == State::Stale);
 
             self.renewal(resumed, gap, usual.filter(|_| watched))
         } else {
@@ -169,13 +214,22 @@ impl Tracked {
         })
     }
 
-    fn renewal(&self, resumed: bool, gap: Seconds, usual: Option<Seconds>) -> Option<(EventKind, String)> {
+    fn renewal(
+        &self,
+        resumed: bool,
+        gap: Seconds,
+        usual: Option<Seconds>,
+    ) -> Option<(EventKind, String)> {
         self.judged.verdict.renewal?;
         Some(match usual {
-            _ if resumed => (EventKind::Resumed, format!("renewed after {} of silence", age(gap as i64))),
-            Some(usual) if Self::is_delay(gap, usual) && !self.judged.lease.is_fence() => {
-                (EventKind::Delayed, format!("renewed after {gap:.1}s; usually {usual:.1}s"))
-            }
+            _ if resumed => (
+                EventKind::Resumed,
+                format!("renewed after {} of silence", age(gap as i64)),
+            ),
+            Some(usual) if Self::is_delay(gap, usual) && !self.judged.lease.is_fence() => (
+                EventKind::Delayed,
+                format!("renewed after {gap:.1}s; usually {usual:.1}s"),
+            ),
             _ => (EventKind::Renewed, format!("after {gap:.1}s")),
         })
     }
@@ -183,23 +237,39 @@ impl Tracked {
     fn handover(&self, arrival: Arrival) -> (EventKind, String) {
         let previous = self.last_holder.as_deref().map(shown);
         let Some(holder) = self.judged.lease.holder() else {
-            return (EventKind::Released, previous.map(|it| format!("was held by {it}")).unwrap_or_default());
+            return (
+                EventKind::Released,
+                previous
+                    .map(|it| format!("was held by {it}"))
+                    .unwrap_or_default(),
+            );
         };
         if self.judged.lease.is_fence() {
             return (
                 EventKind::Fenced,
-                format!("a forced release is displacing {}", previous.as_deref().unwrap_or("its holder")),
+                format!(
+                    "a forced release is displacing {}",
+                    previous.as_deref().unwrap_or("its holder")
+                ),
             );
         }
-        let from = previous.map(|previous| format!(" from {previous}")).unwrap_or_default();
+        let from = previous
+            .map(|previous| format!(" from {previous}"))
+            .unwrap_or_default();
         let vacancy = match (arrival, self.held_until) {
             (Arrival::Listed, _) => ", while the watch was disconnected".to_owned(),
             (Arrival::Watched, Some(until)) => {
-                format!(", after {} with nobody renewing it", age((self.seen - until) as i64))
+                format!(
+                    ", after {} with nobody renewing it",
+                    age((self.seen - until) as i64)
+                )
             }
             (Arrival::Watched, None) => String::new(),
         };
-        (EventKind::Acquired, format!("by {}{from}{vacancy}", shown(holder)))
+        (
+            EventKind::Acquired,
+            format!("by {}{from}{vacancy}", shown(holder)),
+        )
     }
 }
 

@@ -32,7 +32,11 @@ impl Template {
     }
 
     /// `foreign` is applied to text from the data, and not to the template's own.
-    pub fn render(&self, root: &Value, foreign: fn(&str) -> Cow<'_, str>) -> Result<String, String> {
+    pub fn render(
+        &self,
+        root: &Value,
+        foreign: fn(&str) -> Cow<'_, str>,
+    ) -> Result<String, String> {
         let mut out = String::new();
         self.render_into(&mut out, root, foreign)?;
         Ok(out)
@@ -48,7 +52,8 @@ impl Template {
             match part {
                 Part::Text(text) => out.push_str(text),
                 Part::Values(path) => {
-                    for (position, value) in path.select_strictly(current)?.into_iter().enumerate() {
+                    for (position, value) in path.select_strictly(current)?.into_iter().enumerate()
+                    {
                         if position > 0 {
                             out.push(' ');
                         }
@@ -69,7 +74,9 @@ impl Template {
 fn printed(value: &Value) -> Result<Cow<'_, str>, String> {
     match value {
         Value::String(text) => Ok(text.into()),
-        _ => json::compact(value).map(Cow::Owned).map_err(|cause| cause.to_string()),
+        _ => json::compact(value)
+            .map(Cow::Owned)
+            .map_err(|cause| cause.to_string()),
     }
 }
 
@@ -79,7 +86,10 @@ pub struct FieldPath(Path);
 
 impl FieldPath {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
+        let bare = text
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .unwrap_or(text);
         match bare.strip_prefix('.').unwrap_or(bare) {
             "" => Err("expected a field path, such as .spec.holderIdentity".into()),
             fields => parse::whole_path(&format!(".{fields}")).map(Self),

@@ -29,7 +29,11 @@ pub fn template(text: &str) -> Result<Template> {
 pub fn whole_path(text: &str) -> Result<Path> {
     let mut parser = Parser::new(text);
     let path = parser.path()?;
-    if parser.rest.trim_start().is_empty() { Ok(path) } else { parser.expected("the end of the path") }
+    if parser.rest.trim_start().is_empty() {
+        Ok(path)
+    } else {
+        parser.expected("the end of the path")
+    }
 }
 
 struct Parser<'a> {
@@ -39,22 +43,35 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
-        Self { rest: text, in_filter: false }
+        Self {
+            rest: text,
+            in_filter: false,
+        }
     }
 
     fn template(&mut self, depth: usize) -> Result<Template> {
         if depth > DEEPEST_RANGE {
-            return Err(format!("more than {DEEPEST_RANGE} nested ranges are not supported"));
+            return Err(format!(
+                "more than {DEEPEST_RANGE} nested ranges are not supported"
+            ));
         }
         let mut parts = Vec::new();
         loop {
             parts.push(Part::Text(self.take_while(|c| c != '{').into()));
             if !self.take("{") {
-                return if depth == 0 { Ok(Template(parts)) } else { Err("a {range} has no {end}".into()) };
+                return if depth == 0 {
+                    Ok(Template(parts))
+                } else {
+                    Err("a {range} has no {end}".into())
+                };
             }
             if self.take_spaced("end") {
                 self.close("}")?;
-                return if depth > 0 { Ok(Template(parts)) } else { Err("an {end} has no {range}".into()) };
+                return if depth > 0 {
+                    Ok(Template(parts))
+                } else {
+                    Err("an {end} has no {range}".into())
+                };
             }
             if self.take_spaced("range") {
                 let path = self.path()?;
@@ -79,7 +96,9 @@ impl<'a> Parser<'a> {
         loop {
             if self.take("..") {
                 match self.name() {
-                    name if name.is_empty() || name == "*" => return Err("`..` needs a field's name".into()),
+                    name if name.is_empty() || name == "*" => {
+                        return Err("`..` needs a field's name".into());
+                    }
                     name => steps.extend([Step::Descendants, Step::Field(name)]),
                 }
             } else if self.take(".*") {
@@ -99,7 +118,9 @@ impl<'a> Parser<'a> {
     fn name(&mut self) -> String {
         let mut name = String::new();
         loop {
-            name.push_str(self.take_while(|c| !c.is_whitespace() && !r#"\.,[]{}()$@=!<>&|'""#.contains(c)));
+            name.push_str(
+                self.take_while(|c| !c.is_whitespace() && !r#"\.,[]{}()$@=!<>&|'""#.contains(c)),
+            );
             if !self.take("\\") {
                 return name;
             }
@@ -124,17 +145,27 @@ impl<'a> Parser<'a> {
             return whole_path(&format!(".{key}"));
         }
         if self.take("*") {
-            return Ok(Path(vec![Step::Slice(Slice { start: None, end: None, stride: 1 })]));
+            return Ok(Path(vec![Step::Slice(Slice {
+                start: None,
+                end: None,
+                stride: 1,
+            })]));
         }
         let start = self.integer()?;
         if !self.take(":") {
             return match start {
                 Some(index) => Ok(Path(vec![Step::Index(index)])),
-                None => self.expected("an index, a slice, *, a 'key' in single quotes or ?(filter)"),
+                None => {
+                    self.expected("an index, a slice, *, a 'key' in single quotes or ?(filter)")
+                }
             };
         }
         let end = self.integer()?;
-        let stride = if self.take(":") { self.integer()? } else { None };
+        let stride = if self.take(":") {
+            self.integer()?
+        } else {
+            None
+        };
         match usize::try_from(stride.unwrap_or(1)) {
             Ok(stride @ 1..) => Ok(Path(vec![Step::Slice(Slice { start, end, stride })])),
             _ => Err("a slice's step must be 1 or more".into()),
@@ -146,10 +177,14 @@ impl<'a> Parser<'a> {
             return Err("a filter inside a filter is not supported".into());
         }
         let left = self.operand()?;
-        let operator = OPERATORS.into_iter().find(|(symbol, _)| self.take_spaced(symbol));
+        let operator = OPERATORS
+            .into_iter()
+            .find(|(symbol, _)| self.take_spaced(symbol));
         let filter = match (left, operator) {
             (left, Some((_, operator))) => Filter::Compare(left, operator, self.operand()?),
-            (Operand::Path(path), None) if self.rest.starts_with([')', '&', '|']) => Filter::Exists(path),
+            (Operand::Path(path), None) if self.rest.starts_with([')', '&', '|']) => {
+                Filter::Exists(path)
+            }
             (_, None) => return self.expected("one of == != < <= > >="),
         };
         if self.take_spaced("&&") || self.take_spaced("||") {
@@ -174,7 +209,9 @@ impl<'a> Parser<'a> {
         } else if self.take("false") {
             false.into()
         } else {
-            return self.expected("a path such as @.metadata.name, text in quotes, a number, true or false");
+            return self.expected(
+                "a path such as @.metadata.name, text in quotes, a number, true or false",
+            );
         };
         Ok(Operand::Literal(literal))
     }
@@ -182,7 +219,10 @@ impl<'a> Parser<'a> {
     fn integer(&mut self) -> Result<Option<i64>> {
         match self.take_while(|c| c.is_ascii_digit() || matches!(c, '-' | '.')) {
             "" => Ok(None),
-            digits => digits.parse().map(Some).map_err(|_| format!("expected a whole number at `{digits}`")),
+            digits => digits
+                .parse()
+                .map(Some)
+                .map_err(|_| format!("expected a whole number at `{digits}`")),
         }
     }
 
@@ -226,13 +266,19 @@ impl<'a> Parser<'a> {
     }
 
     fn code_point(&mut self, digits: usize, radix: u32) -> Option<char> {
-        let code = (0..digits).try_fold(0, |code, _| Some(code * radix + self.next()?.to_digit(radix)?))?;
+        let code = (0..digits).try_fold(0, |code, _| {
+            Some(code * radix + self.next()?.to_digit(radix)?)
+        })?;
         char::from_u32(code)
     }
 
     fn close(&mut self, token: &str) -> Result<()> {
         self.rest = self.rest.trim_start();
-        if self.take(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
+        if self.take(token) {
+            Ok(())
+        } else {
+            self.expected(&format!("`{token}`"))
+        }
     }
 
     fn expected<T>(&self, wanted: &str) -> Result<T> {
@@ -250,7 +296,10 @@ impl<'a> Parser<'a> {
     }
 
     fn take(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn take_spaced(&mut self, token: &str) -> bool {
@@ -261,7 +310,9 @@ impl<'a> Parser<'a> {
     }
 
     fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
-        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len()));
+        let (taken, rest) = self
+            .rest
+            .split_at(self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }

@@ -53,7 +53,9 @@ impl Path {
     }
 
     pub fn select<'a>(&self, root: &'a Value, misfit: &mut Misfit) -> Vec<&'a Value> {
-        self.0.iter().fold(vec![root], |values, step| step.apply(&values, misfit))
+        self.0
+            .iter()
+            .fold(vec![root], |values, step| step.apply(&values, misfit))
     }
 }
 
@@ -64,48 +66,81 @@ impl Step {
             Self::Field(name) => each.filter_map(|value| value.get(name)).collect(),
             Self::Children => each.flat_map(children).collect(),
             Self::Descendants => each.flat_map(with_descendants).collect(),
-            Self::Index(index) => {
-                each.filter_map(|value| element(list(value, misfit)?, *index, misfit)).collect()
-            }
-            Self::Slice(slice) => {
-                each.filter_map(|value| Some(slice.of(list(value, misfit)?, misfit))).flatten().collect()
-            }
+            Self::Index(index) => each
+                .filter_map(|value| element(list(value, misfit)?, *index, misfit))
+                .collect(),
+            Self::Slice(slice) => each
+                .filter_map(|value| Some(slice.of(list(value, misfit)?, misfit)))
+                .flatten()
+                .collect(),
             Self::Union(paths) => {
-                let pairs = paths.iter().flat_map(|path| values.iter().map(move |value| (path, *value)));
-                pairs.flat_map(|(path, value)| path.select(value, misfit)).collect()
+                let pairs = paths
+                    .iter()
+                    .flat_map(|path| values.iter().map(move |value| (path, *value)));
+                pairs
+                    .flat_map(|(path, value)| path.select(value, misfit))
+                    .collect()
             }
             Self::Filter(filter) => {
-                let items: Vec<_> = each.filter_map(|value| list(value, misfit)).flatten().collect();
-                items.into_iter().filter(|item| filter.passes(item, misfit)).collect()
+                let items: Vec<_> = each
+                    .filter_map(|value| list(value, misfit))
+                    .flatten()
+                    .collect();
+                items
+                    .into_iter()
+                    .filter(|item| filter.passes(item, misfit))
+                    .collect()
             }
         }
     }
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    let fields = value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values());
     fields.chain(value.as_array().into_iter().flatten())
 }
 
 fn with_descendants(value: &Value) -> Vec<&Value> {
-    std::iter::once(value).chain(children(value).flat_map(with_descendants)).collect()
+    std::iter::once(value)
+        .chain(children(value).flat_map(with_descendants))
+        .collect()
 }
 
 fn list<'a>(value: &'a Value, misfit: &mut Misfit) -> Option<&'a [Value]> {
     match value {
         Value::Array(items) => Some(items),
         Value::Null => None,
-        _ => fail(misfit, format!("an index, [*] or a filter needs a list, and found {}", kind(value))),
+        _ => fail(
+            misfit,
+            format!(
+                "an index, [*] or a filter needs a list, and found {}",
+                kind(value)
+            ),
+        ),
     }
 }
 
 fn element<'a>(items: &'a [Value], index: i64, misfit: &mut Misfit) -> Option<&'a Value> {
-    let found = usize::try_from(position(index, items)).ok().and_then(|position| items.get(position));
-    found.or_else(|| fail(misfit, format!("index {index} is outside a list of {}", items.len())))
+    let found = usize::try_from(position(index, items))
+        .ok()
+        .and_then(|position| items.get(position));
+    found.or_else(|| {
+        fail(
+            misfit,
+            format!("index {index} is outside a list of {}", items.len()),
+        )
+    })
 }
 
 fn position(index: i64, items: &[Value]) -> i64 {
-    if index < 0 { index + items.len() as i64 } else { index }
+    if index < 0 {
+        index + items.len() as i64
+    } else {
+        index
+    }
 }
 
 impl Slice {
@@ -114,10 +149,17 @@ impl Slice {
         let start = self.start.map_or(0, |start| position(start, items));
         let end = self.end.map_or(length, |end| position(end, items));
         if start != end && (start < 0 || start > end || end > length) {
-            misfit.get_or_insert(format!("the slice [{start}:{end}] does not fit a list of {length}"));
+            misfit.get_or_insert(format!(
+                "the slice [{start}:{end}] does not fit a list of {length}"
+            ));
         }
         let within = |position: i64| position.clamp(0, length) as usize;
-        items.iter().take(within(end)).skip(within(start)).step_by(self.stride).collect()
+        items
+            .iter()
+            .take(within(end))
+            .skip(within(start))
+            .step_by(self.stride)
+            .collect()
     }
 }
 
@@ -127,7 +169,9 @@ impl Filter {
             Self::Exists(path) => !path.select(item, &mut None).is_empty(),
             Self::Compare(left, operator, right) => {
                 let sides = left.value(item, misfit).zip(right.value(item, misfit));
-                sides.and_then(|(left, right)| order(left, right, misfit)).is_some_and(operator)
+                sides
+                    .and_then(|(left, right)| order(left, right, misfit))
+                    .is_some_and(operator)
             }
         }
     }
@@ -140,7 +184,10 @@ impl Operand {
             Self::Path(path) => match path.select(item, misfit)[..] {
                 [] => None,
                 [value] => Some(value),
-                _ => fail(misfit, "a filter compares one value, and its path found several".into()),
+                _ => fail(
+                    misfit,
+                    "a filter compares one value, and its path found several".into(),
+                ),
             },
         }
     }
@@ -151,7 +198,14 @@ fn order(left: &Value, right: &Value, misfit: &mut Misfit) -> Option<Ordering> {
         (Value::String(left), Value::String(right)) => Some(left.cmp(right)),
         (Value::Number(left), Value::Number(right)) => left.as_f64().partial_cmp(&right.as_f64()),
         (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(right)),
-        _ => fail(misfit, format!("a filter cannot compare {} with {}", kind(left), kind(right))),
+        _ => fail(
+            misfit,
+            format!(
+                "a filter cannot compare {} with {}",
+                kind(left),
+                kind(right)
+            ),
+        ),
     }
 }
 

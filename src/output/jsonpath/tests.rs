@@ -31,21 +31,45 @@ fn templates_print_what_kubectl_prints() {
         ("{.items[*].spec.holderIdentity}|", "one |"),
         ("{.missing}{.missing[3].x}{.kind.x}{.}{.items.[0]}", ""),
         ("{.items[*].spec.leaseDurationSeconds}", "15 2000000000"),
-        ("{.odd}|{.odd[*]}|{.odd[0][0]}|{.odd[0].a}", "[null,1.5]|null 1.5||"),
-        ("{.items[0].metadata.annotations}", r#"{"lines":"1\n2","note":"\u003cb\u003e \u0026 ü"}"#),
+        (
+            "{.odd}|{.odd[*]}|{.odd[0][0]}|{.odd[0].a}",
+            "[null,1.5]|null 1.5||",
+        ),
+        (
+            "{.items[0].metadata.annotations}",
+            r#"{"lines":"1\n2","note":"\u003cb\u003e \u0026 ü"}"#,
+        ),
         ("{.items[0].metadata.annotations.note}", "<b> & ü"),
-        (r"{.items[0].metadata.labels.app\.kubernetes\.io/name}", "web"),
-        (r"{.items[0].metadata.labels['app\.kubernetes\.io/name']}", "web"),
+        (
+            r"{.items[0].metadata.labels.app\.kubernetes\.io/name}",
+            "web",
+        ),
+        (
+            r"{.items[0].metadata.labels['app\.kubernetes\.io/name']}",
+            "web",
+        ),
         ("{.items[0].metadata.labels['app.kubernetes.io/name']}", ""),
-        ("{.items[*]['metadata.name', 'spec.holderIdentity']}", "a b c one "),
-        ("{.items[0,2].metadata.name}|{.items[-1].metadata.name}", "a c|c"),
-        ("{.items[-2:].metadata.name}|{.items[::2].metadata.name}|{.items[0:0]}", "b c|a c|"),
+        (
+            "{.items[*]['metadata.name', 'spec.holderIdentity']}",
+            "a b c one ",
+        ),
+        (
+            "{.items[0,2].metadata.name}|{.items[-1].metadata.name}",
+            "a c|c",
+        ),
+        (
+            "{.items[-2:].metadata.name}|{.items[::2].metadata.name}|{.items[0:0]}",
+            "b c|a c|",
+        ),
         ("{.items.*.metadata.name}", "a b c"),
         ("{.items[*]..name}", "a p b c"),
         ("{.items[0].metadata.finalizers[?(@=='x.io/b')]}", "x.io/b"),
         ("{..ownerReferences[?(@.controller==true)].name}", "p"),
         (r#"a\nb{"\u00e9\x41\101}\""}{'\t'}}"#, "a\\nbéAA}\"\t}"),
-        ("{range .items[*]}{$.metadata.name}{\"\\n\"}{end}", "a\nb\nc\n"),
+        (
+            "{range .items[*]}{$.metadata.name}{\"\\n\"}{end}",
+            "a\nb\nc\n",
+        ),
         ("{range .items}x{end}{range .missing[*]}y{end}", "x"),
         (
             "{ range.items[*] }{.metadata.name}:{range .metadata.finalizers[*]}[{@}]{end};{ end }z",
@@ -83,9 +107,18 @@ fn a_path_that_does_not_fit_the_data_is_an_error() {
         ("{range .items[-4]}{end}", "index -4 is outside a list of 3"),
         ("{.items[0:9]}", "the slice [0:9] does not fit a list of 3"),
         ("{.items[2:1]}", "the slice [2:1] does not fit a list of 3"),
-        ("{.items[0].spec[*]}", "an index, [*] or a filter needs a list, and found a map"),
-        ("{.items[?(@.metadata.name==1)]}", "a filter cannot compare a string with a number"),
-        ("{.items[?(@.spec.*==1)]}", "a filter compares one value, and its path found several"),
+        (
+            "{.items[0].spec[*]}",
+            "an index, [*] or a filter needs a list, and found a map",
+        ),
+        (
+            "{.items[?(@.metadata.name==1)]}",
+            "a filter cannot compare a string with a number",
+        ),
+        (
+            "{.items[?(@.spec.*==1)]}",
+            "a filter compares one value, and its path found several",
+        ),
     ] {
         assert_eq!(rendered(template), Err(error.into()), "{template}");
     }
@@ -96,7 +129,10 @@ fn other_forms_are_refused_with_the_reason() {
     for (template, reason) in [
         ("", "expected a template"),
         ("{.kind", "expected `}` at the end"),
-        ("{kind}", "expected a path such as .metadata.name, or text in quotes at `kind}`"),
+        (
+            "{kind}",
+            "expected a path such as .metadata.name, or text in quotes at `kind}`",
+        ),
         ("{.a,.b}", "expected `}` at `,.b}`"),
         ("{.items.length()}", "expected `}` at `()}`"),
         ("{range .items[*]}", "a {range} has no {end}"),
@@ -127,7 +163,12 @@ fn only_text_from_the_data_is_escaped() {
 #[test]
 fn a_field_path_needs_no_braces_and_no_first_dot() {
     let lease = &leases()["items"][0];
-    for path in [".metadata.name", "metadata.name", "{.metadata.name}", "{metadata.name}"] {
+    for path in [
+        ".metadata.name",
+        "metadata.name",
+        "{.metadata.name}",
+        "{metadata.name}",
+    ] {
         assert_eq!(FieldPath::parse(path).unwrap().find(lease), ["a"], "{path}");
     }
     for path in ["", ".", "{}", "{.a", "{.a}{.b}", ".a b"] {
@@ -139,13 +180,19 @@ fn a_field_path_needs_no_braces_and_no_first_dot() {
 fn no_template_panics() {
     let fitting = r".items .metadata .odd .* ..name [*] [0] [-1] [1:] [:-9] [9:2:2] [0,'spec'] [?(@.spec)]
         [?(@..name>'a')] [-9223372036854775808] [:9223372036854775807] }{ }{range@ }{end}{";
-    let stray = r#"{ } [ ] ( ) [?( ' " \ \U \x ffffffff . , : - @ $ == 7 é true 99999999999999999999"#;
-    let [fitting, stray] = [fitting, stray].map(|pieces| pieces.split_whitespace().collect::<Vec<_>>());
+    let stray =
+        r#"{ } [ ] ( ) [?( ' " \ \U \x ffffffff . , : - @ $ == 7 é true 99999999999999999999"#;
+    let [fitting, stray] =
+        [fitting, stray].map(|pieces| pieces.split_whitespace().collect::<Vec<_>>());
     let (mut random, root, mut accepted) = (fastrand::Rng::with_seed(1), leases(), 0);
     for _ in 0..20_000 {
         let mut text = String::new();
         for _ in 0..random.usize(..8) {
-            let pieces = if random.usize(..4) == 0 { &stray } else { &fitting };
+            let pieces = if random.usize(..4) == 0 {
+                &stray
+            } else {
+                &fitting
+            };
             text.push_str(pieces[random.usize(..pieces.len())]);
         }
         let _ = FieldPath::parse(&text).map(|path| path.find(&root));

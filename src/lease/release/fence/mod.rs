@@ -146,11 +146,15 @@ impl Fence {
             Observation::Written(_) if self.action == Action::Restore => {
                 Step::Stop(End::HolderIgnored { restored: true })
             }
-            Observation::Read(lease) | Observation::Written(lease) if lease.uid == self.original.uid => {
+            Observation::Read(lease) | Observation::Written(lease)
+                if lease.uid == self.original.uid =>
+            {
                 self.latest = lease;
                 self.consider(timing.ended)
             }
-            Observation::Read(_) | Observation::Written(_) | Observation::Gone => self.lost_to(End::Deleted),
+            Observation::Read(_) | Observation::Written(_) | Observation::Gone => {
+                self.lost_to(End::Deleted)
+            }
             Observation::Rejected(cause) => self.stumble(cause, true, timing.ended),
             Observation::Failed(cause) => self.stumble(cause, false, timing.ended),
         };
@@ -169,7 +173,10 @@ impl Fence {
         match now - self.last_progress > self.length() + EXTRA_PATIENCE {
             true if self.sent.is_empty() => Step::Stop(End::NotWritten(cause)),
             true => Step::Stop(End::Abandoned(cause)),
-            false => Step::Do { action: Action::Read, after: self.pause() },
+            false => Step::Do {
+                action: Action::Read,
+                after: self.pause(),
+            },
         }
     }
 
@@ -196,7 +203,8 @@ impl Fence {
     }
 
     fn left_a_record(&self) -> bool {
-        self.latest.annotations.get(RECORD_ANNOTATION) != self.original.annotations.get(RECORD_ANNOTATION)
+        self.latest.annotations.get(RECORD_ANNOTATION)
+            != self.original.annotations.get(RECORD_ANNOTATION)
     }
 
     fn face_holder(&mut self, now: Duration) -> Step {
@@ -207,10 +215,15 @@ impl Fence {
             return Step::Stop(End::Changed);
         }
         match self.doubt {
-            Some((Action::Seize, true)) => return Step::Stop(End::NotWritten(self.trouble.clone())),
+            Some((Action::Seize, true)) => {
+                return Step::Stop(End::NotWritten(self.trouble.clone()));
+            }
             // A write that got no answer may still be on its way, and a fence that lands must be kept up.
             Some((Action::Seize, false)) if now - self.doubted < LATE_ARRIVAL => {
-                return Step::Do { action: Action::Read, after: self.pause() };
+                return Step::Do {
+                    action: Action::Read,
+                    after: self.pause(),
+                };
             }
             Some((Action::Seize, false)) => return Step::Stop(End::InDoubt(self.trouble.clone())),
             Some((Action::Restore, _)) => return Step::Stop(End::HolderIgnored { restored: true }),
@@ -245,17 +258,28 @@ impl Fence {
             return (now - since >= patience.min(self.term)).then(|| 2 * self.term);
         }
         // A new leader renews straight after it acquires, which says nothing of its interval.
-        let interval = first.filter(|_| first != spec.acquire_time).zip(spec.renew_time);
+        let interval = first
+            .filter(|_| first != spec.acquire_time)
+            .zip(spec.renew_time);
         let interval = interval.and_then(|(first, second)| second.duration_since(first));
         Some(self.term + interval.map_or(self.term, |interval| interval.min(self.term)))
     }
 
     fn hold(&mut self, now: Duration) -> Step {
         let doubt = self.doubt.take();
-        let Some(&sent) = self.latest.spec.renew_time.and_then(|time| self.sent.get(&time)) else {
+        let Some(&sent) = self
+            .latest
+            .spec
+            .renew_time
+            .and_then(|time| self.sent.get(&time))
+        else {
             self.restores += 1;
             let given_up = Step::Stop(End::HolderIgnored { restored: false });
-            return if self.restores > REPEATS { given_up } else { at_once(Action::Restore) };
+            return if self.restores > REPEATS {
+                given_up
+            } else {
+                at_once(Action::Restore)
+            };
         };
         // Across a gap longer than the term, candidates with old clients saw no fence at all.
         let previous = self.renewed.replace(sent);
@@ -277,13 +301,23 @@ impl Fence {
             Step::Stop(End::Abandoned(self.trouble.clone()))
         } else if !left.is_zero() {
             // A renewal that was only overtaken, as by a label, is due now.
-            let after = if is_new || doubt.is_none() { self.pause() } else { self.pause() / 4 };
-            Step::Do { action: Action::Renew, after: after.min(left) }
+            let after = if is_new || doubt.is_none() {
+                self.pause()
+            } else {
+                self.pause() / 4
+            };
+            Step::Do {
+                action: Action::Renew,
+                after: after.min(left),
+            }
         } else if is_new && now - sent <= self.term {
             self.finishes += 1;
             at_once(Action::Finish)
         } else {
-            Step::Do { action: Action::Renew, after: self.pause() }
+            Step::Do {
+                action: Action::Renew,
+                after: self.pause(),
+            }
         }
     }
 
@@ -294,5 +328,8 @@ impl Fence {
 }
 
 fn at_once(action: Action) -> Step {
-    Step::Do { action, after: Duration::ZERO }
+    Step::Do {
+        action,
+        after: Duration::ZERO,
+    }
 }

@@ -29,17 +29,24 @@ impl Run {
     }
 
     fn see(&mut self, at: i64, observation: Observation) -> Result<Action, End> {
-        match self
-            .0
-            .next(observation, Timing { began: seconds(at), ended: seconds(at), server_time: NOW.plus(at) })
-        {
+        match self.0.next(
+            observation,
+            Timing {
+                began: seconds(at),
+                ended: seconds(at),
+                server_time: NOW.plus(at),
+            },
+        ) {
             Step::Do { action, .. } => Ok(action),
             Step::Stop(end) => Err(end),
         }
     }
 
     fn read(&mut self, at: i64, holder: &str, renewed_at: i64) -> Result<Action, End> {
-        self.see(at, Observation::Read(lease(holder, self.0.term.as_secs() as i32, -renewed_at)))
+        self.see(
+            at,
+            Observation::Read(lease(holder, self.0.term.as_secs() as i32, -renewed_at)),
+        )
     }
 
     fn wrote(&mut self, at: i64) -> Result<Action, End> {
@@ -64,21 +71,31 @@ fn it_lasts_the_term_plus_the_renewal_interval_or_two_terms() {
     ] {
         let mut run = Run::new(term, None);
         assert_eq!(run.read(0, "old", 0), Ok(Read));
-        assert_eq!(run.read(second_read, "old", renewed_at).map(|_| run.0.length().as_secs()), expected);
+        assert_eq!(
+            run.read(second_read, "old", renewed_at)
+                .map(|_| run.0.length().as_secs()),
+            expected
+        );
     }
 }
 
 #[test]
 fn it_is_renewed_to_its_end_and_then_cleared() {
     let mut run = Run::fenced();
-    assert_eq!([6, 11, 12].map(|at| run.wrote(at)), [Ok(Renew), Ok(Renew), Ok(Finish)]);
+    assert_eq!(
+        [6, 11, 12].map(|at| run.wrote(at)),
+        [Ok(Renew), Ok(Renew), Ok(Finish)]
+    );
     assert_eq!(run.wrote(12), Err(End::Finished));
 }
 
 #[test]
 fn a_gap_longer_than_the_term_starts_the_countdown_again() {
     let mut run = Run::fenced();
-    assert_eq!([13, 20, 24, 25].map(|at| run.wrote(at)), [Ok(Renew), Ok(Renew), Ok(Renew), Ok(Finish)]);
+    assert_eq!(
+        [13, 20, 24, 25].map(|at| run.wrote(at)),
+        [Ok(Renew), Ok(Renew), Ok(Renew), Ok(Finish)]
+    );
 }
 
 #[test]
@@ -98,7 +115,13 @@ fn it_ends_when_it_is_emptied_taken_or_deleted() {
     assert_eq!(Run::fenced().overtaken(2, "new", 2), Err(End::Yielded));
     assert_eq!(Run::fenced().see(2, Gone), Err(End::Deleted));
     assert_eq!(
-        Run::fenced().see(2, Observation::Read(Lease { uid: "other".into(), ..lease("old", 10, 0) })),
+        Run::fenced().see(
+            2,
+            Observation::Read(Lease {
+                uid: "other".into(),
+                ..lease("old", 10, 0)
+            })
+        ),
         Err(End::Deleted)
     );
 }
@@ -116,7 +139,11 @@ fn a_read_tells_what_became_of_the_first_write() {
         (Failed("lost".into()), FENCE, Ok(Renew)),
         (Failed("lost".into()), "old", Ok(Read)),
         (Failed("lost".into()), "new", Err(End::Changed)),
-        (Rejected("denied".into()), "old", Err(End::NotWritten("denied".into()))),
+        (
+            Rejected("denied".into()),
+            "old",
+            Err(End::NotWritten("denied".into())),
+        ),
         (Rejected("test failed".into()), "new", Err(End::Changed)),
     ] {
         let mut run = Run::new(10, Some(12));
@@ -146,7 +173,11 @@ fn an_unanswered_first_write_is_waited_for_and_then_left_in_doubt() {
     for (holder, expected) in [(FENCE, Ok(Renew)), ("old", Err(End::InDoubt("504".into())))] {
         let mut run = Run::new(10, Some(12));
         assert_eq!(
-            [run.read(0, "old", 0), run.see(1, Failed("504".into())), run.read(2, "old", 0)],
+            [
+                run.read(0, "old", 0),
+                run.see(1, Failed("504".into())),
+                run.read(2, "old", 0)
+            ],
             [Ok(Seize), Ok(Read), Ok(Read)]
         );
         assert_eq!(run.read(6, holder, 1), expected);
@@ -155,7 +186,10 @@ fn an_unanswered_first_write_is_waited_for_and_then_left_in_doubt() {
 
 #[test]
 fn a_term_that_the_user_has_not_seen_is_a_change() {
-    assert_eq!(Run::new(10, None).see(0, Observation::Read(lease("old", 137, 0))), Err(End::Changed));
+    assert_eq!(
+        Run::new(10, None).see(0, Observation::Read(lease("old", 137, 0))),
+        Err(End::Changed)
+    );
 }
 
 #[test]
