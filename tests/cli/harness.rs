@@ -1,5 +1,7 @@
 //! The lab itself: where its programs come from, and that it leaves nothing behind.
 
+mod kubelet;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -82,7 +84,13 @@ fn without_conda_the_programs_come_from_the_releases_and_are_cached() {
     let folder = sources(cache.path(), &mirror(false))
         .provide(CURRENT)
         .unwrap();
-    for name in ["etcd", "kubectl", "kube-apiserver", "kube-scheduler"] {
+    for name in [
+        "etcd",
+        "kubectl",
+        "kube-apiserver",
+        "kube-controller-manager",
+        "kube-scheduler",
+    ] {
         assert_eq!(fs::read_to_string(folder.join(name)).unwrap(), name);
     }
     assert_eq!(

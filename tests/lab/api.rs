@@ -80,16 +80,22 @@ impl Api {
     /// Creates `object`, and writes its status too, as a kubelet would.
     #[track_caller]
     pub fn create(&self, namespace: &str, object: &Value) -> Value {
-        let path = collection(namespace, object);
-        let created = self.call("POST", &path, object).unwrap();
+        let created = self.create_without_status(namespace, object);
         if object["kind"] != "Pod" {
             return created;
         }
         let path = format!(
-            "{path}/{}/status",
+            "{}/{}/status",
+            collection(namespace, object),
             created["metadata"]["name"].as_str().unwrap()
         );
         self.call("PATCH", &path, &json!({"status": object["status"]}))
+            .unwrap()
+    }
+
+    #[track_caller]
+    pub fn create_without_status(&self, namespace: &str, object: &Value) -> Value {
+        self.call("POST", &collection(namespace, object), object)
             .unwrap()
     }
 

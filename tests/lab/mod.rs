@@ -7,6 +7,8 @@ pub mod api;
 pub mod certificates;
 pub mod elector;
 pub mod incidents;
+pub mod kubelet;
+pub mod leadership;
 pub mod namespace;
 pub mod objects;
 pub mod plugin;
@@ -15,6 +17,7 @@ pub mod programs;
 pub mod proxy;
 pub mod renewer;
 pub mod terminal;
+pub mod workload;
 
 use std::fs;
 use std::net::TcpListener;
@@ -28,9 +31,11 @@ use serde_json::{Value, json};
 
 use self::api::Api;
 use self::certificates::Authority;
+use self::kubelet::RunningKubelet;
 use self::processes::{Process, Signal, Workspace, poll};
 
 pub const ADMIN_TOKEN: &str = "lab-admin-token";
+const AUDIT_LOG: &str = "audit.log";
 
 pub fn sleep(seconds: f64) {
     std::thread::sleep(Duration::from_secs_f64(seconds));
@@ -42,6 +47,7 @@ pub struct Lab {
     programs: PathBuf,
     pub authority: Authority,
     api: OnceLock<Api>,
+    kubelet: OnceLock<RunningKubelet>,
     server_flags: Vec<String>,
     server: Mutex<Option<Process>>,
     etcd: Mutex<Process>,
@@ -60,8 +66,31 @@ impl Lab {
     }
 
     pub fn start_with(version: &str, extra_flags: &[&str]) -> Self {
-        let programs = programs::folder(version);
+        Self::start_in(Workspace::new(), version, extra_flags)
+    }
+
+    /// A lab whose API server writes [`Lab::audit_log`]. `level` is `Metadata`, `Request` or `RequestResponse`.
+    pub fn start_audited(level: &str) -> Self {
         let workspace = Workspace::new();
+        let policy =
+            json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": level}]});
+        let policy = format!(
+            "--audit-policy-file={}",
+            workspace.file("audit-policy.json", policy.to_string())
+        );
+        let log = format!(
+            "--audit-log-path={}",
+            workspace.folder.join(AUDIT_LOG).display()
+        );
+        Self::start_in(workspace, &programs::version(), &[&policy, &log])
+    }
+
+    pub fn audit_log(&self) -> PathBuf {
+        self.workspace.folder.join(AUDIT_LOG)
+    }
+
+    fn start_in(workspace: Workspace, version: &str, extra_flags: &[&str]) -> Self {
+        let programs = programs::folder(version);
         let folder = workspace.folder.display().to_string();
         let (port, clients, peers) = (
             free_port(),
@@ -119,6 +148,7 @@ impl Lab {
             programs,
             authority,
             api: OnceLock::new(),
+            kubelet: OnceLock::new(),
             server_flags,
             server: Mutex::new(None),
             etcd: workspace.spawn(&mut etcd).into(),

@@ -108,9 +108,14 @@ impl Workspace {
         }
     }
 
+    /// Every process in this group is killed when the workspace ends.
+    pub fn process_group(&self) -> i32 {
+        self.group.id() as i32
+    }
+
     /// Starts `command` with the standard streams that it already has.
     pub fn adopt(&self, command: &mut Command) -> Child {
-        let child = command.process_group(self.group.id() as i32).spawn();
+        let child = command.process_group(self.process_group()).spawn();
         child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"))
     }
 }

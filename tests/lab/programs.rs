@@ -12,7 +12,12 @@ use sha2::{Digest, Sha256};
 pub const CURRENT: &str = "1.34.3";
 pub const OLDEST: &str = "1.25.3";
 pub const ETCD: &str = "3.4.16";
-pub const KUBERNETES_PROGRAMS: [&str; 3] = ["kube-apiserver", "kube-scheduler", "kubectl"];
+pub const KUBERNETES_PROGRAMS: [&str; 4] = [
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubectl",
+];
 
 /// The version of the control plane under test.
 pub fn version() -> String {
@@ -67,7 +72,7 @@ impl Sources {
         let lock = File::create(self.cache.join(format!("{version}.lock"))).unwrap();
         lock.lock().unwrap();
         let prefix = self.cache.join(version);
-        if !prefix.join("complete").exists() {
+        if !prefix.join("complete").exists() || missing(&prefix.join("bin")).is_some() {
             self.install(version, &prefix)?;
             fs::write(prefix.join("complete"), "").unwrap();
         }

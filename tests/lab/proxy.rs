@@ -60,6 +60,8 @@ pub enum Fault {
     /// Half of the body arrives, and ends as if it were whole.
     CutBody,
     JsonOnly,
+    /// A list or watch that has a query shows only the objects with this label.
+    OnlyLabelled(&'static str),
     /// The whole cluster's clock is this many seconds ahead of this machine's.
     ClockAhead(i64),
 }
@@ -179,6 +181,9 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
                     reply.header(*name, *value)
                 });
             return Ok(reply.status(status).body(whole(body.into()))?);
+        }
+        Fault::OnlyLabelled(label) => {
+            head.uri = format!("{}&labelSelector={label}", head.uri).parse()?
         }
         Fault::LoseRequest => return Err("lost".into()),
         Fault::SlowRequest(seconds) => tokio::time::sleep(Duration::from_secs_f64(seconds)).await,
