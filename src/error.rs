@@ -3,9 +3,6 @@
 use std::fmt;
 use std::process::ExitCode;
 
-use crate::lease::hint::Hint;
-use crate::terminal;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Ordered by precedence, so the exit code of mixed results is their maximum.
@@ -38,6 +35,8 @@ pub struct Error {
     pub exit: Exit,
     pub message: String,
     pub hints: Vec<Hint>,
+    /// Other errors of the same attempt, which are reported first.
+    pub earlier: Vec<Error>,
 }
 
 impl Error {
@@ -46,6 +45,7 @@ impl Error {
             exit,
             message: message.into(),
             hints: Vec::new(),
+            earlier: Vec::new(),
         }
     }
 
@@ -66,14 +66,6 @@ impl Error {
         self.hints.push(hint.into());
         self
     }
-
-    pub fn report(&self) -> Exit {
-        if !self.message.is_empty() {
-            terminal::error(&self.message);
-        }
-        self.hints.iter().for_each(terminal::hint);
-        self.exit
-    }
 }
 
 impl fmt::Display for Error {
@@ -90,5 +82,110 @@ pub trait Context<T> {
 impl<T, E: fmt::Display> Context<T> for std::result::Result<T, E> {
     fn context(self, attempt: impl fmt::Display) -> Result<T> {
         self.map_err(|cause| Error::failed(format!("{attempt}: {cause}")))
+    }
+}
+
+/// A way out: a sentence and, where there is one, the whole next command.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hint {
+    pub text: String,
+    pub command: Option<Suggestion>,
+}
+
+/// A command as separate words, so that foreign text in it can be quoted when it is shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Suggestion {
+    pub program: Program,
+    pub words: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// This plugin, with the subcommand to run.
+    Plugin(Subcommand),
+    Kubectl,
+}
+
+/// The subcommands that a hint can suggest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Subcommand {
+    Describe,
+    Doctor,
+    List,
+    Prune,
+    Release,
+    Stale,
+    Timeline,
+    Watch,
+}
+
+/// The cluster or the files that a hint is about. A suggested command cannot be shown without one,
+/// because it would reach the user's current cluster, which may be another.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// The flags that choose the cluster and the user.
+    pub connection_flags: Vec<String>,
+    /// The flags that name saved files. They are empty for a cluster.
+    pub file_flags: Vec<String>,
+}
+
+impl Suggestion {
+    /// The words after the program's name.
+    pub fn arguments(&self) -> Vec<&str> {
+        let mut arguments: Vec<&str> = self.words.iter().map(String::as_str).collect();
+        if let Program::Plugin(subcommand) = self.program {
+            arguments.insert(0, subcommand.into());
+        }
+        arguments
+    }
+
+    pub fn runs(&self, subcommand: Subcommand) -> bool {
+        self.program == Program::Plugin(subcommand)
+    }
+}
+
+impl Hint {
+    /// Suggests a command of this plugin.
+    pub fn plugin<'a>(
+        text: impl Into<String>,
+        subcommand: Subcommand,
+        words: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Self::running(text.into(), Program::Plugin(subcommand), words)
+    }
+
+    pub fn kubectl<W: Into<String>>(
+        text: impl Into<String>,
+        words: impl IntoIterator<Item = W>,
+    ) -> Self {
+        Self::running(text.into(), Program::Kubectl, words)
+    }
+
+    fn running<W: Into<String>>(
+        text: String,
+        program: Program,
+        words: impl IntoIterator<Item = W>,
+    ) -> Self {
+        let words = words.into_iter().map(Into::into).collect();
+        Self {
+            text,
+            command: Some(Suggestion { program, words }),
+        }
+    }
+}
+
+impl From<String> for Hint {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            command: None,
+        }
+    }
+}
+
+impl From<&str> for Hint {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
     }
 }

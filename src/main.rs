@@ -3,33 +3,39 @@
 mod cluster;
 mod commands;
 mod diagnosis;
+mod election;
 mod error;
+mod history;
 mod input;
 mod lease;
-mod live;
-mod logs;
-mod output;
-mod release;
-mod saved;
-mod selection;
-mod terminal;
+mod recovery;
+mod render;
+mod source;
+mod ui;
 
 use std::process::ExitCode;
 
-use error::{Context, Exit, Result};
+use crate::error::Exit;
+use crate::ui::Ui;
+use crate::ui::interrupt::Interrupts;
 
 fn main() -> ExitCode {
-    run().unwrap_or_else(|error| error.report()).into()
+    match run() {
+        Ok(exit) => exit.into(),
+        Err(cause) => {
+            Ui::new(Interrupts::default()).error(&format!("cannot start: {cause}"));
+            Exit::Failed.into()
+        }
+    }
 }
 
-fn run() -> Result<Exit> {
-    terminal::interrupt::listen().context("cannot start")?;
+fn run() -> std::io::Result<Exit> {
+    let ui = Ui::new(Interrupts::listen()?);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()
-        .context("cannot start")?;
-    let result = runtime.block_on(commands::run());
+        .build()?;
+    let exit = runtime.block_on(commands::run(&ui));
     // A name look-up or a prompt may still be blocking a thread; neither is worth waiting for.
     runtime.shutdown_background();
-    result
+    Ok(exit)
 }

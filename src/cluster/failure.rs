@@ -1,14 +1,12 @@
-//! The ways in which a request fails, and what to tell the user about each.
+//! The ways in which a request fails.
 
 use std::fmt;
 use std::time::Duration;
 
 use http::StatusCode;
-use serde::Deserialize;
+use kube::core::Status;
 
-use super::connection::Connection;
 use crate::error::Error;
-use crate::lease::hint::Hint;
 
 #[derive(Clone, Debug)]
 pub enum Failure {
@@ -26,20 +24,13 @@ pub enum Failure {
     Setup(Error),
 }
 
-/// The body of the API server's own errors.
-#[derive(Deserialize)]
-pub struct Status {
-    pub code: u16,
-    pub message: String,
-}
-
 impl Failure {
     /// A gateway's error page is not passed on: it is long, and says no more than its status.
     pub(super) fn from_reply(code: StatusCode, body: &[u8], retry_after: Option<Duration>) -> Self {
         let message = serde_json::from_slice::<Status>(body)
             .ok()
             .map(|status| status.message);
-        let message = message.or_else(|| super::protobuf::status_message(body));
+        let message = message.or_else(|| crate::cluster::protobuf::status_message(body));
         Self::Status {
             code,
             message: message.unwrap_or_default(),
@@ -67,7 +58,7 @@ impl Failure {
         }
     }
 
-    pub(super) fn garbled(cause: impl fmt::Display) -> Self {
+    pub fn garbled(cause: impl fmt::Display) -> Self {
         Self::Broken(format!(
             "its reply was cut short, or is not from Kubernetes ({cause})"
         ))
@@ -112,46 +103,6 @@ impl Failure {
             Self::Unreachable(_) | Self::Setup(_) => true,
             Self::Broken(_) | Self::TimedOut(_) => false,
         }
-    }
-
-    pub(super) fn into_error(self, attempt: &str, connection: &Connection) -> Error {
-        let server = &connection.server;
-        let contexts = |text: &str| Hint::kubectl(text, ["config", "get-contexts"]);
-        let hint = match &self {
-            Self::Setup(error) => return error.clone(),
-            Self::Unreachable(cause) => {
-                let hint = if cause.contains("certificate") || cause.contains("alert") {
-                    "check the kubeconfig's certificates, --certificate-authority and --tls-server-name"
-                        .into()
-                } else {
-                    contexts("check that this is the right cluster, and that it is up")
-                };
-                let way =
-                    connection.proxy().map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default();
-                return Error::failed(format!("cannot connect to {server}{way}: {cause}")).hint(hint);
-            }
-            Self::Status { code, message, .. } => match *code {
-                StatusCode::BAD_REQUEST if message.is_empty() => {
-                    "check the server's URL; it may need https://".into()
-                }
-                StatusCode::UNAUTHORIZED => contexts("log in again, or check which user this context has"),
-                StatusCode::FORBIDDEN => Hint::kubectl(
-                    "ask for that right, or choose another namespace with -n. To see yours",
-                    ["auth", "can-i", "--list", "-n", connection.namespace()],
-                ),
-                StatusCode::BAD_REQUEST => {
-                    "check the selectors; a field selector knows only metadata.name and metadata.namespace"
-                        .into()
-                }
-                StatusCode::NOT_FOUND => contexts("check that the server's URL is that of a Kubernetes API"),
-                _ => Hint::plugin("the API server is in trouble. To find out why", ["doctor"]),
-            },
-            Self::TimedOut(_) => {
-                Hint::plugin("allow longer with --request-timeout, or find out why it is slow", ["doctor"])
-            }
-            Self::Broken(_) => "check the server's URL, and any proxy or gateway on the way".into(),
-        };
-        Error::failed(format!("cannot {attempt} at {server}: {self}")).hint(hint)
     }
 }
 

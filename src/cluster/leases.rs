@@ -1,15 +1,19 @@
 //! Reads Leases. Every read is a consistent one: from a frozen cache, every Lease would look stale.
 
+use k8s_openapi::api::coordination::v1::Lease as LeaseObject;
+use kube::api::{GetParams, ListParams};
+use kube::core::Request;
 use serde_json::value::RawValue;
 
-use super::path::{Path, field_is};
-use super::protobuf::ListDecoder;
-use super::request::{Call, JSON, List, Reply};
-use super::{Cluster, Failure, Patience};
-use crate::lease::record::{API_VERSION, Key, Lease};
+use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
+use crate::cluster::notice::Notice;
+use crate::cluster::protobuf::ListDecoder;
+use crate::cluster::reads::{collection, field_is};
+use crate::cluster::request::{Call, List, Reply, TimeoutPolicy};
+use crate::lease::judged::Judged;
+use crate::lease::record::{Key, Lease};
 use crate::lease::tracker::Seconds;
-use crate::lease::verdict::Judged;
-use crate::terminal::progress::Progress;
 
 const PROTOBUF_OR_JSON: &str = "application/vnd.kubernetes.protobuf,application/json";
 const LEASES_BETWEEN_UPDATES: usize = 4096;
@@ -31,6 +35,19 @@ impl Scope {
         }
     }
 
+    pub fn collection(&self) -> Request {
+        collection::<LeaseObject>(self.namespace.as_deref())
+    }
+
+    pub fn list_params(&self) -> ListParams {
+        let given = |selector: &String| Some(selector.clone()).filter(|text| !text.is_empty());
+        ListParams {
+            label_selector: given(&self.labels),
+            field_selector: given(&self.fields),
+            ..ListParams::default()
+        }
+    }
+
     pub fn named(mut self, name: &str) -> Self {
         let separator = if self.fields.is_empty() { "" } else { "," };
         self.fields = format!(
@@ -39,13 +56,6 @@ impl Scope {
             field_is("metadata.name", name)
         );
         self
-    }
-
-    pub(super) fn path(&self) -> Path {
-        let leases = Path::to(API_VERSION, "leases", self.namespace.as_deref());
-        leases
-            .with("labelSelector", &self.labels)
-            .with("fieldSelector", &self.fields)
     }
 }
 
@@ -57,16 +67,12 @@ pub enum Detail {
     Whole,
 }
 
-pub struct Listing {
+pub struct LeaseList {
     pub leases: Vec<Judged>,
     /// Where a watch takes over.
-    pub version: String,
+    pub resource_version: String,
     /// When it was asked for, on the monotonic clock.
     pub began: Seconds,
-}
-
-pub(super) fn path_of(key: &Key) -> Path {
-    Path::to(API_VERSION, "leases", Some(&key.namespace)).named(&key.name)
 }
 
 pub(super) async fn one_lease(reply: Reply) -> Result<Judged, Failure> {
@@ -75,74 +81,75 @@ pub(super) async fn one_lease(reply: Reply) -> Result<Judged, Failure> {
 }
 
 impl Cluster {
-    /// One request with no pages: it is the server's cheapest, and all of it has one time.
+    /// Lists Leases in one request. That is cheapest for the server, and gives them all one time.
     pub async fn list(
         &self,
         scope: &Scope,
         detail: Detail,
-        patience: Patience,
-    ) -> Result<Listing, Failure> {
-        let path = scope.path();
-        let call = Call::get(
-            &path,
-            if detail == Detail::Record {
-                PROTOBUF_OR_JSON
-            } else {
-                JSON
-            },
-        );
-        self.exchange(&call, patience, async |reply: Reply| {
-            let progress = matches!(patience, Patience::Full).then(Progress::new);
-            if reply.is_protobuf {
-                from_protobuf(reply, progress).await
-            } else {
-                from_json(reply, detail, progress).await
+        timeout_policy: TimeoutPolicy,
+    ) -> Result<LeaseList, Failure> {
+        let mut call = Call::new(scope.collection().list(&scope.list_params()))?;
+        if detail == Detail::Record {
+            call = call.accept(PROTOBUF_OR_JSON);
+        }
+        let shows_progress = matches!(timeout_policy, TimeoutPolicy::Retry);
+        let count = |leases: usize| {
+            if shows_progress && leases.is_multiple_of(LEASES_BETWEEN_UPDATES) {
+                (self.notify)(Notice::ListProgress { leases });
             }
-        })
-        .await
+        };
+        let decode = async |reply: Reply| {
+            if reply.is_protobuf {
+                from_protobuf(reply, count).await
+            } else {
+                from_json(reply, detail, count).await
+            }
+        };
+        let list = self.exchange(&call, timeout_policy, decode).await;
+        (self.notify)(Notice::ListEnded);
+        list
     }
 
-    /// `None` if it does not exist.
-    pub async fn lease(&self, key: &Key, patience: Patience) -> Result<Option<Judged>, Failure> {
-        match self
-            .exchange(&Call::get(&path_of(key), JSON), patience, one_lease)
-            .await
-        {
+    /// Reads one Lease, or gives `None` if it does not exist.
+    pub async fn lease(
+        &self,
+        key: &Key,
+        timeout_policy: TimeoutPolicy,
+    ) -> Result<Option<Judged>, Failure> {
+        let leases = collection::<LeaseObject>(Some(&key.namespace));
+        let call = Call::new(leases.get(&key.name, &GetParams::default()))?;
+        match self.exchange(&call, timeout_policy, one_lease).await {
             Err(failure) if failure.is_not_found() => Ok(None),
             found => found.map(Some),
         }
     }
 }
 
-fn count(progress: Option<&Progress>, leases: &[Judged]) {
-    if let Some(progress) = progress.filter(|_| leases.len().is_multiple_of(LEASES_BETWEEN_UPDATES))
-    {
-        progress.set(&format!("read {} Leases", leases.len()));
-    }
-}
-
-async fn from_protobuf(mut reply: Reply, progress: Option<Progress>) -> Result<Listing, Failure> {
-    let (mut decoder, mut leases, moment) = (ListDecoder::default(), Vec::new(), reply.moment);
+async fn from_protobuf(mut reply: Reply, count: impl Fn(usize)) -> Result<LeaseList, Failure> {
+    let mut decoder = ListDecoder::default();
+    let mut leases = Vec::new();
+    let moment = reply.moment;
     while let Some(chunk) = reply.chunk().await? {
         let found = |lease| {
             leases.push(Judged::new(lease, moment));
-            count(progress.as_ref(), &leases);
+            count(leases.len());
         };
         decoder.feed(&chunk, found).map_err(Failure::garbled)?;
     }
-    Ok(Listing {
+    Ok(LeaseList {
         leases,
         began: reply.began.as_secs_f64(),
-        version: decoder.finish().map_err(Failure::garbled)?,
+        resource_version: decoder.finish().map_err(Failure::garbled)?,
     })
 }
 
 async fn from_json(
     reply: Reply,
     detail: Detail,
-    progress: Option<Progress>,
-) -> Result<Listing, Failure> {
-    let (moment, began) = (reply.moment, reply.began.as_secs_f64());
+    count: impl Fn(usize),
+) -> Result<LeaseList, Failure> {
+    let moment = reply.moment;
+    let began = reply.began.as_secs_f64();
     let text = reply.text().await?;
     let list: List<&RawValue> = serde_json::from_str(&text).map_err(Failure::garbled)?;
     let mut leases = Vec::with_capacity(list.items.len());
@@ -152,11 +159,11 @@ async fn from_json(
             Detail::Whole => Judged::from_json(item.get(), moment),
         };
         leases.push(judged.map_err(Failure::garbled)?);
-        count(progress.as_ref(), &leases);
+        count(leases.len());
     }
-    Ok(Listing {
+    Ok(LeaseList {
         leases,
         began,
-        version: list.metadata.resource_version,
+        resource_version: list.metadata.resource_version.unwrap_or_default(),
     })
 }

@@ -5,18 +5,22 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use http::StatusCode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::api::WatchParams;
+use kube::core::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 
-use super::failure::Status;
-use super::leases::{Detail, Listing, Scope};
-use super::request::{Call, JSON, ListMetadata, Reply};
-use super::{Cluster, Failure, Patience};
-use crate::lease::events::Event;
+use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
+use crate::cluster::leases::{Detail, LeaseList, Scope};
+use crate::cluster::request::{Call, Reply, TimeoutPolicy};
+use crate::lease::judged::Judged;
 use crate::lease::record::Lease;
+use crate::lease::tracker::events::WatchEvent;
 use crate::lease::tracker::{Seconds, Tracker};
-use crate::lease::verdict::{Judged, Moment};
+use crate::lease::verdict::Moment;
 
 /// A dead connection looks like a quiet one. So the server is asked to end each watch after this long,
 /// and a watch that neither ends nor delivers is dead.
@@ -36,9 +40,9 @@ pub struct Observer<'a> {
     scope: Scope,
     link: Link<'a>,
     /// The last resourceVersion seen.
-    version: String,
+    resource_version: String,
     /// A read of the Leases that are due.
-    confirming: Option<Pending<'a, Listing>>,
+    confirming: Option<Pending<'a, LeaseList>>,
     next_check: Instant,
     lagging_since: Option<Seconds>,
     /// The last confirming read was slow, and was not believed.
@@ -47,7 +51,7 @@ pub struct Observer<'a> {
 }
 
 enum Link<'a> {
-    Listing(Pending<'a, Listing>),
+    Listing(Pending<'a, LeaseList>),
     Opening(Pending<'a, Reply>),
     Watching {
         reply: Reply,
@@ -58,11 +62,11 @@ enum Link<'a> {
 }
 
 enum Happening {
-    Listed(Listing),
+    Listed(LeaseList),
     Opened(Reply),
     Delivered,
     Ended { early: bool },
-    Confirmed(Listing),
+    Confirmed(LeaseList),
     Tick,
 }
 
@@ -72,20 +76,23 @@ impl<'a> Observer<'a> {
         cluster: &'a Cluster,
         scope: Scope,
         history: usize,
-    ) -> Result<(Self, Vec<Event>), Failure> {
-        let listing = cluster.list(&scope, Detail::Record, Patience::Full).await?;
-        let path = watch_path(&scope, &listing.version);
-        let reply = cluster
-            .exchange(&Call::get(&path, JSON), Patience::Full, async |reply| {
-                Ok(reply)
-            })
+    ) -> Result<(Self, Vec<WatchEvent>), Failure> {
+        let listing = cluster
+            .list(&scope, Detail::Record, TimeoutPolicy::Retry)
             .await?;
+        let reply = open_watch(
+            cluster,
+            &scope,
+            &listing.resource_version,
+            TimeoutPolicy::Retry,
+        )
+        .await?;
         let mut observer = Self {
             tracker: Tracker::new(history),
             cluster,
             scope,
             link: Link::watching(reply),
-            version: listing.version,
+            resource_version: listing.resource_version,
             confirming: None,
             next_check: Instant::now(),
             lagging_since: None,
@@ -103,7 +110,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Waits for the next events. Nothing is lost if the wait is cancelled.
-    pub async fn next(&mut self) -> Vec<Event> {
+    pub async fn next(&mut self) -> Vec<WatchEvent> {
         loop {
             let mut events = Vec::new();
             if let Err(failure) = self
@@ -168,12 +175,12 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn react(&mut self, happening: Happening, events: &mut Vec<Event>) -> Result<(), Failure> {
+    fn react(&mut self, happening: Happening, events: &mut Vec<WatchEvent>) -> Result<(), Failure> {
         let now = self.now();
         match happening {
             Happening::Listed(listing) => {
                 events.extend(self.tracker.list(listing.leases, listing.began, now));
-                self.version = listing.version;
+                self.resource_version = listing.resource_version;
                 self.watch();
             }
             Happening::Opened(reply) => self.link = Link::watching(reply),
@@ -193,13 +200,13 @@ impl<'a> Observer<'a> {
             }
             Happening::Tick => self.confirm_what_is_due(now),
             // A slow read may have sat out a stall, in which nobody could renew; holders get one more chance.
-            Happening::Confirmed(Listing { began, .. })
+            Happening::Confirmed(LeaseList { began, .. })
                 if now - began > SLOW_READ && !self.excused =>
             {
                 (self.confirming, self.excused, self.next_check) =
                     (None, true, Instant::now() + Duration::from_secs(3));
             }
-            Happening::Confirmed(Listing { leases, began, .. }) => {
+            Happening::Confirmed(LeaseList { leases, began, .. }) => {
                 self.excused = false;
                 events.extend(self.tracker.confirm(&leases, began, now));
                 // A long read earns the server a long rest.
@@ -221,7 +228,7 @@ impl<'a> Observer<'a> {
         &mut self,
         line: &[u8],
         now: Seconds,
-        events: &mut Vec<Event>,
+        events: &mut Vec<WatchEvent>,
     ) -> Result<(), Failure> {
         #[derive(Deserialize)]
         struct Change<'a> {
@@ -231,13 +238,13 @@ impl<'a> Observer<'a> {
         }
         #[derive(Deserialize)]
         struct Bookmark {
-            metadata: ListMetadata,
+            metadata: ListMeta,
         }
         let change: Change = serde_json::from_slice(line).map_err(Failure::garbled)?;
         let object = change.object.get();
         match change.r#type {
             "ERROR" => {
-                let Status { code, message } =
+                let Status { code, message, .. } =
                     serde_json::from_str(object).map_err(Failure::garbled)?;
                 return Err(Failure::Status {
                     code: StatusCode::from_u16(code).map_err(Failure::garbled)?,
@@ -246,14 +253,15 @@ impl<'a> Observer<'a> {
                 });
             }
             "BOOKMARK" => {
-                self.version = serde_json::from_str::<Bookmark>(object)
+                self.resource_version = serde_json::from_str::<Bookmark>(object)
                     .map_err(Failure::garbled)?
                     .metadata
                     .resource_version
+                    .unwrap_or_default()
             }
             kind => {
                 let lease = Lease::from_json(object).map_err(Failure::garbled)?;
-                self.version.clone_from(&lease.version);
+                self.resource_version.clone_from(&lease.resource_version);
                 if kind == "DELETED" {
                     events.extend(self.tracker.delete(&lease.key, now));
                 } else {
@@ -283,20 +291,23 @@ impl<'a> Observer<'a> {
         let cluster = self.cluster;
         let read = async move {
             cluster
-                .list(&scope, Detail::Record, Patience::OneTryFor(PROMPT_ANSWER))
+                .list(
+                    &scope,
+                    Detail::Record,
+                    TimeoutPolicy::OneTryFor(PROMPT_ANSWER),
+                )
                 .await
         };
         self.confirming = Some(Box::pin(read));
     }
 
     fn watch(&mut self) {
-        let (cluster, path) = (self.cluster, watch_path(&self.scope, &self.version));
-        let patience = Patience::OneTryFor(PROMPT_ANSWER);
-        let open = async move {
-            cluster
-                .exchange(&Call::get(&path, JSON), patience, async |reply| Ok(reply))
-                .await
-        };
+        let cluster = self.cluster;
+        let scope = self.scope.clone();
+        let resource_version = self.resource_version.clone();
+        let timeout_policy = TimeoutPolicy::OneTryFor(PROMPT_ANSWER);
+        let open =
+            async move { open_watch(cluster, &scope, &resource_version, timeout_policy).await };
         self.link = Link::Opening(Box::pin(open));
     }
 
@@ -334,7 +345,7 @@ impl<'a> Observer<'a> {
             tokio::time::sleep(pause).await;
             cluster.connection.start_afresh(refused).await;
             cluster
-                .list(&scope, Detail::Record, Patience::OneTryFor(limit))
+                .list(&scope, Detail::Record, TimeoutPolicy::OneTryFor(limit))
                 .await
         }));
     }
@@ -358,11 +369,21 @@ impl Link<'_> {
     }
 }
 
-fn watch_path(scope: &Scope, version: &str) -> super::path::Path {
-    let path = scope
-        .path()
-        .with("watch", "true")
-        .with("allowWatchBookmarks", "true");
-    path.with("resourceVersion", version)
-        .with("timeoutSeconds", &WATCH_SECONDS.to_string())
+async fn open_watch(
+    cluster: &Cluster,
+    scope: &Scope,
+    resource_version: &str,
+    timeout_policy: TimeoutPolicy,
+) -> Result<Reply, Failure> {
+    let selectors = scope.list_params();
+    let params = WatchParams {
+        label_selector: selectors.label_selector,
+        field_selector: selectors.field_selector,
+        timeout: Some(WATCH_SECONDS as u32),
+        ..WatchParams::default()
+    };
+    let call = Call::watch(&scope.collection(), &params, resource_version)?;
+    cluster
+        .exchange(&call, timeout_policy, async |reply| Ok(reply))
+        .await
 }

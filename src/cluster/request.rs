@@ -1,56 +1,84 @@
 //! Sends requests: time limits, retries for reads and none for writes, the server's clock and its warnings.
 
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, DATE, RETRY_AFTER, WARNING};
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::api::WatchParams;
 use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::connection::Session;
-use super::path::Path;
-use super::{Cluster, Failure};
+use crate::cluster::client::Cluster;
+use crate::cluster::connection::Session;
+use crate::cluster::failure::Failure;
+use crate::cluster::notice::Notice;
+use crate::error::Error;
 use crate::lease::record::or_default;
 use crate::lease::time::Time;
 use crate::lease::verdict::Moment;
 
-pub const JSON: &str = "application/json";
-pub const METADATA_ONLY: &str =
-    "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
+const JSON: &str = "application/json";
 
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(2);
 /// How long a read is retried when `--request-timeout` sets no limit.
 const RETRY_WINDOW: Duration = Duration::from_secs(60);
-const PAGE_SIZE: &str = "2000";
 
 #[derive(Clone, Copy, Debug)]
-pub enum Patience {
+pub enum TimeoutPolicy {
     /// Retries within `--request-timeout`, and says when it is kept waiting.
-    Full,
+    Retry,
     /// One try within `--request-timeout`, for a caller that must know of every failure.
     OneTry,
     OneTryFor(Duration),
 }
 
-pub struct Call<'a> {
-    pub method: Method,
-    pub path: &'a Path,
-    pub accept: &'static str,
-    /// With its content type.
-    pub body: Option<(&'static str, String)>,
+/// A request that is ready to be sent, perhaps more than once.
+pub struct Call {
+    request: Request<Vec<u8>>,
 }
 
-impl<'a> Call<'a> {
-    pub fn get(path: &'a Path, accept: &'static str) -> Self {
-        Self {
-            method: Method::GET,
-            path,
-            accept,
-            body: None,
-        }
+impl Call {
+    /// Takes what one of kube's request builders made. The reply is asked for as JSON.
+    pub fn new(built: Result<Request<Vec<u8>>, impl Display>) -> Result<Self, Failure> {
+        let request = built.map_err(|cause| Failure::Setup(Error::failed(cause.to_string())))?;
+        Ok(Self { request }.accept(JSON))
+    }
+
+    /// Reads a path that is no object, such as `/version`.
+    pub fn path(path: &str) -> Result<Self, Failure> {
+        Self::new(Request::get(path).body(Vec::new()))
+    }
+
+    pub fn watch(
+        collection: &kube::core::Request,
+        params: &WatchParams,
+        resource_version: &str,
+    ) -> Result<Self, Failure> {
+        let mut call = Self::new(collection.watch(params, resource_version))?;
+        // Servers from 1.37 compress a watch in a form that the decoder cuts short.
+        call.request
+            .headers_mut()
+            .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        Ok(call)
+    }
+
+    pub fn accept(mut self, media_types: &'static str) -> Self {
+        self.request
+            .headers_mut()
+            .insert(ACCEPT, HeaderValue::from_static(media_types));
+        self
+    }
+
+    /// Adds a parameter that kube's types lack to the query of a list.
+    pub fn with_query(mut self, parameter: &'static str) -> Result<Self, Failure> {
+        let uri = format!("{}&{parameter}", self.request.uri());
+        *self.request.uri_mut() = uri.parse().map_err(Failure::garbled)?;
+        Ok(self)
     }
 }
 
@@ -92,83 +120,25 @@ impl Reply {
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
 pub struct List<T> {
-    pub metadata: ListMetadata,
+    pub metadata: ListMeta,
     /// A Table has rows.
     #[serde(alias = "rows", deserialize_with = "or_default")]
     pub items: Vec<T>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ListMetadata {
-    pub resource_version: String,
-    pub r#continue: String,
-}
-
 impl Cluster {
-    pub(super) async fn get<T: DeserializeOwned>(&self, path: &Path) -> Result<T, Failure> {
-        self.exchange(&Call::get(path, JSON), Patience::Full, Reply::json)
-            .await
-    }
-
-    /// `None` if it does not exist.
-    pub(super) async fn find<T: DeserializeOwned>(
-        &self,
-        path: &Path,
-    ) -> Result<Option<T>, Failure> {
-        match self.get(path).await {
-            Err(failure) if failure.is_not_found() => Ok(None),
-            found => found.map(Some),
-        }
-    }
-
-    /// Lists a page at a time, so that only what `keep` keeps stays in memory.
-    pub(super) async fn each<T: DeserializeOwned>(
-        &self,
-        path: &Path,
-        accept: &'static str,
-        mut keep: impl FnMut(T),
-    ) -> Result<(), Failure> {
-        let mut next = String::new();
-        loop {
-            let path = path
-                .clone()
-                .with("limit", PAGE_SIZE)
-                .with("continue", &next);
-            let page: List<T> = self
-                .exchange(&Call::get(&path, accept), Patience::Full, Reply::json)
-                .await?;
-            page.items.into_iter().for_each(&mut keep);
-            next = page.metadata.r#continue;
-            if next.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
-    pub(super) async fn all<T: DeserializeOwned>(
-        &self,
-        path: &Path,
-        accept: &'static str,
-    ) -> Result<Vec<T>, Failure> {
-        let mut items = Vec::new();
-        self.each(path, accept, |item| items.push(item))
-            .await
-            .map(|()| items)
-    }
-
     /// Makes a call and reads its reply with `decode`, all within the time limit.
-    pub(super) async fn exchange<T>(
+    pub async fn exchange<T>(
         &self,
-        call: &Call<'_>,
-        patience: Patience,
+        call: &Call,
+        timeout_policy: TimeoutPolicy,
         decode: impl AsyncFn(Reply) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let _turn = self.turns.acquire().await;
-        let (limit, retries) = match patience {
-            Patience::Full => (self.timeout, call.method == Method::GET),
-            Patience::OneTry => (self.timeout, false),
-            Patience::OneTryFor(limit) => (Some(limit), false),
+        let (limit, retries) = match timeout_policy {
+            TimeoutPolicy::Retry => (self.timeout, call.request.method() == Method::GET),
+            TimeoutPolicy::OneTry => (self.timeout, false),
+            TimeoutPolicy::OneTryFor(limit) => (Some(limit), false),
         };
         let mut session = self.connection.session().await.map_err(Failure::Setup)?;
         let start = Instant::now();
@@ -178,7 +148,9 @@ impl Cluster {
             let attempt = async { decode(self.send(&session, call).await?).await };
             let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(start.elapsed()));
             let failure =
-                match tokio::time::timeout(left, self.noticing(patience, start, attempt)).await {
+                match tokio::time::timeout(left, self.noticing(timeout_policy, start, attempt))
+                    .await
+                {
                     Ok(Ok(decoded)) => return Ok(decoded),
                     Ok(Err(failure)) => failure,
                     Err(_) => Failure::TimedOut(limit.unwrap_or_default()),
@@ -203,7 +175,7 @@ impl Cluster {
                 {
                     return Err(failure);
                 }
-                self.noticing(patience, start, tokio::time::sleep(wait))
+                self.noticing(timeout_policy, start, tokio::time::sleep(wait))
                     .await;
                 pause = (pause * 2).min(Duration::from_secs(4));
             }
@@ -213,51 +185,41 @@ impl Cluster {
 
     async fn noticing<T>(
         &self,
-        patience: Patience,
+        timeout_policy: TimeoutPolicy,
         start: Instant,
         work: impl Future<Output = T>,
     ) -> T {
         tokio::pin!(work);
-        if let Patience::Full = patience {
+        if let TimeoutPolicy::Retry = timeout_policy {
             match tokio::time::timeout_at((start + NOTICEABLE_WAIT).into(), &mut work).await {
                 Ok(done) => return done,
-                Err(_) => self.warn_once(&format!(
-                    "{} is slow to answer; still waiting",
-                    self.connection.server
-                )),
+                Err(_) => (self.notify)(Notice::SlowServer {
+                    server: self.connection.server.clone(),
+                }),
             }
         }
         work.await
     }
 
-    async fn send(&self, session: &Session, call: &Call<'_>) -> Result<Reply, Failure> {
-        let path = call.path.as_str();
-        let mut request = Request::builder()
-            .method(&call.method)
-            .uri(path)
-            .header(ACCEPT, call.accept);
-        if path.contains("watch=true") {
-            // Servers from 1.37 compress a watch in a form that the decoder cuts short.
-            request = request.header(ACCEPT_ENCODING, "identity");
-        }
-        let request = match &call.body {
-            Some((content_type, body)) => request
-                .header(CONTENT_TYPE, *content_type)
-                .body(body.clone().into_bytes().into()),
-            None => request.body(Body::empty()),
-        };
+    async fn send(&self, session: &Session, call: &Call) -> Result<Reply, Failure> {
+        let request = call.request.clone().map(Body::from);
         let began = self.clock.elapsed();
-        let reply = self
-            .connection
-            .send(session, request.map_err(Failure::garbled)?)
-            .await;
+        let reply = self.connection.send(session, request).await;
+        let took = self.clock.elapsed() - began;
+        (self.notify)(Notice::Request {
+            method: call.request.method().clone(),
+            url: format!("{}{}", self.connection.server, call.request.uri()),
+            status: reply.as_ref().ok().map(|reply| reply.status()),
+            took,
+        });
         let (head, body) = reply
             .map_err(|error| Failure::from_transport(&error))?
             .into_parts();
-        let took = self.clock.elapsed() - began;
-        // Looking for a twin is no use of Endpoints that the user could give up.
-        if !path.contains("/endpoints/") {
-            warnings(&head.headers).for_each(|warning| self.warn_once(&warning));
+        // The server warns that Endpoints are deprecated, but the user did not choose to read them.
+        if !call.request.uri().path().contains("/endpoints/") {
+            for warning in warnings(&head.headers) {
+                (self.notify)(Notice::ServerWarning(warning));
+            }
         }
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         if !head.status.is_success() {

@@ -2,23 +2,27 @@
 
 use std::time::Duration;
 
-use http::Method;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::coordination::v1::Lease as LeaseObject;
+use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Event};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Request;
 use serde_json::{Value, json};
 
-use super::leases::path_of;
-use super::path::Path;
-use super::related::twin_path;
-use super::request::{Call, JSON, Reply};
-use super::{Cluster, Failure, Patience};
+use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
+use crate::cluster::reads::collection;
+use crate::cluster::request::{Call, Reply, TimeoutPolicy};
+use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
 use crate::lease::record::{API_VERSION, Key, Lease};
-use crate::lease::release::change::{Twin, TwinKind, Write};
+use crate::lease::write::Write;
 
 /// For what a release can do without.
-const OPTIONAL: Patience = Patience::OneTryFor(Duration::from_secs(5));
+const OPTIONAL: TimeoutPolicy = TimeoutPolicy::OneTryFor(Duration::from_secs(5));
 
 #[derive(Clone, Copy)]
-pub struct Manner {
-    pub patience: Patience,
+pub struct WriteOptions {
+    pub timeout_policy: TimeoutPolicy,
     /// The server checks the write, admission included, and stores nothing.
     pub dry_run: bool,
 }
@@ -29,24 +33,34 @@ impl Cluster {
         &self,
         key: &Key,
         write: Write,
-        manner: Manner,
+        options: WriteOptions,
     ) -> Result<Option<Lease>, Failure> {
-        let object = self.write(path_of(key), write, manner).await?;
+        let object = self
+            .write(
+                collection::<LeaseObject>(Some(&key.namespace)),
+                &key.name,
+                write,
+                options,
+            )
+            .await?;
         (object["kind"] == "Lease")
             .then(|| Lease::from_json(&object.to_string()))
             .transpose()
             .map_err(Failure::garbled)
     }
 
-    pub async fn write_twin(
+    pub async fn write_legacy_lock(
         &self,
         key: &Key,
-        kind: TwinKind,
+        kind: LegacyLockKind,
         write: Write,
-        manner: Manner,
-    ) -> Result<Twin, Failure> {
-        let object = self.write(twin_path(key, kind), write, manner).await?;
-        Twin::read(kind, &object).ok_or_else(|| Failure::garbled("the twin has no leader record"))
+        options: WriteOptions,
+    ) -> Result<LegacyLock, Failure> {
+        let object = self
+            .write(legacy_lock_collection(key, kind), &key.name, write, options)
+            .await?;
+        LegacyLock::read(kind, &object)
+            .ok_or_else(|| Failure::garbled("the twin has no leader record"))
     }
 
     pub async fn record_event(&self, lease: &Lease, message: &str) -> Result<(), Failure> {
@@ -58,7 +72,7 @@ impl Cluster {
             "type": "Normal", "reason": "Released", "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
             "source": {"component": "kubectl-lease"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         });
-        self.post(&Path::to("v1", "events", Some(namespace)), &event)
+        self.post(&collection::<Event>(Some(namespace)), &event)
             .await
             .map(drop)
     }
@@ -66,10 +80,7 @@ impl Cluster {
     /// Who the server takes the user for. Before 1.28 it cannot say, and the kubeconfig's name has to do.
     pub async fn user(&self) -> String {
         let review = self
-            .post(
-                &Path::to("authentication.k8s.io/v1", "selfsubjectreviews", None),
-                &json!({}),
-            )
+            .post(&collection::<SelfSubjectReview>(None), &json!({}))
             .await;
         let review = review.unwrap_or_default();
         review["status"]["userInfo"]["username"]
@@ -79,33 +90,56 @@ impl Cluster {
             .to_owned()
     }
 
-    async fn write(&self, path: Path, write: Write, manner: Manner) -> Result<Value, Failure> {
-        let (method, content_type, mut body) = match write {
-            Write::Merge(patch) => (Method::PATCH, "application/merge-patch+json", patch),
-            Write::JsonPatch(patch) => (Method::PATCH, "application/json-patch+json", patch),
-            Write::Delete(options) => (Method::DELETE, JSON, options),
+    async fn write(
+        &self,
+        collection: Request,
+        name: &str,
+        write: Write,
+        options: WriteOptions,
+    ) -> Result<Value, Failure> {
+        let dry_run = options.dry_run;
+        let params = PatchParams {
+            dry_run,
+            ..PatchParams::default()
         };
-        // A delete with a body takes its options from there, and ignores the query.
-        if method == Method::DELETE && manner.dry_run {
-            body["dryRun"] = json!(["All"]);
-        }
-        let path = path.with("dryRun", if manner.dry_run { "All" } else { "" });
-        let call = Call {
-            method,
-            path: &path,
-            accept: JSON,
-            body: Some((content_type, body.to_string())),
+        let built = match write {
+            Write::Merge(patch) => collection.patch(name, &params, &Patch::Merge(patch)),
+            Write::JsonPatch(patch) => {
+                let patch = serde_json::from_value(patch).map_err(Failure::garbled)?;
+                collection.patch(name, &params, &Patch::<()>::Json(patch))
+            }
+            Write::Delete {
+                uid,
+                resource_version,
+            } => {
+                let preconditions = Some(Preconditions {
+                    uid: Some(uid),
+                    resource_version: Some(resource_version),
+                });
+                collection.delete(
+                    name,
+                    &DeleteParams {
+                        dry_run,
+                        preconditions,
+                        ..DeleteParams::default()
+                    },
+                )
+            }
         };
-        self.exchange(&call, manner.patience, Reply::json).await
+        self.exchange(&Call::new(built)?, options.timeout_policy, Reply::json)
+            .await
     }
 
-    async fn post(&self, path: &Path, object: &Value) -> Result<Value, Failure> {
-        let call = Call {
-            method: Method::POST,
-            path,
-            accept: JSON,
-            body: Some((JSON, object.to_string())),
-        };
+    async fn post(&self, collection: &Request, object: &Value) -> Result<Value, Failure> {
+        let call =
+            Call::new(collection.create(&PostParams::default(), object.to_string().into_bytes()))?;
         self.exchange(&call, OPTIONAL, Reply::json).await
+    }
+}
+
+pub fn legacy_lock_collection(key: &Key, kind: LegacyLockKind) -> Request {
+    match kind {
+        LegacyLockKind::ConfigMap => collection::<ConfigMap>(Some(&key.namespace)),
+        LegacyLockKind::Endpoints => collection::<Endpoints>(Some(&key.namespace)),
     }
 }

@@ -1,5 +1,6 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -7,14 +8,18 @@ use clap::FromArgMatches;
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate, complete};
 use strum::VariantNames;
 
-use crate::cluster::connection::flags::Flags;
+use crate::cluster::client::Cluster;
 use crate::cluster::connection::kubeconfig;
 use crate::cluster::leases::{Detail, Scope};
-use crate::cluster::{Cluster, Patience};
+use crate::cluster::request::TimeoutPolicy;
+use crate::commands::connection::ConnectionFlags;
 use crate::error::{Context, Error, Exit, Result};
 use crate::lease::name::Name;
-use crate::output::column::Column;
-use crate::terminal::{self, suggest};
+use crate::render::column::Column;
+use crate::render::command_line::PLUGIN;
+use crate::render::escape::escape;
+use crate::source::related;
+use crate::ui::Ui;
 
 /// The first word of the call that the helper script makes.
 pub const REQUEST: &str = "__complete";
@@ -40,8 +45,8 @@ pub struct Args {
     install: Option<Option<PathBuf>>,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let name = suggest::PLUGIN
+pub fn run(ui: &Ui, definition: &clap::Command, args: &Args) -> Result<Exit> {
+    let name = PLUGIN
         .trim_start_matches("kubectl ")
         .replace('-', "_")
         .replace(' ', "-");
@@ -49,11 +54,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(
             shell,
-            &mut super::definition(),
+            &mut definition.clone(),
             format!("kubectl-{name}"),
             &mut script,
         );
-        return terminal::print(|out| out.write_all(&script)).map(|()| Exit::Done);
+        return ui.print(|out| out.write_all(&script)).map(|()| Exit::Done);
     }
     let (file, script) = match cfg!(windows) {
         true => (
@@ -66,7 +71,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         ),
     };
     let Some(folder) = &args.install else {
-        return terminal::print(|out| out.write_all(script.as_bytes())).map(|()| Exit::Done);
+        return ui
+            .print(|out| out.write_all(script.as_bytes()))
+            .map(|()| Exit::Done);
     };
     let folder = folder.clone().or_else(own_folder).ok_or_else(|| {
         Error::failed("cannot tell where the plugin is")
@@ -76,9 +83,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     write_executable(&path, &script)
         .context(format_args!("cannot write {}", path.display()))
         .map_err(|error| error.hint("name another folder on PATH after --install"))?;
-    terminal::say(&format!("Wrote {}.", path.display()));
+    ui.say(&format!("Wrote {}.", path.display()));
     if !folders_on_path().any(|known| known.canonicalize().ok() == folder.canonicalize().ok()) {
-        terminal::warn("that folder is not on PATH, so kubectl will not find it");
+        ui.warn("that folder is not on PATH, so kubectl will not find it");
     }
     Ok(Exit::Done)
 }
@@ -114,16 +121,21 @@ fn write_executable(path: &Path, script: &str) -> std::io::Result<()> {
 }
 
 /// Prints a candidate a line for the last of `words`, as kubectl expects.
-pub async fn answer(words: &[OsString]) -> Result<Exit> {
+pub async fn answer(ui: &Ui, definition: &clap::Command, words: &[OsString]) -> Result<Exit> {
     let mut words: Vec<OsString> = [OsString::new()].iter().chain(words).cloned().collect();
     if words.len() == 1 {
         words.push(OsString::new());
     }
     // The first pass finds out which argument is being completed; only then is its list fetched.
-    let (mut found, wanted) = candidates(&words, &[]);
+    let (mut found, wanted) = candidates(definition, &words, &[]);
     if let Some(argument) = wanted {
-        let values = tokio::time::timeout(TIME_LIMIT, values(argument, &words)).await;
-        found = candidates(&words, &values.ok().flatten().unwrap_or_default()).0;
+        let values = tokio::time::timeout(TIME_LIMIT, values(definition, argument, &words)).await;
+        found = candidates(
+            definition,
+            &words,
+            &values.ok().flatten().unwrap_or_default(),
+        )
+        .0;
     }
     // The shell completes only what follows `--flag=`.
     let current = words[words.len() - 1].to_string_lossy();
@@ -137,10 +149,10 @@ pub async fn answer(words: &[OsString]) -> Result<Exit> {
         .map(|it| it.trim_start_matches(flag))
         .collect();
     let goes_on = matches!(found[..], [only] if only.ends_with(['/', '=']));
-    terminal::print(|out| {
+    ui.print(|out| {
         found
             .iter()
-            .try_for_each(|candidate| writeln!(out, "{}", terminal::escape(candidate)))?;
+            .try_for_each(|candidate| writeln!(out, "{}", escape(candidate)))?;
         writeln!(
             out,
             "{}",
@@ -151,7 +163,11 @@ pub async fn answer(words: &[OsString]) -> Result<Exit> {
 }
 
 /// Also the argument whose `values` were asked for, if one was.
-fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'static str>) {
+fn candidates(
+    definition: &clap::Command,
+    words: &[OsString],
+    values: &[String],
+) -> (Vec<String>, Option<&'static str>) {
     let wanted = Arc::new(OnceLock::new());
     let is_flag = words
         .last()
@@ -179,7 +195,8 @@ fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'s
             values.iter().map(CompletionCandidate::new).collect()
         }))
     };
-    let mut command = super::definition()
+    let mut command = definition
+        .clone()
         .mut_args(offer)
         .mut_subcommands(|subcommand| subcommand.mut_args(offer));
     let found = complete(
@@ -196,13 +213,18 @@ fn candidates(words: &[OsString], values: &[String]) -> (Vec<String>, Option<&'s
     (found, wanted.get().copied())
 }
 
-async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
+async fn values(
+    definition: &clap::Command,
+    argument: &str,
+    words: &[OsString],
+) -> Option<Vec<String>> {
     let (current, before) = words.split_last()?;
-    let matches = super::definition()
+    let matches = definition
+        .clone()
         .ignore_errors(true)
         .try_get_matches_from(before)
         .ok()?;
-    let flags = Flags::from_arg_matches(&matches).ok()?.without_empty();
+    let flags = ConnectionFlags::from_arg_matches(&matches).ok()?.options();
     let config = || kubeconfig::load(flags.kubeconfig.as_deref()).ok();
     let current = current.to_string_lossy();
     Some(match argument {
@@ -235,16 +257,14 @@ async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
             .into_iter()
             .map(|named| named.name)
             .collect(),
-        "namespace" => Cluster::new(&flags)
-            .ok()?
-            .namespaces()
+        "namespace" => related::namespaces(&Cluster::new(&flags, Rc::new(drop)).ok()?)
             .await
             .ok()?
             .into_keys()
             .collect(),
 
         _ => {
-            let cluster = Cluster::new(&flags).ok()?;
+            let cluster = Cluster::new(&flags, Rc::new(drop)).ok()?;
             let everywhere = before
                 .iter()
                 .any(|word| word == "-A" || word == "--all-namespaces");
@@ -257,7 +277,7 @@ async fn values(argument: &str, words: &[OsString]) -> Option<Vec<String>> {
                 .list(
                     &Scope::default().in_namespace(namespace),
                     Detail::Record,
-                    Patience::OneTry,
+                    TimeoutPolicy::OneTry,
                 )
                 .await
                 .ok()?;

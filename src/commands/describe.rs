@@ -2,18 +2,22 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use crate::cluster::connection::flags::Flags;
+use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
 use crate::cluster::leases::Detail;
-use crate::cluster::{Cluster, Failure};
+use crate::commands::report;
+use crate::commands::selection::{Names, Saved, Selection};
+use crate::commands::sources::Sources;
+use crate::election::holder::siblings;
+use crate::election::inventory::Inventory;
 use crate::error::{Exit, Result};
-use crate::lease::holder::siblings;
-use crate::lease::inventory::Inventory;
-use crate::lease::release::change::may_have_twins;
-use crate::lease::verdict::{Judged, Type};
-use crate::output::description::{self, Surroundings};
-use crate::selection::flags::{Names, Saved, Selection};
-use crate::selection::{Holders, Request};
-use crate::terminal;
+use crate::lease::judged::Judged;
+use crate::lease::legacy_lock::may_have_legacy_locks;
+use crate::lease::systems::system::Type;
+use crate::render::description::{self, Surroundings};
+use crate::source::query::HolderLookup;
+use crate::source::related;
+use crate::ui::Ui;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 const LEASES_AT_ONCE: usize = 8;
@@ -33,32 +37,35 @@ pub struct Args {
     saved: Saved,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    let request = Request::new(
-        &args.names,
-        &args.selection,
-        Detail::Record,
-        Holders::WithNeighbours,
-    );
-    let (found, cluster) = request.find(flags, &args.saved).await?;
-    args.saved.remind_of_cluster();
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let query = args
+        .selection
+        .query(&args.names, Detail::Record, HolderLookup::WithNeighbours);
+    let source = sources.open(&args.saved)?;
+    let found = source.find(&query).await?;
+    if let Some(gap) = &found.inventory.gap
+        && source.cluster().is_some()
+    {
+        ui.warn(&format!("some holders are Unknown because {gap}"));
+    }
+    report::remind_of_cluster(ui, &source);
     let mut separator = "";
     for leases in found.leases.chunks(LEASES_AT_ONCE) {
         let around = join_all(
             leases
                 .iter()
-                .map(|judged| surroundings(cluster.as_ref(), judged, &found.inventory)),
+                .map(|judged| surroundings(source.cluster(), judged, &found.inventory)),
         )
         .await;
-        terminal::print(|out| {
+        ui.print(|out| {
             leases.iter().zip(&around).try_for_each(|(judged, around)| {
                 write!(out, "{}", std::mem::replace(&mut separator, "\n\n"))?;
-                description::write(out, judged, around)
+                description::write(out, judged, around, &source.origin)
             })
         })?;
     }
-    request.report_none(&found, "Leases");
-    Ok(request.report_gaps(&found))
+    report::if_empty(ui, &query, &found, "Leases");
+    Ok(report::gaps(ui, &source, &query, &found))
 }
 
 async fn surroundings<'a>(
@@ -75,17 +82,24 @@ async fn surroundings<'a>(
         return around;
     };
     let is_coordinated = lease.spec.strategy.is_some() || lease.holder().is_none();
-    let (events, twins, candidates) = tokio::join!(
+    let (events, legacy_locks, candidates) = tokio::join!(
         briefly(
             true,
-            cluster.events(
+            related::events(
+                cluster,
                 Some(&lease.key.namespace),
                 "involvedObject.name",
                 &lease.key.name
             )
         ),
-        briefly(may_have_twins(judged), cluster.twins(lease)),
-        briefly(is_coordinated, cluster.candidates(&lease.key)),
+        briefly(
+            may_have_legacy_locks(judged),
+            related::read_legacy_locks(cluster, lease)
+        ),
+        briefly(
+            is_coordinated,
+            related::lease_candidates(cluster, &lease.key)
+        ),
     );
     let unseen = &mut around.not_looked_at;
     unseen.extend(
@@ -96,13 +110,16 @@ async fn surroundings<'a>(
     );
     around.events = or_note(events, "Events", unseen);
     around.candidates = or_note(candidates, "LeaseCandidates", unseen).unwrap_or_default();
-    let (twins, forbidden) = or_note(twins, "twins", unseen).unwrap_or_default();
+    let (legacy_locks, forbidden) = or_note(legacy_locks, "twins", unseen).unwrap_or_default();
     unseen.extend(
         forbidden
             .iter()
             .map(|kind| format!("{kind} twin (forbidden)")),
     );
-    Surroundings { twins, ..around }
+    Surroundings {
+        legacy_locks,
+        ..around
+    }
 }
 
 async fn briefly<T: Default>(

@@ -1,15 +1,20 @@
 use std::time::Duration;
 
-use crate::cluster::Cluster;
-use crate::cluster::connection::flags::{Flags, duration};
+use crate::cluster::client::Cluster;
 use crate::cluster::leases::Detail;
+use crate::commands::connection::duration;
+use crate::commands::output::JsonOnly;
+use crate::commands::report;
+use crate::commands::selection::{Names, Saved, Selection};
+use crate::commands::sources::Sources;
 use crate::diagnosis::evidence::{Evidence, Observed};
 use crate::diagnosis::{Check, Severity, diagnose};
 use crate::error::{Exit, Result};
-use crate::output::{JsonOnly, findings};
-use crate::selection::flags::{Names, Saved, Selection};
-use crate::selection::{Holders, Request};
-use crate::terminal::{self, progress::Progress};
+use crate::render::findings;
+use crate::source::errors::request_error;
+use crate::source::query::HolderLookup;
+use crate::source::{Source, evidence};
+use crate::ui::Ui;
 
 /// Find out why Leases are failing, and the remedy
 ///
@@ -33,16 +38,19 @@ pub struct Args {
     saved: Saved,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    let (evidence, gaps) = if args.saved.filename.is_empty() {
-        (in_cluster(args, flags).await?, Exit::Done)
-    } else {
-        in_files(args, flags)?
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let source = sources.open(&args.saved)?;
+    let (evidence, gaps) = match source.cluster() {
+        Some(cluster) => (
+            in_cluster(ui, cluster, sources.options.namespace.as_deref(), args).await?,
+            Exit::Done,
+        ),
+        None => in_files(ui, &source, args).await?,
     };
     let found = diagnose(&evidence);
-    terminal::print(|out| match args.output {
-        Some(JsonOnly::Json) => findings::write_json(out, &found, &evidence),
-        None => findings::write_text(out, &found, &evidence),
+    ui.print(|out| match args.output {
+        Some(JsonOnly::Json) => findings::write_json(out, &found, &evidence, &source.origin),
+        None => findings::write_text(out, &found, &evidence, &source.origin, ui.style()),
     })?;
     let healthy = found
         .iter()
@@ -54,39 +62,40 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     }))
 }
 
-async fn in_cluster(args: &Args, flags: &Flags) -> Result<Evidence> {
-    let cluster = Cluster::new(flags)?;
-    let progress = Progress::new();
+async fn in_cluster(
+    ui: &Ui,
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    args: &Args,
+) -> Result<Evidence> {
+    let progress = ui.progress();
     progress.set(&format!(
         "watching Leases for {}",
         humantime::format_duration(args.observe)
     ));
-    let namespace = flags.namespace.as_deref().filter(|_| !args.all_namespaces);
-    let evidence = match cluster.evidence(namespace, args.observe).await {
+    let namespace = namespace.filter(|_| !args.all_namespaces);
+    let gathered = match evidence::gather(cluster, namespace, args.observe).await {
         Err(failure) if failure.is_forbidden() && namespace.is_none() => {
             let own = cluster.connection.namespace();
-            terminal::warn(&format!(
+            ui.warn(&format!(
                 "you may not list Leases in all namespaces; looking only at {own}"
             ));
-            cluster.evidence(Some(own), args.observe).await
+            evidence::gather(cluster, Some(own), args.observe).await
         }
-        evidence => evidence,
+        gathered => gathered,
     };
-    evidence.map_err(|failure| cluster.error("list Leases", failure))
+    gathered.map_err(|failure| request_error(cluster, "list Leases", failure))
 }
 
-fn in_files(args: &Args, flags: &Flags) -> Result<(Evidence, Exit)> {
-    let (names, selection) = (
-        Names::default(),
-        Selection {
-            all_namespaces: args.all_namespaces,
-            ..Selection::default()
-        },
-    );
-    let request = Request::new(&names, &selection, Detail::Record, Holders::All);
-    let found = request.in_files(flags, &args.saved)?;
-    args.saved.remind_of_cluster();
-    let gaps = request.report_gaps(&found);
+async fn in_files(ui: &Ui, source: &Source, args: &Args) -> Result<(Evidence, Exit)> {
+    let selection = Selection {
+        all_namespaces: args.all_namespaces,
+        ..Selection::default()
+    };
+    let query = selection.query(&Names::default(), Detail::Record, HolderLookup::All);
+    let found = source.find(&query).await?;
+    report::remind_of_cluster(ui, source);
+    let gaps = report::gaps(ui, source, &query, &found);
     let leases = found.leases.into_iter().map(Observed::from).collect();
     let mut evidence = Evidence {
         leases,

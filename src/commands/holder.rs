@@ -1,15 +1,16 @@
-use crate::cluster::connection::flags::Flags;
 use crate::cluster::leases::Detail;
-use crate::error::{Error, Exit, Result};
-use crate::lease::advice;
-use crate::lease::hint::Hint;
+use crate::commands::report;
+use crate::commands::selection::{Names, Saved, Selection};
+use crate::commands::sources::Sources;
+use crate::error::{Error, Exit, Hint, Result};
 use crate::lease::identity::is_host_name;
+use crate::lease::judged::Judged;
 use crate::lease::name::Name;
-use crate::lease::verdict::{Judged, State};
-use crate::output::description::holder_status;
-use crate::selection::flags::{Names, Saved, Selection};
-use crate::selection::{Holders, Request};
-use crate::terminal;
+use crate::lease::verdict::State;
+use crate::render::advice;
+use crate::render::description::holder_status;
+use crate::source::query::HolderLookup;
+use crate::ui::Ui;
 
 /// Print the holder's Pod as arguments for kubectl
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub struct Args {
     saved: Saved,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let names = Names {
         names: vec![args.name.clone()],
         ignore_not_found: false,
@@ -36,9 +37,11 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         all_namespaces: args.all_namespaces,
         ..Selection::default()
     };
-    let request = Request::new(&names, &selection, Detail::Record, Holders::All);
-    let (found, _) = request.find(flags, &args.saved).await?;
-    let exit = request.report_gaps(&found);
+    let query = selection.query(&names, Detail::Record, HolderLookup::All);
+    let source = sources.open(&args.saved)?;
+    let found = source.find(&query).await?;
+    report::unseen_holders(ui, &source, &found);
+    let exit = report::gaps(ui, &source, &query, &found);
     let judged = match &found.leases[..] {
         [only] => only,
         [] if exit != Exit::Done => return Ok(exit),
@@ -50,17 +53,18 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
     };
     // The shell splits this unquoted, and a saved file can hold any name.
     let pod = judged.pod();
-    let pod = pod
-        .filter(|pod| is_host_name(&pod.key.namespace) && is_host_name(&pod.key.name))
-        .ok_or_else(|| no_pod(judged))?;
+    let pod = pod.filter(|pod| is_host_name(&pod.key.namespace) && is_host_name(&pod.key.name));
+    let Some(pod) = pod else {
+        return Ok(ui.report(&no_pod(judged), &source.origin));
+    };
     if judged.verdict.state == State::Stale {
-        terminal::warn(&format!(
+        ui.warn(&format!(
             "{} {}",
             judged.lease.key,
             advice::sentence(judged)
         ));
     }
-    terminal::print(|out| {
+    ui.print(|out| {
         writeln!(
             out,
             "--namespace={} pod/{}",

@@ -1,13 +1,14 @@
-use super::watch;
-use crate::cluster::Cluster;
-use crate::cluster::connection::flags::Flags;
 use crate::cluster::leases::Detail;
+use crate::commands::output::OutputFlags;
+use crate::commands::selection::{Names, Saved, Selection};
+use crate::commands::sources::Sources;
+use crate::commands::{report, watch};
 use crate::error::{Error, Exit, Result};
-use crate::output::column::Column;
-use crate::output::listing::{Format, Listing, Shape};
-use crate::selection::flags::{Names, Saved, Selection};
-use crate::selection::{Found, Holders, Request};
-use crate::{live, terminal};
+use crate::render::column::Column;
+use crate::render::listing::{Format, ListOptions, Shape};
+use crate::source::Source;
+use crate::source::query::{Found, HolderLookup, Query};
+use crate::ui::{Ui, live};
 
 const COLUMNS: &[Column] = &[
     Column::State,
@@ -33,92 +34,95 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    listing: Listing,
+    output: OutputFlags,
     #[command(flatten)]
     saved: Saved,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    if args.watch {
-        return follow(args, flags).await;
-    }
-    let holders = match args.listing.output {
-        _ if args.listing.needs_holders() => Holders::All,
-        Some(Format::Name) => Holders::None,
-        _ => Holders::Suspects,
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let options = args.output.options();
+    let holders = match options.format {
+        _ if options.needs_holders() => HolderLookup::All,
+        Some(Format::Name) => HolderLookup::None,
+        _ => HolderLookup::Suspects,
     };
-    let request = Request::new(&args.names, &args.selection, detail(&args.listing), holders);
-    let (found, _) = request.find(flags, &args.saved).await?;
-    show(
-        &request,
-        &found,
-        &args.listing,
-        COLUMNS,
-        if args.selection.narrows() {
+    let query = args.selection.query(&args.names, detail(&options), holders);
+    if args.watch {
+        return follow(ui, sources, &query, &options).await;
+    }
+    let source = sources.open(&args.saved)?;
+    let found = source.find(&query).await?;
+    show(ui, &source, &query, &found, &options, COLUMNS)?;
+    if options.is_table() {
+        let what = if query.narrows() {
             "matching Leases"
         } else {
             "Leases"
-        },
-    )
+        };
+        report::if_empty(ui, &query, &found, what);
+    }
+    Ok(report::gaps(ui, &source, &query, &found))
 }
 
-pub(super) fn detail(listing: &Listing) -> Detail {
-    if listing.needs_objects() {
+pub(super) fn detail(options: &ListOptions) -> Detail {
+    if options.needs_objects() {
         Detail::Whole
     } else {
         Detail::Record
     }
 }
 
-/// `what` names the Leases, for saying that there are none.
 pub(super) fn show(
-    request: &Request,
+    ui: &Ui,
+    source: &Source,
+    query: &Query,
     found: &Found,
-    listing: &Listing,
+    options: &ListOptions,
     columns: &'static [Column],
-    what: &str,
-) -> Result<Exit> {
-    let names = &request.names.names;
-    let first_namespace = found
+) -> Result<()> {
+    report::unseen_holders(ui, source, found);
+    let mut namespaces = found
         .leases
-        .first()
+        .iter()
         .map(|judged| &judged.lease.key.namespace);
+    let first_namespace = namespaces.next();
     let shape = Shape {
         columns,
         namespaces: found.namespace.is_none()
-            || found
-                .leases
-                .iter()
-                .any(|judged| Some(&judged.lease.key.namespace) != first_namespace),
-        single: matches!(&names[..], [only] if !only.is_glob()),
-        may_fold: found.namespace.is_none() && names.is_empty() && request.filter.types.is_empty(),
+            || namespaces.any(|other| Some(other) != first_namespace),
+        single: matches!(&query.names[..], [only] if !only.is_glob()),
+        may_fold: found.namespace.is_none()
+            && query.names.is_empty()
+            && query.filter.types.is_empty(),
     };
-    if !shape.single || found.misses.is_empty() {
-        listing.print(&found.leases, &shape)?;
+    if shape.single && !found.misses.is_empty() {
+        return Ok(());
     }
-    if listing.is_table() {
-        request.report_none(found, what);
-    }
-    Ok(request.report_gaps(found))
+    let mut rendered = Ok(());
+    ui.print(
+        |out| match options.write(out, &found.leases, &shape, ui.style()) {
+            Ok(written) => written,
+            Err(error) => {
+                rendered = Err(error);
+                Ok(())
+            }
+        },
+    )?;
+    rendered
 }
 
-async fn follow(args: &Args, flags: &Flags) -> Result<Exit> {
-    let json = matches!(args.listing.output, Some(Format::Json));
-    if !json && (!args.listing.is_table() || args.listing.needs_objects()) {
+async fn follow(ui: &Ui, sources: &Sources, query: &Query, options: &ListOptions) -> Result<Exit> {
+    let json = matches!(options.format, Some(Format::Json));
+    if !json && (!options.is_table() || options.needs_objects()) {
         return Err(Error::usage(
             "with -w, the output can only be the table, -o wide or -o json, and --sort-by only a column",
         ));
     }
-    let cluster = Cluster::new(flags)?;
-    if json || !terminal::stdout_is_terminal() {
-        return watch::stream(&cluster, &args.names, &args.selection, json, false).await;
+    let source = sources.cluster()?;
+    let cluster = source.require_cluster()?;
+    if json || !ui.style().is_terminal {
+        return watch::stream(ui, cluster, query, json, false).await;
     }
-    live::run(
-        &cluster,
-        &args.names,
-        &args.selection,
-        &args.listing,
-        COLUMNS,
-    )
-    .await
+    let (watched, observer, _) = watch::start(ui, cluster, query, live::HISTORY).await?;
+    live::run(ui, cluster, &watched, observer, options, COLUMNS).await
 }

@@ -1,15 +1,19 @@
-use crate::cluster::Cluster;
-use crate::cluster::connection::flags::Flags;
 use crate::cluster::leases::Detail;
+use crate::commands::report;
+use crate::commands::safeguards::Safeguards;
+use crate::commands::selection::{Names, NoSaved, Selection};
+use crate::commands::sources::Sources;
 use crate::error::{Exit, Result};
 use crate::lease::holder::Holder;
-use crate::lease::leftover::reason_to_keep;
-use crate::lease::release::plan::{Method, Plan, Refusal, Wishes};
+use crate::lease::judged::Judged;
 use crate::lease::time::{DAY, age};
-use crate::lease::verdict::{Judged, State};
-use crate::release::{self, Job, Options, Safeguards};
-use crate::selection::flags::{Names, NoSaved, Selection};
-use crate::selection::{Holders, Request};
+use crate::lease::verdict::State;
+use crate::recovery::rules::leftover::reason_to_keep;
+use crate::recovery::rules::plan::{Method, Plan, Refusal, ReleaseOptions};
+use crate::recovery::run::{self, Job, Options};
+use crate::source::query::HolderLookup;
+use crate::source::related;
+use crate::ui::Ui;
 
 /// Delete leftover Leases, after confirmation and a backup
 ///
@@ -31,26 +35,32 @@ pub struct Args {
     selection: Selection,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     args.saved.check("prune")?;
     args.safeguards.check()?;
-    let mut request = Request::new(&args.names, &args.selection, Detail::Whole, Holders::All);
-    request.filter = args.selection.filter_within(State::Stale)?;
-    let least_age = *request.filter.older_than.get_or_insert(DAY);
-    let cluster = Cluster::new(flags)?;
-    let found = request.in_cluster(&cluster).await?;
-    request.report_none(
+    let mut query = args
+        .selection
+        .query(&args.names, Detail::Whole, HolderLookup::All);
+    query.filter = args.selection.filter_within(State::Stale)?;
+    let least_age = *query.filter.older_than.get_or_insert(DAY);
+    let source = sources.cluster()?;
+    let cluster = source.require_cluster()?;
+    let found = source.find(&query).await?;
+    report::unseen_holders(ui, &source, &found);
+    report::if_empty(
+        ui,
+        &query,
         &found,
         &format!("Stale Leases older than {}", age(least_age)),
     );
-    let gaps = request.report_gaps(&found);
+    let gaps = report::gaps(ui, &source, &query, &found);
     let orphans = found.leases.iter().filter(|judged| {
         judged
             .holder
             .as_deref()
             .is_some_and(Holder::is_certainly_gone)
     });
-    let claims = cluster.claims(&orphans.collect::<Vec<_>>()).await;
+    let claims = related::claims(cluster, &orphans.collect::<Vec<_>>()).await;
     let job = |judged: Judged| {
         let keep = reason_to_keep(&judged, &claims).map(|reason| {
             Plan::Refuse(Refusal {
@@ -65,18 +75,20 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         }
     };
     let options = Options {
+        ui: ui.clone(),
+        origin: source.origin.clone(),
         safeguards: args.safeguards.clone(),
-        wishes: Wishes {
+        wishes: ReleaseOptions {
             delete: true,
-            ..Wishes::default()
+            ..ReleaseOptions::default()
         },
         reason: None,
         selects_renewed: false,
         successor_wait: None,
         require_successor: false,
     };
-    Ok(release::run(
-        &cluster,
+    Ok(run::run(
+        cluster,
         found.leases.into_iter().map(job).collect(),
         Vec::new(),
         &options,

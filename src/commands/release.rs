@@ -1,18 +1,21 @@
 use std::time::Duration;
 
-use crate::cluster::Cluster;
-use crate::cluster::connection::flags::{Flags, duration};
 use crate::cluster::leases::Detail;
-use crate::error::{Error, Exit, Result};
-use crate::lease::advice;
+use crate::commands::connection::duration;
+use crate::commands::report;
+use crate::commands::safeguards::Safeguards;
+use crate::commands::selection::{Names, NoSaved, Selection};
+use crate::commands::sources::Sources;
+use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::lease::filter::Filter;
-use crate::lease::hint::Hint;
-use crate::lease::release::plan::{Plan, Refusal, Wishes, plan};
-use crate::lease::verdict::{Judged, State};
-use crate::release::outcome::Outcome;
-use crate::release::{self, Job, Options, Safeguards};
-use crate::selection::flags::{Names, NoSaved, Selection};
-use crate::selection::{Holders, Request};
+use crate::lease::judged::Judged;
+use crate::lease::verdict::State;
+use crate::recovery::rules::plan::{Plan, Refusal, ReleaseOptions, plan};
+use crate::recovery::run::outcome::Outcome;
+use crate::recovery::run::{self, Job, Options};
+use crate::render::advice;
+use crate::source::query::HolderLookup;
+use crate::ui::Ui;
 
 /// Free a stuck lock, after confirmation
 ///
@@ -62,7 +65,7 @@ pub struct Args {
     selection: Selection,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     check(args)?;
     let filter = if args.stale {
         args.selection.filter_within(State::Stale)?
@@ -70,8 +73,10 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         args.selection.filter()
     };
     let options = Options {
+        ui: ui.clone(),
+        origin: sources.origin(),
         safeguards: args.safeguards.clone(),
-        wishes: Wishes {
+        wishes: ReleaseOptions {
             force: args.force,
             no_fence: args.no_fence,
             fence_for: args.fence_for,
@@ -84,8 +89,11 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         successor_wait: Some(args.timeout),
         require_successor: args.require_successor,
     };
-    let cluster = Cluster::new(flags)?;
-    let mut request = Request::new(&args.names, &args.selection, Detail::Whole, Holders::All);
+    let source = sources.cluster()?;
+    let cluster = source.require_cluster()?;
+    let mut query = args
+        .selection
+        .query(&args.names, Detail::Whole, HolderLookup::All);
     let exact_names: Vec<_> = args
         .names
         .names
@@ -93,17 +101,18 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         .filter(|name| !name.is_glob())
         .collect();
     // A Lease that was named gets an answer, even if the selection leaves it out.
-    request.filter = if exact_names.is_empty() {
+    query.filter = if exact_names.is_empty() {
         filter.clone()
     } else {
         Filter::default()
     };
-    let found = request.in_cluster(&cluster).await?;
-    request.report_none(&found, "matching Leases");
+    let found = source.find(&query).await?;
+    report::unseen_holders(ui, &source, &found);
+    report::if_empty(ui, &query, &found, "matching Leases");
     let unread = found
         .problems
         .iter()
-        .map(Error::report)
+        .map(|error| ui.report(error, &source.origin))
         .max()
         .unwrap_or(Exit::Done);
     let job = |judged: Judged| {
@@ -137,7 +146,7 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
         .misses
         .into_iter()
         .map(|(key, error)| Outcome::not_found(&key, error, args.names.ignore_not_found));
-    Ok(release::run(&cluster, jobs, misses.collect(), &options)
+    Ok(run::run(cluster, jobs, misses.collect(), &options)
         .await
         .max(unread))
 }
@@ -158,11 +167,21 @@ fn check(args: &Args) -> Result<()> {
             "--require-successor needs a --timeout above 0 to wait for one",
         ));
     }
-    if args.names.names.is_empty() && !args.stale && !args.selection.narrows() {
+    if args.names.names.is_empty()
+        && !args.stale
+        && !args
+            .selection
+            .query(&args.names, Detail::Record, HolderLookup::None)
+            .narrows()
+    {
         let error = Error::usage(
             "say which Leases to release: a NAME, or a selection such as --stale, --holder or -l",
         );
-        return Err(error.hint(Hint::plugin("to see the Stale ones", ["stale", "-A"])));
+        return Err(error.hint(Hint::plugin(
+            "to see the Stale ones",
+            Subcommand::Stale,
+            ["-A"],
+        )));
     }
     Ok(())
 }

@@ -61,7 +61,7 @@ mod tests {
         ] {
             let words = normalise(
                 given.split(' ').map(Into::into).collect(),
-                &super::super::definition(),
+                &crate::commands::definition(),
             );
             assert_eq!(words.join(" ".as_ref()), expected);
         }

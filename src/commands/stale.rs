@@ -2,16 +2,16 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::mem::discriminant;
 
-use super::list;
-use crate::cluster::connection::flags::Flags;
+use crate::commands::output::OutputFlags;
+use crate::commands::selection::{Names, Saved, Selection};
+use crate::commands::sources::Sources;
+use crate::commands::{list, report};
 use crate::error::{Exit, Result};
-use crate::lease::advice;
 use crate::lease::verdict::State;
-use crate::output::column::Column;
-use crate::output::listing::Listing;
-use crate::selection::flags::{Names, Saved, Selection};
-use crate::selection::{Holders, Request};
-use crate::terminal;
+use crate::render::advice;
+use crate::render::column::Column;
+use crate::source::query::HolderLookup;
+use crate::ui::Ui;
 
 const COLUMNS: &[Column] = &[
     Column::State,
@@ -37,26 +37,29 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    listing: Listing,
+    output: OutputFlags,
     #[command(flatten)]
     saved: Saved,
 }
 
-pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
-    let mut request = Request::new(
-        &args.names,
-        &args.selection,
-        list::detail(&args.listing),
-        Holders::All,
-    );
-    request.filter = args.selection.filter_within(State::Stale)?;
-    let (mut found, _) = request.find(flags, &args.saved).await?;
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let options = args.output.options();
+    let mut query = args
+        .selection
+        .query(&args.names, list::detail(&options), HolderLookup::All);
+    query.filter = args.selection.filter_within(State::Stale)?;
+    let source = sources.open(&args.saved)?;
+    let mut found = source.find(&query).await?;
     found
         .leases
         .sort_by_key(|judged| Reverse(judged.verdict.overdue()));
-    let exit = list::show(&request, &found, &args.listing, COLUMNS, "Stale Leases")?;
-    if args.listing.is_table() && !args.listing.no_headers && !found.leases.is_empty() {
-        args.saved.remind_of_cluster();
+    list::show(ui, &source, &query, &found, &options, COLUMNS)?;
+    if options.is_table() {
+        report::if_empty(ui, &query, &found, "Stale Leases");
+    }
+    let exit = report::gaps(ui, &source, &query, &found);
+    if options.is_table() && !options.no_headers && !found.leases.is_empty() {
+        report::remind_of_cluster(ui, &source);
         // One example of each case is enough.
         let mut cases = HashSet::new();
         for judged in &found.leases {
@@ -66,14 +69,13 @@ pub async fn run(args: &Args, flags: &Flags) -> Result<Exit> {
             )) {
                 for mut step in advice::next_steps(judged).into_iter().take(1) {
                     step.text = format!("{}: {}", judged.lease.key, step.text);
-                    terminal::hint(&step);
+                    ui.hint(&step, &source.origin);
                 }
             }
         }
     }
-    Ok(exit.max(if args.exit_code && !found.leases.is_empty() {
-        Exit::CheckFailed
-    } else {
-        Exit::Done
-    }))
+    if args.exit_code && !found.leases.is_empty() {
+        return Ok(exit.max(Exit::CheckFailed));
+    }
+    Ok(exit)
 }

@@ -1,12 +1,14 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use crate::commands::output::JsonOnly;
+use crate::commands::sources::Sources;
 use crate::error::{Context, Exit, Result};
-use crate::logs::log::{self, Log};
-use crate::logs::timeline::Timeline;
-use crate::output::{JsonOnly, timeline as report};
-use crate::terminal::progress::Progress;
-use crate::{input, logs, terminal};
+use crate::history::log::{self, Log};
+use crate::history::timeline::Timeline;
+use crate::input;
+use crate::render::timeline as report;
+use crate::ui::Ui;
 
 /// Show what happened to Leases, and why, from controller and API server logs
 #[derive(clap::Args)]
@@ -24,12 +26,13 @@ pub struct Args {
     output: Option<JsonOnly>,
 }
 
-pub fn run(args: &Args, namespace: Option<&str>) -> Result<Exit> {
+pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let namespace = sources.options.namespace.as_deref();
     let mut logs = Vec::new();
     for path in &args.files {
-        logs.extend(read(path)?);
+        logs.extend(read(ui, path)?);
     }
-    logs.iter().for_each(warn_of_unplaced_events);
+    logs.iter().for_each(|log| warn_of_unplaced_events(ui, log));
     let mut timeline = Timeline::merge(logs);
     if let Some(namespace) = namespace {
         timeline
@@ -47,41 +50,38 @@ pub fn run(args: &Args, namespace: Option<&str>) -> Result<Exit> {
         let place = namespace
             .map(|namespace| format!(" for namespace {namespace}"))
             .unwrap_or_default();
-        terminal::say(&format!(
+        ui.say(&format!(
             "No Lease events found in {}{place}.",
             names.join(", ")
         ));
-        terminal::hint(
-            &"a program that lost its Lease has usually restarted: use kubectl logs --previous"
-                .into(),
-        );
+        ui.tip("a program that lost its Lease has usually restarted: use kubectl logs --previous");
     }
-    terminal::print(|out| match args.output {
+    ui.print(|out| match args.output {
         Some(JsonOnly::Json) => report::write_json(out, &timeline),
-        None => report::write_text(out, &timeline),
+        None => report::write_text(out, &timeline, ui.style()),
     })?;
     Ok(Exit::Done)
 }
 
-fn read(path: &Path) -> Result<Vec<Log>> {
+fn read(ui: &Ui, path: &Path) -> Result<Vec<Log>> {
     let name = input::name(path);
     if input::is_dash(path) && io::stdin().is_terminal() {
-        terminal::say("Paste a log and press Ctrl-D, or press Ctrl-C and name a file.");
+        ui.say("Paste a log and press Ctrl-D, or press Ctrl-C and name a file.");
     }
-    let progress = Progress::new();
-    log::read(&name, logs::input::open(path)?, |bytes| {
+    let progress = ui.progress();
+    log::read(&name, input::log::open(path)?, |bytes| {
         progress.set(&format!("Reading {name}: {} MiB", bytes >> 20))
     })
     .context(format_args!("cannot read {name}"))
 }
 
-fn warn_of_unplaced_events(log: &Log) {
+fn warn_of_unplaced_events(ui: &Ui, log: &Log) {
     if let Some(first) = log.unplaced.first() {
         let others = match log.unplaced.len() - 1 {
             0 => String::new(),
             count => format!(" (and {count} more)"),
         };
-        terminal::warn(&format!(
+        ui.warn(&format!(
             "{} does not say which Lease this is about: {}{others}",
             log.source, first.message
         ));

@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Skipped;
+use crate::diagnosis::Skipped;
+use crate::election::inventory::Inventory;
+use crate::lease::clue::Clue;
 use crate::lease::holder::Holder;
-use crate::lease::identity::Clue;
-use crate::lease::inventory::Inventory;
+use crate::lease::judged::Judged;
 use crate::lease::record::Key;
 use crate::lease::time::Time;
 use crate::lease::tracker::Seconds;
-use crate::lease::verdict::{Judged, State};
+use crate::lease::verdict::State;
 
 #[derive(Default)]
 pub struct Evidence {
@@ -26,8 +27,8 @@ pub struct Evidence {
     pub elections: HashMap<Key, i64>,
     pub webhooks: Vec<Webhook>,
     /// Holds the Pods that may be waiting for a dead holder's Lease.
-    pub candidates: Inventory,
-    pub legacy_locks: Vec<LegacyLock>,
+    pub candidates: std::rc::Rc<Inventory>,
+    pub leader_for_life_locks: Vec<LeaderForLifeLock>,
     /// Seconds by which this machine's clock is ahead of the server's.
     pub local_skew: i64,
     pub skipped: Vec<Skipped>,
@@ -60,7 +61,7 @@ pub struct Webhook {
 }
 
 /// A leader-for-life ConfigMap.
-pub struct LegacyLock {
+pub struct LeaderForLifeLock {
     pub key: Key,
     pub pod: String,
     pub holder: Holder,
@@ -92,7 +93,7 @@ impl Observed {
             .filter(Clue::must_be_pod)
             .map(|clue| clue.name);
         (
-            self.judged.verdict.system().filter(|_| pod.is_none()),
+            self.judged.verdict.system_name().filter(|_| pod.is_none()),
             pod.or(self.judged.lease.holder()).unwrap_or_default(),
         )
     }

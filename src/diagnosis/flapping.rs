@@ -2,13 +2,13 @@
 //!
 //! Only rates count. `leaseTransitions` is a lifetime total, and a high one may be years old.
 
-use super::evidence::{Evidence, Observed};
-use super::{Check, Finding, Severity};
-use crate::lease::advice;
-
+use crate::diagnosis::evidence::{Evidence, Observed};
+use crate::diagnosis::{Check, Finding, Severity};
 use crate::lease::pod::Pod;
+use crate::lease::systems::system::Type;
 use crate::lease::time::{DAY, HOUR, Time};
-use crate::lease::verdict::{State, Type};
+use crate::lease::verdict::State;
+use crate::render::advice;
 
 const ELECTIONS_IN_AN_HOUR: i64 = 5;
 const HANDOVERS_WHILE_WATCHING: usize = 2;

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::{Evidence, Observed};
-use super::{Check, Finding, Severity, shared, some_of};
-use crate::lease::advice;
-use crate::lease::hint::Hint;
-use crate::lease::holder::{HolderStatus, siblings};
-use crate::lease::identity::Clue;
+use crate::diagnosis::evidence::{Evidence, Observed};
+use crate::diagnosis::{Check, Finding, Severity, shared, some_of};
+use crate::election::holder::siblings;
+use crate::error::{Hint, Subcommand};
+use crate::lease::clue::Clue;
+use crate::lease::holder::HolderStatus;
+use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
+use crate::lease::systems::system::Type;
 use crate::lease::time::{DAY, MINUTE};
-use crate::lease::verdict::{Judged, SKEW_TOLERANCE, State, Type};
+use crate::lease::verdict::{SKEW_TOLERANCE, State};
+use crate::render::advice;
 
 /// Leases that one finding can speak for: those of one process, or all the leftovers.
 fn grouped<'a, K: Ord>(
@@ -61,11 +64,13 @@ pub fn silent_elections(leases: &[&Observed], evidence: &Evidence) -> Vec<Findin
             let remedy = match check {
                 Check::DeadHolder => Hint::plugin(
                     "nothing waits for them. To see which can be deleted",
-                    ["prune", "-A", "--dry-run"],
+                    Subcommand::Prune,
+                    ["-A", "--dry-run"],
                 ),
                 _ => Hint::plugin(
                     "if one should have a leader, restart its controller. To see them",
-                    ["stale", "-A", "--older-than=24h"],
+                    Subcommand::Stale,
+                    ["-A", "--older-than=24h"],
                 ),
             };
             return finding(
@@ -146,8 +151,8 @@ fn classify(judged: &Judged, evidence: &Evidence) -> Option<(Check, Severity)> {
 fn waiting_candidate<'a>(judged: &'a Judged, evidence: &'a Evidence) -> Option<&'a Pod> {
     let is_young = |pod: &Pod| {
         pod.started
-            .zip(judged.verdict.term)
-            .is_some_and(|(at, term)| judged.verdict.observed.seconds_since(at) < term)
+            .zip(judged.verdict.duration)
+            .is_some_and(|(at, duration)| judged.verdict.observed.seconds_since(at) < duration)
     };
     siblings(judged, &evidence.candidates)
         .into_iter()
@@ -160,7 +165,7 @@ fn remedy(check: Check, group: &[&Observed]) -> Hint {
     let releases = |step: &&Hint| {
         step.command
             .as_ref()
-            .is_some_and(|command| command.words[0] == "release")
+            .is_some_and(|command| command.runs(Subcommand::Release))
     };
     match (
         steps
@@ -171,13 +176,12 @@ fn remedy(check: Check, group: &[&Observed]) -> Hint {
     ) {
         (Some(_), holder) if group.len() > 1 && group.iter().all(|it| it.is_stale()) => {
             let words = [
-                "release",
                 "--stale",
                 &format!("--holder={holder}"),
                 "-n",
                 &judged.lease.key.namespace,
             ];
-            Hint::plugin("release all that it held", words)
+            Hint::plugin("release all that it held", Subcommand::Release, words)
         }
         (Some(step), _) if judged.holder_status() == Some(HolderStatus::NodeNotReady) => Hint {
             text: "check that its Node is down, not just cut off; then release it".to_owned(),
@@ -204,7 +208,7 @@ pub fn heartbeats(leases: &[&Observed]) -> Vec<Finding> {
             (
                 severity,
                 orphaned,
-                it.judged.verdict.system().unwrap_or_default(),
+                it.judged.verdict.system_name().unwrap_or_default(),
             ),
             *it,
         )

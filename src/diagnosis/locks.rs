@@ -1,13 +1,13 @@
 //! Locks that never expire: `stuck-lock` and `legacy-lock`.
 
-use super::evidence::{Evidence, LegacyLock, Observed};
-use super::{Check, Finding, Severity};
-use crate::lease::advice;
-use crate::lease::catalogue::locked_since;
-use crate::lease::hint::Hint;
+use crate::diagnosis::evidence::{Evidence, LeaderForLifeLock, Observed};
+use crate::diagnosis::{Check, Finding, Severity};
+use crate::error::{Hint, Subcommand};
 use crate::lease::holder::HolderStatus;
+use crate::lease::systems::locked_since;
 use crate::lease::time::{HOUR, age};
 use crate::lease::verdict::State;
+use crate::render::advice;
 
 pub fn stuck(leases: &[&Observed]) -> Vec<Finding> {
     let finding = |observed: &&Observed| {
@@ -43,7 +43,7 @@ pub fn stuck(leases: &[&Observed]) -> Vec<Finding> {
 
 /// A leader-for-life ConfigMap goes when its owner Pod is deleted, and so stays while a dead Pod lingers.
 pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
-    let finding = |LegacyLock { key, pod, holder }: &LegacyLock| {
+    let finding = |LeaderForLifeLock { key, pod, holder }: &LeaderForLifeLock| {
         let delete = |text: &str, flags: &[&str]| {
             Hint::kubectl(
                 text,
@@ -65,7 +65,8 @@ pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
                 "no longer exists".to_owned(),
                 Hint::plugin(
                     "the garbage collector should have removed it; check that it runs",
-                    ["describe", "kube-system/kube-controller-manager"],
+                    Subcommand::Describe,
+                    ["kube-system/kube-controller-manager"],
                 ),
             ),
             _ if holder.pod.as_ref()?.finished => (
@@ -88,5 +89,9 @@ pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
             remedy,
         })
     };
-    evidence.legacy_locks.iter().filter_map(finding).collect()
+    evidence
+        .leader_for_life_locks
+        .iter()
+        .filter_map(finding)
+        .collect()
 }

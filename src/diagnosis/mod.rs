@@ -11,8 +11,8 @@ mod tests;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr};
 
-use self::evidence::{Evidence, Observed};
-use crate::lease::hint::Hint;
+use crate::diagnosis::evidence::{Evidence, Observed};
+use crate::error::Hint;
 use crate::lease::holder::HolderStatus;
 use crate::lease::record::Key;
 use crate::lease::time::MINUTE;

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::evidence::{Evidence, Observed, Probe, Webhook};
-use super::{Check, Finding, NAMES_IN_A_MESSAGE, Severity, some_of};
-use crate::lease::hint::Hint;
+use crate::diagnosis::evidence::{Evidence, Observed, Probe, Webhook};
+use crate::diagnosis::{Check, Finding, NAMES_IN_A_MESSAGE, Severity, some_of};
+use crate::error::{Hint, Subcommand};
 use crate::lease::holder::HolderStatus;
 use crate::lease::record::Key;
-use crate::lease::release::change::Record;
+use crate::lease::release_record::ReleaseRecord;
 use crate::lease::time::{HOUR, MINUTE, Time, age};
 use crate::lease::tracker::Seconds;
 use crate::lease::verdict::{SKEW_TOLERANCE, State};
@@ -87,9 +87,9 @@ fn blocked_by(webhook: &Webhook, evidence: &Evidence) -> Vec<Key> {
         .filter_map(|it| it.judged.verdict.renewal)
         .map(|renewal| renewal.time)
         .max();
-    let lapsed = |it: &Observed| Some(stopped(it)?.plus(it.judged.verdict.term?));
+    let expired = |it: &Observed| Some(stopped(it)?.plus(it.judged.verdict.duration?));
     covered()
-        .filter(|it| lapsed(it).is_some_and(|lapsed| Some(lapsed) >= last_through))
+        .filter(|it| expired(it).is_some_and(|expired| Some(expired) >= last_through))
         .map(Observed::key)
         .collect()
 }
@@ -164,7 +164,7 @@ fn api_slow(evidence: &Evidence, silent: &[&Observed]) -> Option<Finding> {
         let verdict = Some(&it.judged.verdict)
             .filter(|verdict| matches!(verdict.state, State::Held | State::Unknown))?;
         Some(
-            verdict.term?
+            verdict.duration?
                 - verdict
                     .age()?
                     .max(it.longest_gap.unwrap_or(0.0).ceil() as i64),
@@ -230,7 +230,8 @@ fn mass_stall(evidence: &Evidence) -> Option<Finding> {
         ),
         None => Hint::plugin(
             "look for what they share: etcd, the API server or the network. The API server's log shows its stalls",
-            ["timeline", "kube-apiserver.log"],
+            Subcommand::Timeline,
+            ["kube-apiserver.log"],
         ),
     };
     Some(Finding {
@@ -296,7 +297,7 @@ fn delayed(observed: &Observed) -> Option<Time> {
 fn changed_hands(observed: &Observed) -> Option<Time> {
     let (lease, verdict) = (&observed.judged.lease, &observed.judged.verdict);
     let time = lease.spec.acquire_time?.plus(-verdict.skew.unwrap_or(0));
-    let released = Record::of(lease)
+    let released = ReleaseRecord::of(lease)
         .and_then(|record| record.time.parse().ok())
         .is_some_and(|at| time.seconds_since(at) < 15 * MINUTE);
     let by_itself = lease.spec.lease_transitions? > 0

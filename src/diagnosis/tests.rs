@@ -1,7 +1,7 @@
-use super::Check::*;
-use super::Severity::{Error, Info, Warning};
-use super::evidence::{Observed, Probe};
 use super::*;
+use crate::diagnosis::Check::*;
+use crate::diagnosis::Severity::{Error, Info, Warning};
+use crate::diagnosis::evidence::{Observed, Probe};
 use crate::lease::examples::{POD, ago, lease, looked_up, named, pod};
 use crate::lease::holder::HolderStatus::{
     self, NodeNotReady, NodeReady, NotFound, NotReady, Running, Unknown,
@@ -101,7 +101,7 @@ fn each_lone_lease_gets_the_finding_that_fits() {
         ),
         (
             Lease {
-                stamp: Some(ago(1)),
+                write_time: Some(ago(1)),
                 ..lease(POD, 15, HOUR)
             },
             Running,
@@ -124,10 +124,12 @@ fn a_failing_successor_makes_an_old_leftover_an_error() {
         (lease(POD, 3600, 600), Unknown),
     ] {
         let mut evidence = evidence([(lease, status)]);
-        evidence.candidates.add_pod(Pod {
-            trouble: Some("CrashLoopBackOff".into()),
-            ..pod("apps/web-5c6b7d8f9g-bbbbb", "n")
-        });
+        std::rc::Rc::get_mut(&mut evidence.candidates)
+            .unwrap()
+            .add_pod(Pod {
+                trouble: Some("CrashLoopBackOff".into()),
+                ..pod("apps/web-5c6b7d8f9g-bbbbb", "n")
+            });
         assert_eq!(found(&evidence), [(DeadHolder, Error)]);
     }
 }
@@ -144,7 +146,13 @@ fn one_dead_pod_with_many_leases_is_one_finding_and_one_command() {
         panic!("not one finding")
     };
     assert_eq!(
-        finding.remedy.command.as_ref().unwrap().words.join(" "),
+        finding
+            .remedy
+            .command
+            .as_ref()
+            .unwrap()
+            .arguments()
+            .join(" "),
         format!("release --stale --holder={POD} -n apps")
     );
 }
@@ -183,7 +191,7 @@ fn etcd_is_named_only_when_version_is_quick() {
 
 #[test]
 fn a_shared_cause_is_reported_in_place_of_its_effects() {
-    let webhooks = vec![super::evidence::Webhook {
+    let webhooks = vec![crate::diagnosis::evidence::Webhook {
         name: "guard".into(),
         configuration: "c".into(),
         fails_closed: true,
@@ -282,21 +290,21 @@ fn flapping_is_a_rate_that_still_holds() {
 
 #[test]
 fn a_webhook_explains_even_one_lapse_unless_something_still_gets_through_it() {
-    let webhooks = vec![super::evidence::Webhook {
+    let webhooks = vec![crate::diagnosis::evidence::Webhook {
         name: "guard".into(),
         configuration: "c".into(),
         fails_closed: true,
         spared: Default::default(),
     }];
-    let lapsed = || (lease(POD, 15, 60), Running);
+    let expired = || (lease(POD, 15, 60), Running);
     assert_eq!(
         found(&Evidence {
             webhooks: webhooks.clone(),
-            ..evidence([lapsed()])
+            ..evidence([expired()])
         }),
         [(Webhook, Warning)]
     );
-    let with_a_live_one = evidence([lapsed(), (named("apps/live", lease("b", 15, 1)), Running)]);
+    let with_a_live_one = evidence([expired(), (named("apps/live", lease("b", 15, 1)), Running)]);
     assert_eq!(
         found(&Evidence {
             webhooks,
@@ -356,7 +364,10 @@ fn a_holder_that_has_just_restarted_is_not_told_to_restart() {
         });
         let finding = diagnose(&evidence).remove(0);
         assert_eq!(
-            (finding.severity, &*finding.remedy.command.unwrap().words[0]),
+            (
+                finding.severity,
+                finding.remedy.command.unwrap().arguments()[0]
+            ),
             (severity, command)
         );
     }

@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use super::holder::{Holder, HolderStatus};
-use super::pod::Pod;
-use super::record::{Key, Lease, Spec};
-use super::time::{DAY, Time};
-use super::verdict::{Judged, Moment};
+use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::judged::Judged;
+use crate::lease::pod::Pod;
+use crate::lease::record::{Key, Lease, Spec};
+use crate::lease::time::{DAY, Time};
+use crate::lease::verdict::Moment;
 
 pub const UUID: &str = "0b0e7a52-6c1d-4f6e-9a35-3d2f8c41e7b9";
 pub const POD: &str = "web-7d9f8b6c5d-x2x9z";
@@ -16,17 +17,17 @@ pub fn ago(seconds: i64) -> Time {
     NOW.plus(-seconds)
 }
 
-/// `apps/lock`, with an honest stamp. A `term` of 0 is none.
-pub fn lease(holder: &str, term: i32, renewed_ago: i64) -> Lease {
+/// `apps/lock`, with an honest stamp. A `duration` of 0 is none.
+pub fn lease(holder: &str, duration: i32, renewed_ago: i64) -> Lease {
     Lease {
         key: Key::new("apps", "lock"),
         uid: "uid".into(),
-        version: "1".into(),
+        resource_version: "1".into(),
         created: Some(ago(400 * DAY)),
-        stamp: Some(ago(renewed_ago)),
+        write_time: Some(ago(renewed_ago)),
         spec: Spec {
             holder_identity: Some(holder.into()),
-            lease_duration_seconds: Some(term).filter(|term| *term > 0),
+            lease_duration_seconds: Some(duration).filter(|duration| *duration > 0),
             acquire_time: Some(ago(renewed_ago + DAY)),
             renew_time: Some(ago(renewed_ago)),
             ..Spec::default()

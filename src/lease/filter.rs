@@ -1,9 +1,12 @@
 //! The part of a selection that the API server cannot apply.
 
-use super::catalogue::locked_since;
-use super::holder::HolderStatus;
-use super::identity::{self, Clue};
-use super::verdict::{Judged, State, Type};
+use crate::lease::clue::Clue;
+use crate::lease::holder::HolderStatus;
+use crate::lease::identity;
+use crate::lease::judged::Judged;
+use crate::lease::systems::locked_since;
+use crate::lease::systems::system::Type;
+use crate::lease::verdict::State;
 
 /// An empty list allows anything.
 #[derive(Clone, Debug, Default)]
@@ -67,8 +70,8 @@ pub fn is_held_by(judged: &Judged, text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::examples::{UUID, judged, lease};
     use super::*;
+    use crate::lease::examples::{UUID, judged, lease};
 
     #[test]
     fn a_holder_matches_by_whole_names_only() {

@@ -1,9 +1,7 @@
-//! What a holder's identity says about where the holder runs.
+//! The forms that holder identities and generated names take.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
-
-use super::verdict::Judged;
 
 /// The characters of the random part of a generated name.
 const GENERATED_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
@@ -26,74 +24,6 @@ pub enum Form {
     Opaque,
 }
 
-/// The name to look for, and what it may be the name of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Clue<'a> {
-    pub name: &'a str,
-    pub form: Form,
-    pub apps: &'static [&'static str],
-    /// The Lease's namespace.
-    pub namespace: &'a str,
-}
-
-impl<'a> Clue<'a> {
-    /// `None` when nobody holds the Lease, or the identity names nothing that can be looked up.
-    pub fn of(judged: &'a Judged) -> Option<Self> {
-        Self::in_identity(judged, judged.lease.real_holder()?)
-    }
-
-    /// For any identity that the writer of this Lease might use.
-    pub fn in_identity(judged: &'a Judged, identity: &'a str) -> Option<Self> {
-        let (form, apps) = judged
-            .verdict
-            .writer
-            .map_or((Form::Host, &[][..]), |writer| {
-                (writer.identity, writer.apps)
-            });
-        let name = match form {
-            Form::Opaque => return None,
-            Form::HostLabel => judged.lease.labels.get("kubernetes.io/hostname")?,
-            Form::Kubelet => &judged.lease.key.name,
-            Form::NodeAndLetters => without_ten_letters(identity),
-            Form::Host | Form::ControlPlane | Form::Node => host(identity),
-        };
-        is_host_name(name).then_some(Self {
-            name,
-            form,
-            apps,
-            namespace: &judged.lease.key.namespace,
-        })
-    }
-
-    pub fn may_be_pod(&self) -> bool {
-        matches!(self.form, Form::Host | Form::ControlPlane)
-    }
-
-    /// Whether having no such Pod proves that the holder is gone.
-    pub fn must_be_pod(&self) -> bool {
-        self.form == Form::Host && is_generated(self.name)
-    }
-
-    /// Whether a Pod of this name in another namespace can be believed. Every tenant has a `postgres-0`,
-    /// but generated names are unique, and outsiders keep their Leases in two namespaces only.
-    pub fn may_be_elsewhere(&self) -> bool {
-        self.form == Form::Host
-            && (is_generated(self.name) || matches!(self.namespace, "kube-system" | "default"))
-    }
-
-    /// Where its host-network Pod may be. A known writer's Lease can be in the namespace of what it serves.
-    pub fn homes(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        [self.namespace]
-            .into_iter()
-            .chain((!self.apps.is_empty()).then_some("kube-system"))
-    }
-
-    /// The names of the static Pods that the writer would have on this host.
-    pub fn static_pods(&self) -> impl Iterator<Item = String> {
-        self.apps.iter().map(|app| format!("{app}-{}", self.name))
-    }
-}
-
 /// The identity without the `_<uuid>` that makes each start of a process unique.
 pub fn short(identity: &str) -> &str {
     match identity.rsplit_once('_') {
@@ -110,7 +40,7 @@ pub fn abridged(identity: &str) -> Cow<'_, str> {
     }
 }
 
-fn host(identity: &str) -> &str {
+pub fn host(identity: &str) -> &str {
     let name = match identity.rsplit_once('_') {
         Some((name, address)) if address.parse::<IpAddr>().is_ok() => name,
         _ => short(identity),
@@ -119,7 +49,7 @@ fn host(identity: &str) -> &str {
         .unwrap_or(name)
 }
 
-fn without_ten_letters(identity: &str) -> &str {
+pub fn without_ten_letters(identity: &str) -> &str {
     match identity.rsplit_once('-') {
         Some((node, letters))
             if letters.len() == 10 && letters.bytes().all(|b| b.is_ascii_alphanumeric()) =>
@@ -157,7 +87,7 @@ fn is_random(text: &str) -> bool {
 }
 
 /// Whether the API server made up this name. It cuts a long prefix, and the dash before the suffix with it.
-fn is_generated(name: &str) -> bool {
+pub fn is_generated(name: &str) -> bool {
     let Some((prefix, suffix)) = name.split_at_checked(name.len().saturating_sub(5)) else {
         return false;
     };
@@ -177,42 +107,8 @@ pub fn stem(name: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::examples::{POD, UUID, judged, lease, named};
     use super::*;
-
-    #[test]
-    fn the_host_name_is_found_in_every_form() {
-        for (key, identity, expected) in [
-            ("apps/lock", format!("{POD}_{UUID}"), Some(POD)),
-            ("apps/lock", POD.into(), Some(POD)),
-            ("apps/lock", format!("{POD}_10.1.2.3"), Some(POD)),
-            ("apps/lock", format!("{POD}_fd00::1"), Some(POD)),
-            (
-                "kube-system/cert-manager-controller",
-                format!("{POD}-external-cert-manager-controller"),
-                Some(POD),
-            ),
-            (
-                "kube-system/cilium-operator-resource-lock",
-                "k8s-1-sJIQbbPYPS".into(),
-                Some("k8s-1"),
-            ),
-            ("apps/lock", "1700000000000-8081-driver-x2x9z".into(), None),
-            ("apps/lock", UUID.into(), None),
-            ("apps/lock", "web_other".into(), None),
-            ("apps/lock", "../secrets".into(), None),
-            ("apps/lock", "..".into(), None),
-            ("apps/lock", "a,spec.nodeName=b".into(), None),
-            ("infra/lock-tfstate-prod", POD.into(), None),
-        ] {
-            let judged = judged(named(key, lease(&identity, 15, 0)));
-            assert_eq!(
-                Clue::of(&judged).map(|clue| clue.name),
-                expected,
-                "{identity}"
-            );
-        }
-    }
+    use crate::lease::examples::POD;
 
     #[test]
     fn only_generated_names_have_a_stem() {

@@ -1,21 +1,20 @@
-//! The rules. Everything here is a pure function of plain data: no I/O and no clock.
+//! One Lease, and the rules about it. Everything here is a pure function of plain data: no I/O and no clock.
 
-pub mod advice;
-pub mod catalogue;
-pub mod events;
+pub mod clue;
 #[cfg(test)]
 pub mod examples;
 pub mod filter;
-pub mod hint;
 pub mod holder;
 pub mod identity;
-pub mod inventory;
-pub mod leftover;
+pub mod judged;
+pub mod legacy_lock;
 pub mod name;
 pub mod pod;
 pub mod record;
-pub mod release;
+pub mod release_record;
 pub mod status;
+pub mod systems;
 pub mod time;
 pub mod tracker;
 pub mod verdict;
+pub mod write;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use wildmatch::WildMatch;
 
-use super::record::Key;
+use crate::lease::record::Key;
 
 const RESOURCE_NAMES: [&str; 6] = [
     "lease",

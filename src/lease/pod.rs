@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::identity::{self, LONGEST_HOST_NAME};
-use super::record::{Key, Labels, Owner, or_default};
-use super::time::Time;
+use crate::lease::identity::{self, LONGEST_HOST_NAME};
+use crate::lease::record::{Key, Labels, Owner, or_default};
+use crate::lease::time::Time;
 
 const APP_LABELS: [&str; 5] = [
     "app.kubernetes.io/name",
@@ -87,7 +87,7 @@ impl ContainerExit {
             .unwrap_or_default();
         let when = self
             .finished_at
-            .map(|time| format!(", {} ago", super::time::age(now.seconds_since(time))));
+            .map(|time| format!(", {} ago", crate::lease::time::age(now.seconds_since(time))));
         format!(
             "{} exited with code {}{reason}{}",
             self.container,

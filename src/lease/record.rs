@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::time::Time;
+use crate::lease::time::Time;
 
 /// No candidate has an identity that begins with this, so none takes a fence for its own.
 pub const FENCE_PREFIX: &str = "kubectl-lease-fence_";
@@ -39,14 +39,14 @@ impl fmt::Display for Key {
 pub struct Lease {
     pub key: Key,
     pub uid: String,
-    pub version: String,
+    pub resource_version: String,
     pub created: Option<Time>,
     pub labels: Labels,
     pub annotations: Labels,
     pub owners: Vec<Owner>,
     pub spec: Spec,
     /// When the API server last recorded a write by the manager of `renewTime`, on its own clock.
-    pub stamp: Option<Time>,
+    pub write_time: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -79,13 +79,13 @@ impl Lease {
                 .is_some_and(|fields| owns_renew_time(fields.get().as_bytes()))
         });
         Ok(Self {
-            stamp: owning.filter_map(|entry| entry.time).max(),
+            write_time: owning.filter_map(|entry| entry.time).max(),
             key: Key {
                 namespace: metadata.namespace,
                 name: metadata.name,
             },
             uid: metadata.uid,
-            version: metadata.resource_version,
+            resource_version: metadata.resource_version,
             created: metadata.creation_timestamp,
             labels: metadata.labels,
             annotations: metadata.annotations,
@@ -173,7 +173,7 @@ mod tests {
             {"time": "2026-01-01T00:00:05Z", "fieldsV1": {"f:spec": {"f:renewTime": {}}}},
             {}]}}"#;
         assert_eq!(
-            Lease::from_json(json).unwrap().stamp,
+            Lease::from_json(json).unwrap().write_time,
             "2026-01-01T00:00:05Z".parse().ok()
         );
     }

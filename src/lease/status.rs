@@ -3,12 +3,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::advice;
-use super::holder::{Holder, HolderStatus};
-use super::pod::Pod;
-use super::record::{Key, Lease};
-use super::time::Time;
-use super::verdict::{Judged, State, Type};
+use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::judged::Judged;
+use crate::lease::pod::Pod;
+use crate::lease::record::{Key, Lease};
+use crate::lease::systems::system::Type;
+use crate::lease::time::Time;
+use crate::lease::verdict::State;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,12 +47,12 @@ struct HolderBlock {
 }
 
 impl Status {
-    pub fn of(judged: &Judged) -> Self {
+    pub fn of(judged: &Judged, note: Option<String>) -> Self {
         let verdict = &judged.verdict;
         Self {
             state: verdict.state,
             r#type: verdict.kind,
-            system: verdict.system().map(str::to_owned),
+            system: verdict.system_name().map(str::to_owned),
             observed_at: verdict.observed,
             last_renewal_time: verdict.renewal.map(|renewal| renewal.time),
             seconds_since_renewal: verdict.age(),
@@ -64,12 +65,12 @@ impl Status {
                 pod: holder.pod.as_ref().map(|pod| pod.key.name.clone()),
                 node: holder.node.clone(),
             }),
-            note: advice::note(judged),
+            note,
         }
     }
 
     /// The server's stamp, where it mattered: `managedFields`, which held it, is not saved.
-    pub fn stamp(&self, lease: &Lease) -> Option<Time> {
+    pub fn write_time(&self, lease: &Lease) -> Option<Time> {
         let own = lease.spec.renew_time?;
         let from_skew = self
             .clock_skew_seconds

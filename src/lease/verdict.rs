@@ -1,14 +1,12 @@
 //! The verdict: a pure function of one Lease and a time.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-use super::catalogue::{self, Term, Writer};
-use super::holder::{Holder, HolderStatus};
-use super::pod::Pod;
-use super::record::{API_VERSION, Lease};
-use super::time::Time;
+use crate::lease::record::Lease;
+use crate::lease::systems;
+use crate::lease::systems::system::{DurationRule, System, Type};
+use crate::lease::time::Time;
 
 /// How long past its term a Lease is still Held. It covers the rounding of the server's times.
 pub const GRACE: i64 = 2;
@@ -41,26 +39,6 @@ pub enum State {
     Free,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantNames,
-)]
-#[strum(ascii_case_insensitive)]
-pub enum Type {
-    Election,
-    Heartbeat,
-    Lock,
-}
-
 /// When a Lease was read, on the API server's clock.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
@@ -86,9 +64,9 @@ impl Moment {
 pub struct Verdict {
     pub state: State,
     pub kind: Type,
-    pub writer: Option<&'static Writer>,
+    pub system: Option<&'static System>,
     /// In seconds.
-    pub term: Option<i64>,
+    pub duration: Option<i64>,
     pub observed: Time,
     /// Only with a holder and a term; elsewhere timestamps mean nothing.
     pub renewal: Option<Renewal>,
@@ -99,54 +77,54 @@ pub struct Verdict {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Renewal {
     pub time: Time,
-    pub source: Source,
+    pub source: RenewalSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum RenewalSource {
     RenewTime,
     AcquireTime,
     Creation,
-    Stamp,
+    WriteTime,
     /// The Lease's time lies in the future and no stamp can correct it, so it counts as just renewed.
     Future,
 }
 
 impl Verdict {
     pub fn of(lease: &Lease, moment: Moment) -> Self {
-        let writer = catalogue::recognise(lease);
+        let system = systems::recognise(lease);
         let written = lease
             .spec
             .lease_duration_seconds
             .map(i64::from)
             .filter(|seconds| *seconds > 0);
-        let term = match writer.map_or(Term::Written, |writer| writer.term) {
-            Term::Written => written,
-            Term::Twice => written.map(|seconds| 2 * seconds),
-            Term::Fixed(seconds) => Some(seconds),
-            Term::Endless => None,
+        let duration = match system.map_or(DurationRule::Written, |system| system.duration) {
+            DurationRule::Written => written,
+            DurationRule::Twice => written.map(|seconds| 2 * seconds),
+            DurationRule::Fixed(seconds) => Some(seconds),
+            DurationRule::Endless => None,
         };
-        let kind = writer.and_then(|writer| writer.kind);
-        let kind = kind.unwrap_or(if term.is_some() {
+        let kind = system.and_then(|system| system.kind);
+        let kind = kind.unwrap_or(if duration.is_some() {
             Type::Election
         } else {
             Type::Lock
         });
-        let expires = lease.holder().is_some() && term.is_some();
+        let expires = lease.holder().is_some() && duration.is_some();
         let renewal = if expires {
             last_renewal(lease, moment)
         } else {
             None
         };
-        let skew = trusted_stamp(lease)
+        let skew = trusted_write_time(lease)
             .zip(lease.spec.renew_time)
-            .map(|(stamp, own)| own.seconds_since(stamp));
+            .map(|(write_time, own)| own.seconds_since(write_time));
         let skew = skew.filter(|skew| expires && skew.abs() > SKEW_TOLERANCE);
         let mut verdict = Self {
             state: State::Held,
             kind,
-            writer,
-            term,
+            system,
+            duration,
             observed: moment.now,
             renewal,
             skew,
@@ -182,40 +160,40 @@ impl Verdict {
         self.lateness().is_some_and(|late| late > GRACE)
     }
 
-    pub fn system(&self) -> Option<&'static str> {
-        self.writer.map(|writer| writer.name)
+    pub fn system_name(&self) -> Option<&'static str> {
+        self.system.map(|system| system.name)
     }
 
     fn lateness(&self) -> Option<i64> {
-        Some(self.age()? - self.term?)
+        Some(self.age()? - self.duration?)
     }
 }
 
 /// The stamp that a Lease gets when it is created says nothing of its holder: it may be a restored backup.
-pub fn trusted_stamp(lease: &Lease) -> Option<Time> {
+pub fn trusted_write_time(lease: &Lease) -> Option<Time> {
     lease
-        .stamp
-        .filter(|stamp| lease.created.is_none_or(|created| *stamp > created))
+        .write_time
+        .filter(|write_time| lease.created.is_none_or(|created| *write_time > created))
 }
 
 fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
     let written = [
-        (lease.spec.renew_time, Source::RenewTime),
-        (lease.spec.acquire_time, Source::AcquireTime),
-        (lease.created, Source::Creation),
+        (lease.spec.renew_time, RenewalSource::RenewTime),
+        (lease.spec.acquire_time, RenewalSource::AcquireTime),
+        (lease.created, RenewalSource::Creation),
     ];
     let (time, source) = written
         .into_iter()
         .find_map(|(time, source)| Some((time?, source)))?;
     let in_future = time.seconds_since(moment.replied) > SKEW_TOLERANCE;
-    Some(match trusted_stamp(lease) {
-        Some(stamp) if in_future || time < stamp => Renewal {
-            time: stamp,
-            source: Source::Stamp,
+    Some(match trusted_write_time(lease) {
+        Some(write_time) if in_future || time < write_time => Renewal {
+            time: write_time,
+            source: RenewalSource::WriteTime,
         },
         None if in_future => Renewal {
             time: moment.now,
-            source: Source::Future,
+            source: RenewalSource::Future,
         },
         _ => Renewal {
             time: time.whole_seconds(),
@@ -224,74 +202,16 @@ fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
     })
 }
 
-/// A Lease with its verdict and, if it was looked up, its holder.
-#[derive(Clone, Debug)]
-pub struct Judged {
-    pub lease: Lease,
-    pub verdict: Verdict,
-    pub holder: Option<Box<Holder>>,
-    /// The whole object as JSON, for the outputs and backups that need every field.
-    pub object: Option<Box<str>>,
-}
-
-impl Judged {
-    pub fn new(lease: Lease, moment: Moment) -> Self {
-        Self {
-            verdict: Verdict::of(&lease, moment),
-            lease,
-            holder: None,
-            object: None,
-        }
-    }
-
-    pub fn from_json(json: &str, moment: Moment) -> serde_json::Result<Self> {
-        Ok(Self {
-            object: Some(json.into()),
-            ..Self::new(Lease::from_json(json)?, moment)
-        })
-    }
-
-    /// The object, with the type that a list's items lack. It has nothing else unless the Lease was read whole.
-    pub fn value(&self) -> Value {
-        let mut value: Value = self
-            .object
-            .as_deref()
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default();
-        value["apiVersion"] = API_VERSION.into();
-        value["kind"] = "Lease".into();
-        value
-    }
-
-    /// The holder's Pod, if it was looked up and found.
-    pub fn pod(&self) -> Option<&Pod> {
-        self.holder.as_ref()?.pod.as_ref()
-    }
-
-    pub fn node(&self) -> Option<&str> {
-        self.holder.as_ref()?.node.as_deref()
-    }
-
-    pub fn holder_status(&self) -> Option<HolderStatus> {
-        self.holder.as_ref().map(|holder| holder.status)
-    }
-
-    /// Stale, or silent for so long that its term may be hiding a dead holder.
-    pub fn is_suspect(&self) -> bool {
-        self.verdict.state == State::Stale || self.verdict.age().is_some_and(|age| age > 120)
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::examples::{NOW, ago, lease};
-    use super::super::time::{DAY, HOUR};
     use super::*;
+    use crate::lease::examples::{NOW, ago, lease};
+    use crate::lease::time::{DAY, HOUR};
 
     fn verdict(renewed: Option<i64>, stamped: Option<i64>, created: i64) -> Verdict {
         let mut lease = lease("pod", 15, 0);
         (lease.spec.renew_time, lease.spec.acquire_time) = (renewed.map(ago), None);
-        (lease.stamp, lease.created) = (stamped.map(ago), Some(ago(created)));
+        (lease.write_time, lease.created) = (stamped.map(ago), Some(ago(created)));
         Verdict::of(&lease, Moment::at(*NOW))
     }
 
@@ -322,7 +242,7 @@ mod tests {
 
     #[test]
     fn holder_and_term_decide_the_state_and_type() {
-        for (holder, term, renewed, expected) in [
+        for (holder, duration, renewed, expected) in [
             ("", 15, DAY, (State::Free, Type::Election, None)),
             ("", 0, DAY, (State::Free, Type::Lock, None)),
             ("job", 0, DAY, (State::Locked, Type::Lock, None)),
@@ -339,7 +259,7 @@ mod tests {
                 (State::Stale, Type::Election, Some(30)),
             ),
         ] {
-            let verdict = Verdict::of(&lease(holder, term, renewed), Moment::at(*NOW));
+            let verdict = Verdict::of(&lease(holder, duration, renewed), Moment::at(*NOW));
             assert_eq!(
                 (verdict.state, verdict.kind, verdict.age()),
                 expected,
@@ -352,7 +272,7 @@ mod tests {
     fn a_renewing_holder_is_never_stale_whatever_its_clock_and_however_slow_the_reply() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let term = random.i64(1..300);
+            let duration = random.i64(1..300);
             let millis = |count: i64| {
                 Time::from_unix(
                     count.div_euclid(1000),
@@ -362,12 +282,12 @@ mod tests {
             let asked = 1_800_000_000_000 + random.i64(0..1000);
             let took = random.i64(0..60_000);
             let dated = asked + random.i64(0..=took);
-            let renewed = random.i64(asked - term * 1000..=dated);
+            let renewed = random.i64(asked - duration * 1000..=dated);
             let skew = random.i64(-10_000..10_000) * random.choice([0, 1, 100_000]).unwrap();
-            let mut lease = lease("pod", term as i32, 0);
+            let mut lease = lease("pod", duration as i32, 0);
             lease.created = Some(millis(0));
             lease.spec.renew_time = Some(millis(renewed + skew));
-            lease.stamp = Some(millis(renewed).whole_seconds());
+            lease.write_time = Some(millis(renewed).whole_seconds());
             let replied = millis(dated).whole_seconds();
             let verdict = Verdict::of(
                 &lease,

@@ -15,7 +15,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::target::{Target, embedded};
+use crate::cluster::connection::target::{Target, embedded};
 use crate::error::{Context, Error, Result};
 
 /// A projected service account token is replaced on disk well before it expires.

@@ -10,7 +10,7 @@ use kube::config::Kubeconfig;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::saved::read_text;
+use crate::input::read_text;
 
 /// Where a name occurs in several files, the first is the one to use.
 pub fn load(explicit: Option<&Path>) -> Result<Kubeconfig> {
@@ -47,10 +47,8 @@ fn default_paths() -> Vec<PathBuf> {
 
 fn parse(text: &str, path: &Path) -> Result<Kubeconfig> {
     let broken = |why: String| {
-        let hint = crate::lease::hint::Hint::kubectl(
-            "kubectl shows more of the cause",
-            ["config", "view"],
-        );
+        let hint =
+            crate::error::Hint::kubectl("kubectl shows more of the cause", ["config", "view"]);
         Error::failed(format!("the kubeconfig {} {why}", path.display())).hint(hint)
     };
     let options =

@@ -1,26 +1,24 @@
 //! A connection to the API server, made wherever kubectl would make it.
 
 mod credentials;
-pub mod flags;
 pub mod kubeconfig;
+pub mod options;
 mod proxy;
 mod target;
 mod transport;
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Instant;
 
 use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Request, Response, StatusCode};
 use kube::client::Body;
 use tokio::sync::Mutex;
 
-use self::credentials::Credentials;
-use self::flags::Flags;
-use self::target::Target;
+use crate::cluster::connection::credentials::Credentials;
+use crate::cluster::connection::options::ConnectionOptions;
+use crate::cluster::connection::target::Target;
 use crate::error::Result;
-use crate::terminal;
 
 const AGENT: &str = concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"));
 
@@ -28,7 +26,6 @@ pub struct Connection {
     /// Without any password, so that it can be shown.
     pub server: String,
     target: Target,
-    logs_requests: bool,
     session: Mutex<Option<Session>>,
 }
 
@@ -37,13 +34,13 @@ pub struct Connection {
 pub struct Session {
     client: kube::Client,
     credentials: Rc<Credentials>,
-    standing: Rc<Cell<Standing>>,
+    credential_state: Rc<Cell<CredentialState>>,
     /// Its idle connections may be dead.
     distrusted: Rc<Cell<bool>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum CredentialState {
     Untried,
     Accepted,
     /// Refused after being accepted, so fetching them again may help.
@@ -52,12 +49,11 @@ enum Standing {
 
 impl Connection {
     /// Reads the configuration. Nothing is sent or run yet.
-    pub fn new(flags: &Flags) -> Result<Self> {
-        let target = Target::choose(kubeconfig::load(flags.kubeconfig.as_deref())?, flags)?;
+    pub fn new(options: &ConnectionOptions) -> Result<Self> {
+        let target = Target::choose(kubeconfig::load(options.kubeconfig.as_deref())?, options)?;
         Ok(Self {
             server: target.url()?.to_string().trim_end_matches('/').to_owned(),
             target,
-            logs_requests: flags.verbosity.is_some_and(|level| level > 0),
             session: Mutex::new(None),
         })
     }
@@ -88,19 +84,22 @@ impl Connection {
     /// Fetches credentials if there are no good ones. That may wait for a login, so it is not part of a request.
     pub async fn session(&self) -> Result<Session> {
         let mut current = self.session.lock().await;
-        let (credentials, standing) = match current
+        let (credentials, credential_state) = match current
             .as_ref()
             .filter(|session| session.has_good_credentials())
         {
             Some(session) if !session.distrusted.get() => return Ok(session.clone()),
-            Some(session) => (session.credentials.clone(), session.standing.clone()),
+            Some(session) => (
+                session.credentials.clone(),
+                session.credential_state.clone(),
+            ),
             // As with kubectl, no credential is sent in the clear.
             None if !self.server.starts_with("https:") => {
-                (Rc::default(), Rc::new(Cell::new(Standing::Untried)))
+                (Rc::default(), Rc::new(Cell::new(CredentialState::Untried)))
             }
             None => (
                 Rc::new(credentials::fetch(&self.target).await?),
-                Rc::new(Cell::new(Standing::Untried)),
+                Rc::new(Cell::new(CredentialState::Untried)),
             ),
         };
         let client = transport::client(&self.target, &credentials)?;
@@ -108,7 +107,7 @@ impl Connection {
             .insert(Session {
                 client,
                 credentials,
-                standing,
+                credential_state,
                 distrusted: Rc::default(),
             })
             .clone())
@@ -128,25 +127,14 @@ impl Connection {
                 .clone()
                 .map(|value| (AUTHORIZATION, value)),
         );
-        let logged = self
-            .logs_requests
-            .then(|| format!("{} {}{}", request.method(), self.server, request.uri()));
-        let start = Instant::now();
         let reply = session.client.send(request).await;
         let status = reply.as_ref().ok().map(Response::status);
-        if let Some(line) = logged {
-            let status = status.map_or_else(|| "no reply".to_owned(), |status| status.to_string());
-            terminal::say(&format!(
-                "{line} {status} in {} ms",
-                start.elapsed().as_millis()
-            ));
-        }
-        match (status, session.standing.get()) {
-            (Some(StatusCode::UNAUTHORIZED), Standing::Accepted) => {
-                session.standing.set(Standing::Revoked)
+        match (status, session.credential_state.get()) {
+            (Some(StatusCode::UNAUTHORIZED), CredentialState::Accepted) => {
+                session.credential_state.set(CredentialState::Revoked)
             }
-            (Some(status), Standing::Untried) if status != StatusCode::UNAUTHORIZED => {
-                session.standing.set(Standing::Accepted)
+            (Some(status), CredentialState::Untried) if status != StatusCode::UNAUTHORIZED => {
+                session.credential_state.set(CredentialState::Accepted)
             }
             _ => {}
         }
@@ -165,7 +153,7 @@ impl Connection {
 
 impl Session {
     pub fn was_revoked(&self) -> bool {
-        self.standing.get() == Standing::Revoked
+        self.credential_state.get() == CredentialState::Revoked
     }
 
     /// One connection went silent, so the others in its pool may have too.
@@ -180,14 +168,4 @@ impl Session {
                 .expires
                 .is_none_or(|expiry| jiff::Timestamp::now() < expiry)
     }
-}
-
-fn without_password(url: &str) -> String {
-    let start = url.find("://").map_or(0, |scheme| scheme + 3);
-    let authority = url[start..].split('/').next().unwrap_or_default();
-    format!(
-        "{}{}",
-        &url[..start],
-        &url[start + authority.rfind('@').map_or(0, |at| at + 1)..]
-    )
 }

@@ -40,7 +40,7 @@ pub fn choose(
     if intercept("").is_none() {
         return Err(Error::failed(format!(
             "the proxy {} is not an http, https or socks5 URL",
-            super::without_password(&proxy)
+            crate::cluster::connection::options::without_password(&proxy)
         )));
     }
     let port = format!(

@@ -4,9 +4,8 @@ use base64::Engine;
 use hyper_util::client::proxy::matcher::Intercept;
 use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
 
-use super::flags::Flags;
-use crate::error::{Context, Error, Result};
-use crate::lease::hint::Hint;
+use crate::cluster::connection::options::ConnectionOptions;
+use crate::error::{Context, Error, Hint, Result};
 
 pub struct Target {
     pub context: Option<String>,
@@ -18,8 +17,8 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn choose(config: Kubeconfig, flags: &Flags) -> Result<Self> {
-        let context_name = flags.context.clone().or(config.current_context);
+    pub fn choose(config: Kubeconfig, options: &ConnectionOptions) -> Result<Self> {
+        let context_name = options.context.clone().or(config.current_context);
         let context = match &context_name {
             None => KubeContext::default(),
             Some(name) => {
@@ -34,26 +33,26 @@ impl Target {
             }
         };
         let knows_clusters = !config.clusters.is_empty();
-        let cluster_name = flags.cluster.as_ref().unwrap_or(&context.cluster);
+        let cluster_name = options.cluster.as_ref().unwrap_or(&context.cluster);
         let cluster = match config
             .clusters
             .into_iter()
             .find(|named| named.name == *cluster_name)
         {
             // Carrying on could fall back to the cluster that this Pod runs in.
-            None if flags.cluster.is_some()
-                || (!cluster_name.is_empty() && flags.server.is_none()) =>
+            None if options.cluster.is_some()
+                || (!cluster_name.is_empty() && options.server.is_none()) =>
             {
                 return Err(missing("cluster", cluster_name));
             }
             named => named.and_then(|named| named.cluster),
         };
-        let user_name = flags.user.clone().or(context.user);
+        let user_name = options.user.clone().or(context.user);
         let user = config
             .auth_infos
             .into_iter()
             .find(|named| Some(&named.name) == user_name.as_ref());
-        if let (None, Some(name)) = (&user, &flags.user) {
+        if let (None, Some(name)) = (&user, &options.user) {
             return Err(missing("user", name));
         }
         let mut target = Self {
@@ -63,15 +62,15 @@ impl Target {
             user: user.and_then(|named| named.auth_info).unwrap_or_default(),
             cluster: cluster.clone().unwrap_or_default(),
         };
-        if cluster.is_none() && flags.server.is_none() {
+        if cluster.is_none() && options.server.is_none() {
             target.use_service_account(knows_clusters)?;
         }
-        target.namespace = flags
+        target.namespace = options
             .namespace
             .clone()
             .or(context.namespace)
             .unwrap_or(target.namespace);
-        target.apply(flags);
+        target.apply(options);
         let user = &target.user;
         if user.impersonate.is_none()
             && (user.impersonate_groups.is_some() || user.impersonate_uid.is_some())
@@ -109,44 +108,47 @@ impl Target {
         Ok(())
     }
 
-    fn apply(&mut self, flags: &Flags) {
+    fn apply(&mut self, options: &ConnectionOptions) {
         let Self { cluster, user, .. } = self;
-        if flags.server.is_some() {
-            (cluster.server, cluster.tls_server_name) = (flags.server.clone(), None);
+        if options.server.is_some() {
+            (cluster.server, cluster.tls_server_name) = (options.server.clone(), None);
         }
-        if flags.certificate_authority.is_some() || flags.insecure_skip_tls_verify == Some(true) {
-            cluster.certificate_authority = flags.certificate_authority.clone();
+        if options.certificate_authority.is_some() || options.insecure_skip_tls_verify == Some(true)
+        {
+            cluster.certificate_authority = options.certificate_authority.clone();
             (
                 cluster.certificate_authority_data,
                 cluster.insecure_skip_tls_verify,
-            ) = (None, flags.insecure_skip_tls_verify);
+            ) = (None, options.insecure_skip_tls_verify);
         }
-        if flags.client_certificate.is_some() {
+        if options.client_certificate.is_some() {
             (user.client_certificate, user.client_certificate_data) =
-                (flags.client_certificate.clone(), None);
+                (options.client_certificate.clone(), None);
         }
-        if flags.client_key.is_some() {
-            (user.client_key, user.client_key_data) = (flags.client_key.clone(), None);
+        if options.client_key.is_some() {
+            (user.client_key, user.client_key_data) = (options.client_key.clone(), None);
         }
-        if let Some(token) = &flags.token {
+        if let Some(token) = &options.token {
             (user.token, user.token_file) = (Some(token.as_str().into()), None);
         }
-        cluster.tls_server_name = flags
+        cluster.tls_server_name = options
             .tls_server_name
             .clone()
             .or(cluster.tls_server_name.take());
-        cluster.disable_compression = flags.disable_compression.or(cluster.disable_compression);
-        user.impersonate = flags.as_user.clone().or(user.impersonate.take());
-        user.impersonate_uid = flags.as_uid.clone().or(user.impersonate_uid.take());
-        if !flags.as_group.is_empty() {
-            user.impersonate_groups = Some(flags.as_group.clone());
+        cluster.disable_compression = options.disable_compression.or(cluster.disable_compression);
+        user.impersonate = options.as_user.clone().or(user.impersonate.take());
+        user.impersonate_uid = options.as_uid.clone().or(user.impersonate_uid.take());
+        if !options.as_group.is_empty() {
+            user.impersonate_groups = Some(options.as_group.clone());
         }
     }
 
     pub fn proxy(&self) -> Result<Option<Intercept>> {
-        super::proxy::choose(&self.url()?, self.cluster.proxy_url.as_deref(), |name| {
-            std::env::var(name).ok()
-        })
+        crate::cluster::connection::proxy::choose(
+            &self.url()?,
+            self.cluster.proxy_url.as_deref(),
+            |name| std::env::var(name).ok(),
+        )
     }
 
     /// To kubectl, a server with no scheme is plain HTTP.
@@ -161,7 +163,8 @@ impl Target {
         } else {
             "http://"
         };
-        let url = super::without_password(&format!("{scheme}{server}"));
+        let url =
+            crate::cluster::connection::options::without_password(&format!("{scheme}{server}"));
         url.parse()
             .context(format_args!("the server {url} is not a URL"))
     }

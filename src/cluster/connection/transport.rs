@@ -19,8 +19,8 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tower::ServiceBuilder;
 use tower_http::decompression::DecompressionLayer;
 
-use super::credentials::Credentials;
-use super::target::{Target, embedded};
+use crate::cluster::connection::credentials::Credentials;
+use crate::cluster::connection::target::{Target, embedded};
 use crate::error::{Context, Error, Result};
 
 pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {

@@ -16,7 +16,7 @@ const LENGTH_DELIMITED: u64 = 2;
 pub struct ListDecoder {
     buffer: BytesMut,
     place: Place,
-    version: String,
+    resource_version: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl ListDecoder {
                     .ok_or("an item overruns its list")?;
                 match field {
                     1 => {
-                        self.version = ListMeta::decode(message)
+                        self.resource_version = ListMeta::decode(message)
                             .map_err(|error| error.to_string())?
                             .resource_version
                     }
@@ -86,7 +86,7 @@ impl ListDecoder {
     /// The list's resourceVersion, if all of the list has arrived.
     pub fn finish(self) -> Result<String, String> {
         (self.place == Place::End)
-            .then_some(self.version)
+            .then_some(self.resource_version)
             .ok_or_else(|| "the list has no end".to_owned())
     }
 }
@@ -248,13 +248,13 @@ impl From<Item> for Lease {
             uid: text(&owner.uid),
         };
         Self {
-            stamp: owning.filter_map(|entry| entry.time.time()).max(),
+            write_time: owning.filter_map(|entry| entry.time.time()).max(),
             key: Key {
                 namespace: metadata.namespace,
                 name: metadata.name,
             },
             uid: metadata.uid,
-            version: metadata.resource_version,
+            resource_version: metadata.resource_version,
             created: metadata.creation_timestamp.time(),
             labels: metadata.labels,
             annotations: metadata

@@ -1,5 +1,6 @@
 //! Follows a set of Leases over time, and turns what is seen into events.
 
+pub mod events;
 #[cfg(test)]
 mod tests;
 mod tracked;
@@ -7,13 +8,14 @@ mod tracked;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use self::tracked::Arrival;
-pub use self::tracked::Tracked;
-use super::advice;
-use super::events::{Event, EventKind};
-use super::record::Key;
-use super::time::age;
-use super::verdict::{Judged, State};
+use crate::lease::judged::Judged;
+use crate::lease::record::Key;
+use crate::lease::time::age;
+use crate::lease::tracker::events::{WatchEvent, WatchEventKind};
+use crate::lease::tracker::tracked::Arrival;
+pub use crate::lease::tracker::tracked::Tracked;
+use crate::lease::verdict::State;
+use crate::render::advice;
 
 /// A reading of the local monotonic clock, or a span of it.
 pub type Seconds = f64;
@@ -71,7 +73,7 @@ impl Tracker {
     }
 
     /// Takes a complete, consistent list that was asked for at `began`.
-    pub fn list(&mut self, leases: Vec<Judged>, began: Seconds, at: Seconds) -> Vec<Event> {
+    pub fn list(&mut self, leases: Vec<Judged>, began: Seconds, at: Seconds) -> Vec<WatchEvent> {
         let mut events = Vec::new();
         if let Some(outage) = self
             .outages
@@ -79,8 +81,8 @@ impl Tracker {
             .filter(|outage| outage.end.is_infinite())
         {
             outage.end = at;
-            events.push(Event::connection(
-                EventKind::Reconnected,
+            events.push(WatchEvent::connection(
+                WatchEventKind::Reconnected,
                 format!("after {}", age((at - outage.start) as i64)),
             ));
         }
@@ -92,7 +94,7 @@ impl Tracker {
             events.extend(
                 self.leases
                     .get_mut(&key)
-                    .and_then(|tracked| tracked.lapse(began, at)),
+                    .and_then(|tracked| tracked.expire(began, at)),
             );
         }
         events.extend(old.into_values().map(|tracked| tracked.deleted(at)));
@@ -101,18 +103,18 @@ impl Tracker {
     }
 
     /// Takes a Lease that the watch delivered as added or changed.
-    pub fn change(&mut self, judged: Judged, at: Seconds) -> Vec<Event> {
+    pub fn change(&mut self, judged: Judged, at: Seconds) -> Vec<WatchEvent> {
         let mut events = Vec::new();
         self.take(judged, Arrival::Watched, at, &mut events);
         events
     }
 
-    pub fn delete(&mut self, key: &Key, at: Seconds) -> Option<Event> {
+    pub fn delete(&mut self, key: &Key, at: Seconds) -> Option<WatchEvent> {
         self.leases.remove(key).map(|tracked| tracked.deleted(at))
     }
 
     /// `None` if the connection was already known to be lost.
-    pub fn disconnect(&mut self, cause: String, at: Seconds) -> Option<Event> {
+    pub fn disconnect(&mut self, cause: String, at: Seconds) -> Option<WatchEvent> {
         if !self.is_connected() {
             return None;
         }
@@ -120,7 +122,7 @@ impl Tracker {
             self.outages.pop_front();
         }
         self.outages.push_back(at..Seconds::INFINITY);
-        Some(Event::connection(EventKind::Disconnected, cause))
+        Some(WatchEvent::connection(WatchEventKind::Disconnected, cause))
     }
 
     /// The Leases that have been silent past their term. Silence proves nothing until [`Tracker::confirm`].
@@ -133,18 +135,24 @@ impl Tracker {
     }
 
     /// Takes a consistent read that was asked for at `began`, and calls Stale what was due then and is unchanged.
-    pub fn confirm(&mut self, read: &[Judged], began: Seconds, at: Seconds) -> Vec<Event> {
-        let lapse = |Judged { lease, .. }: &Judged| {
+    pub fn confirm(&mut self, read: &[Judged], began: Seconds, at: Seconds) -> Vec<WatchEvent> {
+        let expire = |Judged { lease, .. }: &Judged| {
             let tracked = self
                 .leases
                 .get_mut(&lease.key)
-                .filter(|tracked| tracked.version() == lease.version)?;
-            tracked.lapse(began, at)
+                .filter(|tracked| tracked.resource_version() == lease.resource_version)?;
+            tracked.expire(began, at)
         };
-        read.iter().filter_map(lapse).collect()
+        read.iter().filter_map(expire).collect()
     }
 
-    fn take(&mut self, judged: Judged, arrival: Arrival, at: Seconds, events: &mut Vec<Event>) {
+    fn take(
+        &mut self,
+        judged: Judged,
+        arrival: Arrival,
+        at: Seconds,
+        events: &mut Vec<WatchEvent>,
+    ) {
         let key = &judged.lease.key;
         if let Some(tracked) = self
             .leases
@@ -155,11 +163,15 @@ impl Tracker {
         }
         events.extend(self.delete(key, at));
         let kind = if self.listed {
-            EventKind::Created
+            WatchEventKind::Created
         } else {
-            EventKind::Listed
+            WatchEventKind::Listed
         };
-        events.push(Event::about(kind, judged.clone(), advice::summary(&judged)));
+        events.push(WatchEvent::about(
+            kind,
+            judged.clone(),
+            advice::summary(&judged),
+        ));
         self.leases.insert(key.clone(), Tracked::new(judged, at));
     }
 }

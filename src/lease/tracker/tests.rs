@@ -1,14 +1,14 @@
-use super::super::events::EventKind::*;
-use super::super::examples::{NOW, lease, named};
-use super::super::record::Lease;
-use super::super::verdict::Moment;
 use super::*;
+use crate::lease::examples::{NOW, lease, named};
+use crate::lease::record::Lease;
+use crate::lease::tracker::events::WatchEventKind::*;
+use crate::lease::verdict::Moment;
 
 /// As written `at` seconds after the start, and read then.
 fn written(holder: &str, at: i64) -> Judged {
     Judged::new(
         Lease {
-            version: at.to_string(),
+            resource_version: at.to_string(),
             ..lease(holder, 15, -at)
         },
         Moment::at(NOW.plus(at)),
@@ -24,7 +24,7 @@ fn started() -> Tracker {
     tracker
 }
 
-fn kinds(events: impl IntoIterator<Item = Event>) -> Vec<EventKind> {
+fn kinds(events: impl IntoIterator<Item = WatchEvent>) -> Vec<WatchEventKind> {
     events.into_iter().map(|event| event.kind).collect()
 }
 
@@ -83,7 +83,7 @@ fn stale_needs_an_unchanged_read_that_began_after_the_lapse() {
 fn a_label_is_no_renewal() {
     let mut tracker = started();
     let mut labelled = written("a", 0);
-    labelled.lease.version = "labelled".into();
+    labelled.lease.resource_version = "labelled".into();
     assert_eq!(kinds(tracker.change(labelled.clone(), 16.0)), []);
     assert_eq!(kinds(tracker.confirm(&[labelled], 18.0, 18.0)), [Stale]);
 }
@@ -93,7 +93,7 @@ fn a_renewal_that_was_seen_counts_whatever_time_it_carries() {
     let mut tracker = started();
     let behind = Judged::new(
         Lease {
-            stamp: None,
+            write_time: None,
             ..lease("a", 15, 7200)
         },
         Moment::at(*NOW),

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::super::advice;
-use super::super::events::{Event, EventKind};
-use super::super::identity;
-use super::super::time::age;
-use super::super::verdict::{GRACE, Judged, State};
-use super::Seconds;
+use crate::lease::identity;
+use crate::lease::judged::Judged;
+use crate::lease::time::age;
+use crate::lease::tracker::Seconds;
+use crate::lease::tracker::events::{WatchEvent, WatchEventKind};
+use crate::lease::verdict::{GRACE, State};
+use crate::render::advice;
 
 /// The usual gap is the median of this many, so that a few slow renewals do not move it.
 const GAPS_IN_USUAL: usize = 9;
@@ -107,20 +108,20 @@ impl Tracked {
         &self.judged.lease.uid
     }
 
-    pub(super) fn version(&self) -> &str {
-        &self.judged.lease.version
+    pub(super) fn resource_version(&self) -> &str {
+        &self.judged.lease.resource_version
     }
 
     pub(super) fn is_due(&self, at: Seconds) -> bool {
         let verdict = &self.judged.verdict;
-        let term = verdict
-            .term
+        let duration = verdict
+            .duration
             .filter(|_| verdict.renewal.is_some() && verdict.state != State::Stale);
-        term.is_some_and(|term| at - self.renewed > (term + GRACE) as Seconds)
+        duration.is_some_and(|duration| at - self.renewed > (duration + GRACE) as Seconds)
     }
 
     /// Calls it Stale if it was due at `began`, when a read was asked for that found it unchanged.
-    pub(super) fn lapse(&mut self, began: Seconds, at: Seconds) -> Option<Event> {
+    pub(super) fn expire(&mut self, began: Seconds, at: Seconds) -> Option<WatchEvent> {
         if !self.is_due(began) {
             return None;
         }
@@ -128,19 +129,23 @@ impl Tracked {
         self.judged.verdict.state = State::Stale;
         let subject = self.at(at);
         let message = advice::summary(&subject);
-        Some(Event {
+        Some(WatchEvent {
             before: Some(before),
-            ..Event::about(EventKind::Stale, subject, message)
+            ..WatchEvent::about(WatchEventKind::Stale, subject, message)
         })
     }
 
-    pub(super) fn deleted(self, at: Seconds) -> Event {
+    pub(super) fn deleted(self, at: Seconds) -> WatchEvent {
         let message = self
             .judged
             .lease
             .holder()
             .map(|holder| format!("while held by {}", shown(holder)));
-        Event::about(EventKind::Deleted, self.at(at), message.unwrap_or_default())
+        WatchEvent::about(
+            WatchEventKind::Deleted,
+            self.at(at),
+            message.unwrap_or_default(),
+        )
     }
 
     pub(super) fn update(
@@ -149,12 +154,12 @@ impl Tracked {
         arrival: Arrival,
         at: Seconds,
         history: usize,
-    ) -> Option<Event> {
+    ) -> Option<WatchEvent> {
         let old = &self.judged;
         let same_holder = new.lease.holder() == old.lease.holder();
-        let same_times = (new.lease.spec.renew_time, new.lease.stamp)
-            == (old.lease.spec.renew_time, old.lease.stamp);
-        if same_holder && same_times && new.verdict.term == old.verdict.term {
+        let same_times = (new.lease.spec.renew_time, new.lease.write_time)
+            == (old.lease.spec.renew_time, old.lease.write_time);
+        if same_holder && same_times && new.verdict.duration == old.verdict.duration {
             self.judged.lease = new.lease;
             return None;
         }
@@ -167,12 +172,12 @@ impl Tracked {
                 .max(at - new.verdict.age().unwrap_or(0) as Seconds),
         };
         if new.verdict.state == State::Stale {
-            let lapsed = new
+            let expired = new
                 .verdict
-                .term
-                .is_some_and(|term| at - renewed > (term + GRACE) as Seconds);
-            // A lapse that is new is reported by `lapse`, with its own event.
-            if !(lapsed && old.verdict.state == State::Stale) {
+                .duration
+                .is_some_and(|duration| at - renewed > (duration + GRACE) as Seconds);
+            // A lapse that is new is reported by `expire`, with its own event.
+            if !(expired && old.verdict.state == State::Stale) {
                 new.verdict.state = if new.lease.is_fence() {
                     State::Fenced
                 } else {
@@ -207,10 +212,10 @@ impl Tracked {
             self.last_holder = Some(holder.to_owned());
             self.held_until = self.judged.verdict.renewal.map(|_| renewed);
         }
-        event.map(|(kind, message)| Event {
+        event.map(|(kind, message)| WatchEvent {
             before,
             previous_holder,
-            ..Event::about(kind, self.at(at), message)
+            ..WatchEvent::about(kind, self.at(at), message)
         })
     }
 
@@ -219,26 +224,26 @@ impl Tracked {
         resumed: bool,
         gap: Seconds,
         usual: Option<Seconds>,
-    ) -> Option<(EventKind, String)> {
+    ) -> Option<(WatchEventKind, String)> {
         self.judged.verdict.renewal?;
         Some(match usual {
             _ if resumed => (
-                EventKind::Resumed,
+                WatchEventKind::Resumed,
                 format!("renewed after {} of silence", age(gap as i64)),
             ),
             Some(usual) if Self::is_delay(gap, usual) && !self.judged.lease.is_fence() => (
-                EventKind::Delayed,
+                WatchEventKind::Delayed,
                 format!("renewed after {gap:.1}s; usually {usual:.1}s"),
             ),
-            _ => (EventKind::Renewed, format!("after {gap:.1}s")),
+            _ => (WatchEventKind::Renewed, format!("after {gap:.1}s")),
         })
     }
 
-    fn handover(&self, arrival: Arrival) -> (EventKind, String) {
+    fn handover(&self, arrival: Arrival) -> (WatchEventKind, String) {
         let previous = self.last_holder.as_deref().map(shown);
         let Some(holder) = self.judged.lease.holder() else {
             return (
-                EventKind::Released,
+                WatchEventKind::Released,
                 previous
                     .map(|it| format!("was held by {it}"))
                     .unwrap_or_default(),
@@ -246,7 +251,7 @@ impl Tracked {
         };
         if self.judged.lease.is_fence() {
             return (
-                EventKind::Fenced,
+                WatchEventKind::Fenced,
                 format!(
                     "a forced release is displacing {}",
                     previous.as_deref().unwrap_or("its holder")
@@ -267,7 +272,7 @@ impl Tracked {
             (Arrival::Watched, None) => String::new(),
         };
         (
-            EventKind::Acquired,
+            WatchEventKind::Acquired,
             format!("by {}{from}{vacancy}", shown(holder)),
         )
     }

@@ -1,0 +1,99 @@
+//! Which cluster to reach and as whom, beyond what the kubeconfig says.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Each field is the kubectl flag of that name.
+#[derive(Clone, Debug, Default)]
+pub struct ConnectionOptions {
+    pub namespace: Option<String>,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub request_timeout: Duration,
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<String>,
+    pub as_user: Option<String>,
+    pub as_group: Vec<String>,
+    pub as_uid: Option<String>,
+    pub certificate_authority: Option<String>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+    pub insecure_skip_tls_verify: Option<bool>,
+    pub tls_server_name: Option<String>,
+    pub disable_compression: Option<bool>,
+}
+
+impl ConnectionOptions {
+    /// An empty flag, as from an unset shell variable, means to kubectl that it was not given.
+    pub fn without_empty(mut self) -> Self {
+        let texts = [
+            &mut self.namespace,
+            &mut self.context,
+            &mut self.cluster,
+            &mut self.user,
+            &mut self.server,
+            &mut self.token,
+            &mut self.as_user,
+            &mut self.as_uid,
+            &mut self.certificate_authority,
+            &mut self.client_certificate,
+            &mut self.client_key,
+            &mut self.tls_server_name,
+        ];
+        for text in texts {
+            text.take_if(|text| text.is_empty());
+        }
+        self.kubeconfig.take_if(|path| path.as_os_str().is_empty());
+        self
+    }
+
+    /// The flags that decide where a command goes and as whom. A token is replaced by a placeholder.
+    pub fn to_repeat(&self) -> Vec<String> {
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map(|path| path.display().to_string());
+        let server = self.server.as_deref().map(without_password);
+        let insecure = self.insecure_skip_tls_verify.map(|value| value.to_string());
+        let single = [
+            ("kubeconfig", &kubeconfig),
+            ("context", &self.context),
+            ("cluster", &self.cluster),
+            ("user", &self.user),
+            ("server", &server),
+            ("certificate-authority", &self.certificate_authority),
+            ("client-certificate", &self.client_certificate),
+            ("client-key", &self.client_key),
+            ("tls-server-name", &self.tls_server_name),
+            ("insecure-skip-tls-verify", &insecure),
+            (
+                "token",
+                &self.token.as_ref().map(|_| "YOUR_TOKEN".to_owned()),
+            ),
+            ("as", &self.as_user),
+            ("as-uid", &self.as_uid),
+        ];
+        let single = single
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        single
+            .chain(
+                self.as_group
+                    .iter()
+                    .map(|group| format!("--as-group={group}")),
+            )
+            .collect()
+    }
+}
+
+pub fn without_password(url: &str) -> String {
+    let start = url.find("://").map_or(0, |scheme| scheme + 3);
+    let authority = url[start..].split('/').next().unwrap_or_default();
+    format!(
+        "{}{}",
+        &url[..start],
+        &url[start + authority.rfind('@').map_or(0, |at| at + 1)..]
+    )
+}

@@ -1,0 +1,47 @@
+//! The subcommands, and the help that lists them.
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::connection::ConnectionFlags;
+use crate::commands::{
+    completion, describe, doctor, holder, list, prune, release, stale, timeline, version, watch,
+};
+use crate::render::command_line::PLUGIN;
+
+/// Inspect and recover Kubernetes Leases: who holds a lock, whether it is alive, and how to free it safely
+#[derive(Parser)]
+#[command(version, max_term_width = 100, args_override_self = true)]
+#[command(after_help = "Examples:
+  kubectl lease list -A
+  kubectl lease describe kube-system/kube-scheduler
+  kubectl lease release my-operator-lock -n operators
+  kubectl lease doctor
+
+Exit codes: 0 done, 1 failed, 2 usage, 3 refused or changed meanwhile, 4 a check came out bad, 130 interrupted")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub flags: ConnectionFlags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(aliases = ["ls", "get"])]
+    List(list::Args),
+    Describe(describe::Args),
+    Stale(stale::Args),
+    Watch(watch::Args),
+    Release(release::Args),
+    Holder(holder::Args),
+    Prune(prune::Args),
+    Doctor(doctor::Args),
+    Timeline(timeline::Args),
+    Completion(completion::Args),
+    Version(version::Args),
+}
+
+/// The whole command line, under the name that the user types.
+pub fn definition() -> clap::Command {
+    Cli::command().bin_name(PLUGIN.as_str())
+}

@@ -1,0 +1,61 @@
+//! What every command says about the parts of its answer that are missing.
+
+use crate::error::Exit;
+use crate::source::Source;
+use crate::source::query::{Found, Query};
+use crate::ui::Ui;
+
+/// Warns of the holders that could not be looked up in a cluster.
+pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
+    if source.cluster().is_none() {
+        return;
+    }
+    if let Some(gap) = &found.inventory.gap {
+        ui.warn(&format!("some holders are Unknown because {gap}"));
+    }
+    let forbidden = found.inventory.forbidden();
+    if !forbidden.is_empty() {
+        ui.warn(&format!(
+            "not looked at, since you may not: {}",
+            forbidden.join(", ")
+        ));
+    }
+}
+
+/// Reports what was not found or not read, and gives the exit code that follows.
+pub fn gaps(ui: &Ui, source: &Source, query: &Query, found: &Found) -> Exit {
+    let misses = found
+        .misses
+        .iter()
+        .map(|(_, error)| error)
+        .filter(|_| !query.ignore_not_found);
+    let exits = misses
+        .chain(&found.problems)
+        .map(|error| ui.report(error, &source.origin));
+    exits.max().unwrap_or(Exit::Done)
+}
+
+/// Says that there is nothing to show, unless a missing name says so. `what` is as in "No Stale Leases".
+pub fn if_empty(ui: &Ui, query: &Query, found: &Found, what: &str) {
+    if found.leases.is_empty() && found.misses.is_empty() && !query.ignore_not_found {
+        nothing_found(ui, query, found.namespace.as_deref(), what);
+    }
+}
+
+pub fn nothing_found(ui: &Ui, query: &Query, namespace: Option<&str>, what: &str) {
+    let names_have_no_namespace = query.names.iter().all(|name| name.namespace.is_none());
+    match namespace.filter(|_| names_have_no_namespace) {
+        Some(namespace) => {
+            ui.say(&format!("No {what} found in namespace {namespace}."));
+            ui.tip("add -A to look in all namespaces");
+        }
+        None => ui.say(&format!("No {what} found.")),
+    }
+}
+
+/// For a command that suggests what to do about saved Leases.
+pub fn remind_of_cluster(ui: &Ui, source: &Source) {
+    if source.cluster().is_none() {
+        ui.say("a suggested command with no --filename goes to your current cluster, which may not be the dump's");
+    }
+}

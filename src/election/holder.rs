@@ -1,0 +1,333 @@
+//! Finds the Pod or Node that a holder identity names.
+
+use crate::election::inventory::Inventory;
+use crate::lease::clue::Clue;
+use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::identity::{self, Form};
+use crate::lease::judged::Judged;
+use crate::lease::pod::Pod;
+use crate::lease::record::Key;
+
+/// `None` for a Lease that nobody holds, or only a fence.
+pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Holder> {
+    judged.lease.real_holder()?;
+    let Some(clue) = Clue::of(judged) else {
+        return Some(Holder::because(
+            HolderStatus::Unknown,
+            "the identity names no Pod or Node",
+        ));
+    };
+    Some(
+        match (
+            &pods_named(&clue, inventory)[..],
+            inventory.node_called(clue.name),
+        ) {
+            ([pod], _) => in_pod(pod, inventory),
+            ([], Some(node)) => match pod_on_node(judged, &clue, node, inventory) {
+                Some(pod) => in_pod(pod, inventory),
+                None => on_node(node, inventory),
+            },
+            ([], None) => missing(&clue, inventory),
+            (several, _) => Holder::because(
+                HolderStatus::Unknown,
+                format!("{} Pods have that name", several.len()),
+            ),
+        },
+    )
+}
+
+pub fn in_pod(pod: &Pod, inventory: &Inventory) -> Holder {
+    let node_ready = pod
+        .node
+        .as_ref()
+        .and_then(|node| inventory.node_is_ready(node));
+    let status = match &pod.trouble {
+        _ if node_ready == Some(false) => Holder::new(HolderStatus::NodeNotReady),
+        _ if pod.terminating => Holder::new(HolderStatus::Terminating),
+        Some(trouble) => Holder::because(HolderStatus::NotReady, trouble),
+        None => Holder::new(HolderStatus::Running),
+    };
+    Holder {
+        pod: Some(pod.clone()),
+        node: pod.node.clone(),
+        ..status
+    }
+}
+
+fn on_node(node: &str, inventory: &Inventory) -> Holder {
+    let ready = inventory.node_is_ready(node) == Some(true);
+    let status = if ready {
+        HolderStatus::NodeReady
+    } else {
+        HolderStatus::NodeNotReady
+    };
+    Holder {
+        node: Some(node.to_owned()),
+        ..Holder::new(status)
+    }
+}
+
+fn missing(clue: &Clue, inventory: &Inventory) -> Holder {
+    use HolderStatus::{Forbidden, NotFound, Unknown};
+    let partly = inventory.other_namespaces_forbidden || inventory.nodes_forbidden;
+    match &inventory.gap {
+        _ if clue.may_be_pod() && inventory.forbidden_namespaces.contains(clue.namespace) => {
+            Holder::because(
+                Forbidden,
+                format!("you may not read Pods in {}", clue.namespace),
+            )
+        }
+        _ if !clue.may_be_pod() && inventory.nodes_forbidden => {
+            Holder::because(Forbidden, "you may not list Nodes")
+        }
+        Some(gap) => Holder::because(Unknown, gap),
+        None if clue.must_be_pod() && inventory.other_namespaces_forbidden => Holder::because(
+            NotFound,
+            format!("only namespace {} could be searched", clue.namespace),
+        ),
+        None if clue.must_be_pod() && partly => {
+            Holder::because(NotFound, "Nodes could not be searched")
+        }
+        None if clue.must_be_pod() || clue.form == Form::Kubelet => Holder::new(NotFound),
+        None if partly => Holder::because(
+            Unknown,
+            "no such Pod here, and you may not search the whole cluster",
+        ),
+        None if matches!(clue.form, Form::ControlPlane | Form::HostLabel) => Holder::because(
+            Unknown,
+            "its host is no Node, as on a managed control plane",
+        ),
+        None => Holder::because(Unknown, "no Pod or Node has that name"),
+    }
+}
+
+/// The Pods that the identity names by itself, from the Lease's namespace if there are any.
+pub fn pods_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Vec<&'a Pod> {
+    let here = |name: &str| inventory.pod(&Key::new(clue.namespace, name));
+    if let Some(pod) = clue.static_pods().find_map(|name| here(&name)) {
+        return vec![pod];
+    }
+    if !clue.may_be_pod() {
+        return Vec::new();
+    }
+    let (near, far) = inventory
+        .pods_called(clue.name)
+        .partition::<Vec<_>, _>(|pod| pod.key.namespace == clue.namespace);
+    if near.is_empty() && clue.may_be_elsewhere() {
+        far
+    } else {
+        near
+    }
+}
+
+/// The host-network Pod behind an identity that names only a Node. A wrong Pod is worse than none.
+fn pod_on_node<'a>(
+    judged: &Judged,
+    clue: &Clue,
+    node: &str,
+    inventory: &'a Inventory,
+) -> Option<&'a Pod> {
+    if !has_pods_on_node(clue) {
+        return None;
+    }
+    let pods = || {
+        inventory
+            .host_network_pods(node)
+            .filter(|pod| !pod.finished)
+    };
+    let near = || pods().filter(|pod| pod.key.namespace == clue.namespace);
+    if !clue.apps.is_empty() {
+        let at_home = pods().filter(|pod| clue.homes().any(|home| home == pod.key.namespace));
+        return only(at_home.filter(|pod| clue.apps.iter().any(|app| pod.belongs_to(app))));
+    }
+    // In kube-system the only such Pod may well be kube-proxy.
+    only(near().filter(|pod| pod.belongs_to(&judged.lease.key.name)))
+        .or_else(|| only(near()).filter(|_| clue.namespace != "kube-system"))
+}
+
+/// False for a writer that runs on the Node itself.
+pub fn has_pods_on_node(clue: &Clue) -> bool {
+    clue.form == Form::Host || !clue.apps.is_empty()
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+/// The other Pods of the holder's workload, which are probably the Lease's candidates.
+pub fn siblings<'a>(judged: &Judged, inventory: &'a Inventory) -> Vec<&'a Pod> {
+    let Some(clue) = Clue::of(judged) else {
+        return Vec::new();
+    };
+    let own = judged.pod();
+    let related = |pod: &Pod| match own {
+        _ if clue.apps.iter().any(|app| pod.belongs_to(app)) => true,
+        Some(own) if own.workload.is_some() => !own.is_static() && pod.workload == own.workload,
+        _ => identity::stem(clue.name)
+            .is_some_and(|stem| identity::stem(&pod.key.name) == Some(stem)),
+    };
+    let namespace = own.map_or(clue.namespace, |own| &own.key.namespace);
+    let others = inventory
+        .pods()
+        .filter(|pod| pod.key.namespace == namespace && own.is_none_or(|own| own.key != pod.key));
+    let mut siblings: Vec<_> = others.filter(|pod| related(pod)).collect();
+    siblings.sort_by_key(|pod| &pod.key);
+    siblings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::examples::{POD, UUID, judged, lease, named, pod};
+    use crate::lease::holder::HolderStatus::*;
+
+    fn cluster() -> Inventory {
+        let mut inventory = Inventory::default();
+        for (name, ready) in [
+            ("cp-1", true),
+            ("w-1.example.com", true),
+            ("w-2", false),
+            ("twin.a", true),
+            ("twin.b", true),
+        ] {
+            inventory.add_node(name, ready);
+        }
+        let on_host = |key, node| Pod {
+            host_network: true,
+            ..pod(key, node)
+        };
+        let pods = [
+            pod(&format!("apps/{POD}"), "cp-1"),
+            pod("apps/lost-0", "w-2"),
+            pod("tenant/postgres-0", "cp-1"),
+            pod("a/double-x2x9z", "cp-1"),
+            pod("b/double-x2x9z", "cp-1"),
+            pod(&format!("apps/{}-tail", "l".repeat(62)), "cp-1"),
+            Pod {
+                hostname: Some("custom".into()),
+                ..pod("apps/renamed", "cp-1")
+            },
+            Pod {
+                trouble: Some("Evicted".into()),
+                ..pod("apps/evicted", "cp-1")
+            },
+            Pod {
+                terminating: true,
+                ..pod("apps/leaving", "cp-1")
+            },
+            on_host("kube-system/kube-scheduler-cp-1", "cp-1"),
+            on_host(
+                "kube-system/kube-scheduler-w-1.example.com",
+                "w-1.example.com",
+            ),
+            on_host("kube-system/cilium-operator-7d9f8b6c5d-bbbbb", "cp-1"),
+            on_host("kube-system/cilium-ccccc", "cp-1"),
+            on_host("storage/provisioner-ddddd", "w-1.example.com"),
+        ];
+        pods.into_iter().for_each(|pod| inventory.add_pod(pod));
+        inventory
+    }
+
+    fn find(key: &str, identity: &str, inventory: &Inventory) -> Holder {
+        crate::election::holder::find(&judged(named(key, lease(identity, 15, 0))), inventory)
+            .unwrap()
+    }
+
+    #[test]
+    fn an_identity_maps_to_its_pod_or_node_by_whole_names() {
+        let (long, inventory) = ("l".repeat(62), cluster());
+        for (key, identity, status, pod) in [
+            ("apps/lock", &*format!("{POD}_{UUID}"), Running, Some(POD)),
+            ("other/lock", POD, Running, Some(POD)),
+            ("apps/lock", "web-7d9f8b6c5d", Unknown, None),
+            ("apps/lock", "web-7d9f8b6c5d-x2x9b", NotFound, None),
+            ("apps/lock", &long, Running, Some(&*format!("{long}-tail"))),
+            ("apps/lock", "custom", Running, Some("renamed")),
+            ("apps/lock", "evicted", NotReady, Some("evicted")),
+            ("apps/lock", "leaving", Terminating, Some("leaving")),
+            ("apps/lock", "lost-0", NodeNotReady, Some("lost-0")),
+            ("apps/lock", "postgres-0", Unknown, None),
+            ("apps/lock", "double-x2x9z", Unknown, None),
+            ("a/lock", "double-x2x9z", Running, Some("double-x2x9z")),
+            ("apps/lock", "CP-1.corp", NodeReady, None),
+            ("apps/lock", "w-2", NodeNotReady, None),
+            ("apps/lock", "twin", Unknown, None),
+            (
+                "storage/lock",
+                "w-1-example-com",
+                Running,
+                Some("provisioner-ddddd"),
+            ),
+            ("kube-system/lock", "w-1", NodeReady, None),
+            (
+                "kube-system/kube-scheduler",
+                "cp-1",
+                Running,
+                Some("kube-scheduler-cp-1"),
+            ),
+            (
+                "kube-system/kube-scheduler",
+                "w-1",
+                Running,
+                Some("kube-scheduler-w-1.example.com"),
+            ),
+            (
+                "kube-system/kube-scheduler",
+                "kube-scheduler-7d9f8b6c5d-x2x9z",
+                Unknown,
+                None,
+            ),
+            (
+                "default/cilium-operator-resource-lock",
+                "cp-1-sJIQbbPYPS",
+                Running,
+                Some("cilium-operator-7d9f8b6c5d-bbbbb"),
+            ),
+            (
+                "kube-system/cilium-l2announce-a-b",
+                "cp-1",
+                Running,
+                Some("cilium-ccccc"),
+            ),
+            ("kube-system/plndr-cp-lock", "gone-x2x9z", Unknown, None),
+            ("kube-node-lease/cp-1", "cp-1", NodeReady, None),
+            ("kube-node-lease/gone", "gone", NotFound, None),
+        ] {
+            let holder = find(key, identity, &inventory);
+            assert_eq!(
+                (holder.status, holder.pod.as_ref().map(|pod| &*pod.key.name)),
+                (status, pod),
+                "{key} {identity}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_was_not_searched_is_never_certainly_gone() {
+        let with = |change: fn(&mut Inventory)| {
+            let mut inventory = Inventory::default();
+            change(&mut inventory);
+            [("apps/lock", POD), ("kube-node-lease/n", "n")].map(|(key, identity)| {
+                let holder = find(key, identity, &inventory);
+                (holder.status, holder.is_certainly_gone())
+            })
+        };
+        assert_eq!(with(|_| ()), [(NotFound, true), (NotFound, true)]);
+        assert_eq!(
+            with(|it| it.gap = Some("timed out".into())),
+            [(Unknown, false), (Unknown, false)]
+        );
+        assert_eq!(
+            with(|it| it.nodes_forbidden = true),
+            [(NotFound, false), (Forbidden, false)]
+        );
+        assert_eq!(
+            with(|it| it.other_namespaces_forbidden = true),
+            [(NotFound, false), (NotFound, true)]
+        );
+        assert_eq!(
+            with(|it| it.forbidden_namespaces.extend(["apps".into()]))[0],
+            (Forbidden, false)
+        );
+    }
+}

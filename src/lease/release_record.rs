@@ -1,0 +1,39 @@
+//! What a release leaves on the Lease: who released it, when, and from whom.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::lease::record::{Labels, Lease};
+
+pub const RECORD_ANNOTATION: &str = "kubectl-lease/released";
+
+/// What a release leaves in [`RECORD_ANNOTATION`]. Later versions must read it: fields may only be added.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReleaseRecord {
+    pub time: String,
+    pub user: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The spec before the release.
+    pub previous: Value,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub dropped_annotations: Labels,
+}
+
+impl ReleaseRecord {
+    pub fn of(lease: &Lease) -> Option<Self> {
+        serde_json::from_str(lease.annotations.get(RECORD_ANNOTATION)?).ok()
+    }
+
+    pub fn previous_holder(&self) -> Option<&str> {
+        self.previous["holderIdentity"]
+            .as_str()
+            .filter(|holder| !holder.is_empty())
+    }
+
+    /// Whether `lease` shows that the write which carried this record was applied.
+    pub fn is_on(&self, lease: &Lease) -> bool {
+        Self::of(lease).is_some_and(|found| (&found.time, &found.user) == (&self.time, &self.user))
+    }
+}

@@ -1,0 +1,4 @@
+//! Frees Leases without making a second leader. `rules` is pure, and `run` carries a plan out.
+
+pub mod rules;
+pub mod run;

@@ -1,0 +1,186 @@
+//! The columns of a table of Leases.
+
+use std::borrow::Cow;
+
+use strum::{EnumString, IntoStaticStr, VariantNames};
+
+use crate::lease::identity;
+use crate::lease::judged::Judged;
+use crate::lease::time::{Time, age};
+use crate::lease::verdict::State;
+use crate::render::advice;
+use crate::render::style::Colour;
+use crate::render::table::Table;
+
+/// Longer than any real identity; one huge cell would widen every row.
+pub const WIDEST_CELL: usize = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "SCREAMING-KEBAB-CASE", ascii_case_insensitive)]
+pub enum Column {
+    Namespace,
+    Name,
+    State,
+    Holder,
+    Renewed,
+    Duration,
+    Overdue,
+    Type,
+    System,
+    HolderStatus,
+    Pod,
+    Node,
+    Held,
+    Transitions,
+    Age,
+    Note,
+    Labels,
+}
+
+/// What a cell sorts by.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cell<'a> {
+    Nothing,
+    Count(i64),
+    Seconds(i64),
+    Text(Cow<'a, str>),
+}
+
+impl Column {
+    pub fn needs_holder(self) -> bool {
+        matches!(self, Self::HolderStatus | Self::Pod | Self::Node)
+    }
+
+    /// `wide` keeps the identity whole.
+    pub fn cell(self, judged: &Judged, wide: bool) -> Cell<'_> {
+        let Judged { lease, verdict, .. } = judged;
+        let since = |time: Option<Time>| {
+            time.map(|time| Cell::Seconds(verdict.observed.seconds_since(time)))
+        };
+        let cell = match self {
+            Self::Namespace => text(Some(&lease.key.namespace)),
+            Self::Name => text(Some(&lease.key.name)),
+            Self::State => text(Some(verdict.state.into())),
+            Self::Holder if wide => text(lease.holder()),
+            Self::Holder => lease
+                .holder()
+                .map(|holder| Cell::Text(identity::abridged(identity::short(holder)))),
+            Self::Renewed => verdict.age().map(Cell::Seconds),
+            Self::Duration => lease.holder().and(verdict.duration).map(Cell::Seconds),
+            Self::Overdue => verdict.overdue().map(Cell::Seconds),
+            Self::Type => text(Some(verdict.kind.into())),
+            Self::System => text(verdict.system_name()),
+            Self::HolderStatus => text(judged.holder_status().map(Into::into)),
+            Self::Pod => judged.pod().map(|pod| {
+                let near = pod.key.namespace == lease.key.namespace;
+                Cell::Text(if near {
+                    pod.key.name.as_str().into()
+                } else {
+                    pod.key.to_string().into()
+                })
+            }),
+            Self::Node => text(judged.node()),
+            // It is on the holder's clock.
+            Self::Held => since(
+                lease
+                    .holder()
+                    .and(lease.spec.acquire_time)
+                    .map(|time| time.plus(-verdict.skew.unwrap_or(0))),
+            ),
+            Self::Transitions => lease
+                .spec
+                .lease_transitions
+                .map(|count| Cell::Count(count.into())),
+            Self::Age => since(lease.created),
+            Self::Note => advice::note(judged).map(|note| Cell::Text(note.into())),
+            Self::Labels => Some(Cell::Text(labels(judged).into())),
+        };
+        cell.unwrap_or(Cell::Nothing)
+    }
+}
+
+fn text(text: Option<&str>) -> Option<Cell<'_>> {
+    text.map(|text| Cell::Text(text.into()))
+}
+
+pub fn labels(judged: &Judged) -> String {
+    let pairs: Vec<String> = judged
+        .lease
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    if pairs.is_empty() {
+        "<none>".to_owned()
+    } else {
+        pairs.join(",")
+    }
+}
+
+impl<'a> Cell<'a> {
+    pub fn shown(self) -> Cow<'a, str> {
+        match self {
+            Self::Nothing => "-".into(),
+            Self::Count(count) => count.to_string().into(),
+            Self::Seconds(seconds) => age(seconds).into(),
+            Self::Text(text) => text,
+        }
+    }
+}
+
+pub fn colour(state: State) -> Colour {
+    match state {
+        State::Stale => Colour::Red,
+        State::Held => Colour::Green,
+        State::Locked | State::Unknown => Colour::Yellow,
+        State::Fenced => Colour::Cyan,
+        State::Free => Colour::Dim,
+    }
+}
+
+pub struct Layout {
+    pub columns: Vec<Column>,
+    pub wide: bool,
+    /// Longer text is cut.
+    pub widest: usize,
+    pub headers: bool,
+    pub coloured: bool,
+}
+
+impl Layout {
+    pub fn table<'a>(&self, leases: impl IntoIterator<Item = &'a Judged>) -> Table {
+        let mut table = Table::default();
+        if self.headers {
+            table.row(self.columns.iter().map(<&str>::from));
+        }
+        let state_column = self
+            .columns
+            .iter()
+            .position(|column| *column == Column::State)
+            .filter(|_| self.coloured);
+        for judged in leases {
+            table.row(
+                self.columns
+                    .iter()
+                    .map(|column| match column.cell(judged, self.wide) {
+                        Cell::Nothing
+                            if *column == Column::Note && self.columns.last() == Some(column) =>
+                        {
+                            "".into()
+                        }
+                        Cell::Text(text)
+                            if text.len() > self.widest && *column != Column::Labels =>
+                        {
+                            format!("{}...", &text[..text.floor_char_boundary(self.widest - 3)])
+                                .into()
+                        }
+                        cell => cell.shown(),
+                    }),
+            );
+            if let Some(column) = state_column {
+                table.paint(column, colour(judged.verdict.state));
+            }
+        }
+        table
+    }
+}

@@ -1,0 +1,18 @@
+//! Every sentence, table and JSON shape. It writes to what it is given, and never to a stream of its own.
+
+pub mod advice;
+pub mod column;
+pub mod command_line;
+pub mod custom_columns;
+pub mod description;
+pub mod escape;
+pub mod event;
+pub mod findings;
+pub mod json;
+pub mod jsonpath;
+pub mod listing;
+pub mod recovery;
+pub mod style;
+pub mod table;
+pub mod timeline;
+pub mod yaml;

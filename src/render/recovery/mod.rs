@@ -1,0 +1,3 @@
+//! The plans and outcomes of the commands that write.
+
+pub mod plan;

@@ -1,0 +1,15 @@
+//! Leases and all that is around them, from a cluster or from saved files. It prints nothing.
+
+pub mod dump;
+pub mod errors;
+pub mod evidence;
+pub mod holders;
+mod in_cluster;
+mod in_dump;
+mod misses;
+pub mod query;
+pub mod related;
+mod store;
+pub mod watched;
+
+pub use crate::source::store::{Source, Store};

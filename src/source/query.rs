@@ -1,0 +1,74 @@
+//! Which Leases a command wants, and what was found.
+
+use std::rc::Rc;
+
+use crate::cluster::leases::{Detail, Scope};
+use crate::election::inventory::Inventory;
+use crate::error::Error;
+use crate::lease::filter::Filter;
+use crate::lease::judged::Judged;
+use crate::lease::name::Name;
+use crate::lease::record::Key;
+
+/// Whose holders to look up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HolderLookup {
+    None,
+    Suspects,
+    All,
+    /// All of them, and the other Pods of their namespaces.
+    WithNeighbours,
+}
+
+#[derive(Clone)]
+pub struct Query {
+    /// With no names, every Lease in the namespace is meant.
+    pub names: Vec<Name>,
+    pub ignore_not_found: bool,
+    pub all_namespaces: bool,
+    pub label_selector: String,
+    pub field_selector: String,
+    pub filter: Filter,
+    pub detail: Detail,
+    pub holders: HolderLookup,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub leases: Vec<Judged>,
+    pub inventory: Rc<Inventory>,
+    /// Where names with no namespace were looked for; `None` is everywhere.
+    pub namespace: Option<String>,
+    /// Each exact name that does not exist, with its error.
+    pub misses: Vec<(Key, Error)>,
+    /// What could not be read, where the rest could.
+    pub problems: Vec<Error>,
+}
+
+impl Query {
+    /// The part that the API server applies. `namespace` is the one to use without `-A`.
+    pub fn scope(&self, namespace: Option<&str>) -> Scope {
+        Scope {
+            namespace: namespace
+                .filter(|_| !self.all_namespaces)
+                .map(str::to_owned),
+            labels: self.label_selector.clone(),
+            fields: self.field_selector.clone(),
+        }
+    }
+
+    /// Whether a selector or a filter leaves anything out.
+    pub fn narrows(&self) -> bool {
+        !self.filter.is_empty()
+            || !self.label_selector.is_empty()
+            || !self.field_selector.is_empty()
+    }
+
+    /// Whether one of the names means `key` or, with no names, whether it is in `namespace`.
+    pub fn is_named(&self, key: &Key, namespace: Option<&str>) -> bool {
+        if self.names.is_empty() {
+            return namespace.is_none_or(|namespace| namespace == key.namespace);
+        }
+        self.names.iter().any(|name| name.matches(key, namespace))
+    }
+}

@@ -1,0 +1,42 @@
+//! One cluster or one dump, behind one query.
+
+use crate::cluster::client::Cluster;
+use crate::error::{Error, Origin, Result};
+use crate::source::dump::Dump;
+use crate::source::query::{Found, Query};
+use crate::source::{in_cluster, in_dump};
+
+pub struct Source {
+    pub store: Store,
+    /// Takes a suggested command to this source.
+    pub origin: Origin,
+    /// Where a query looks without `-A`. It is `None` for a dump read without `-n`, which means everywhere.
+    pub namespace: Option<String>,
+}
+
+pub enum Store {
+    Cluster(Box<Cluster>),
+    Dump(Box<Dump>),
+}
+
+impl Source {
+    pub async fn find(&self, query: &Query) -> Result<Found> {
+        let scope = query.scope(self.namespace.as_deref());
+        match &self.store {
+            Store::Cluster(cluster) => in_cluster::find(cluster, query, &scope).await,
+            Store::Dump(dump) => in_dump::find(dump, query, &scope),
+        }
+    }
+
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match &self.store {
+            Store::Cluster(cluster) => Some(cluster),
+            Store::Dump(_) => None,
+        }
+    }
+
+    pub fn require_cluster(&self) -> Result<&Cluster> {
+        self.cluster()
+            .ok_or_else(|| Error::usage("this needs a live cluster, not saved files"))
+    }
+}

@@ -1,0 +1,71 @@
+//! The strip chart: a cell a second, each as high as the gap between renewals that it lies in.
+
+use std::ops::Range;
+
+use crate::lease::tracker::{Seconds, Tracked, Tracker};
+use crate::lease::verdict::State;
+
+pub const WIDEST: usize = 60;
+pub const LEGEND: &str = "▁ on time  ▃▅▇ late  █ past its term  ? not seen";
+
+/// Every row ends at the same whole second, so that a stall is a stripe down all of them.
+pub fn strip(
+    tracker: &Tracker,
+    tracked: &Tracked,
+    watched: &Range<Seconds>,
+    width: usize,
+) -> String {
+    let verdict = &tracked.last_seen().verdict;
+    let duration = verdict.duration.unwrap_or_default() as Seconds;
+    let usual = tracked.usual_gap().unwrap_or(duration / 3.0);
+    let cell = |back: usize| {
+        let instant = watched.end.floor() - back as Seconds;
+        match tracked.gap_around(instant, watched.end) {
+            _ if verdict.renewal.is_none() => ' ',
+            _ if tracker.was_blind(instant) => '?',
+            // A connection is lost some time before that is known, so the silence before an outage is in doubt too.
+            Some(_)
+                if !tracker.is_connected()
+                    && instant >= tracked.renewed()
+                    && verdict.state != State::Stale =>
+            {
+                '?'
+            }
+            None if instant >= watched.start && tracker.was_lost_after(instant) => '?',
+            None => ' ',
+            Some(gap) => bar(gap, usual, duration),
+        }
+    };
+    (0..width).rev().map(cell).collect()
+}
+
+fn bar(gap: Seconds, usual: Seconds, duration: Seconds) -> char {
+    match gap / duration {
+        1.0.. => '█',
+        _ if !Tracked::is_delay(gap, usual) => '▁',
+        0.75.. => '▇',
+        0.5.. => '▅',
+        _ => '▃',
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::examples::{judged, lease};
+
+    #[test]
+    fn a_late_renewal_stands_out_and_an_outage_is_not_drawn_as_a_gap() {
+        let mut tracker = Tracker::new(WIDEST);
+        tracker.list(vec![judged(lease("a", 10, 0))], 0.0, 0.0);
+        for at in [1, 2, 3, 9, 10, 11] {
+            tracker.change(judged(lease("a", 10, -at)), at as f64);
+        }
+        let drawn = |tracker: &Tracker, now| {
+            strip(tracker, tracker.leases().next().unwrap(), &(0.0..now), 14)
+        };
+        assert_eq!(drawn(&tracker, 11.5), "  ▁▁▁▅▅▅▅▅▅▁▁▁");
+        tracker.disconnect("lost".into(), 20.0);
+        assert_eq!(drawn(&tracker, 22.0), "▁▁????????????");
+    }
+}

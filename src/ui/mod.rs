@@ -1,0 +1,11 @@
+//! The user's terminal: output, prompts, progress, cancelling, and the live table.
+
+mod background;
+pub mod interrupt;
+pub mod live;
+pub mod notices;
+pub mod progress;
+pub mod prompt;
+mod terminal;
+
+pub use crate::ui::terminal::Ui;

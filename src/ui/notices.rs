@@ -1,0 +1,49 @@
+//! Shows what the API client notices.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use crate::cluster::notice::{Notice, Notify};
+use crate::ui::Ui;
+
+/// Each warning is shown once. Requests are shown only if `logs_requests` is set.
+pub fn show_notices(ui: &Ui, logs_requests: bool) -> Notify {
+    let ui = ui.clone();
+    let warned = RefCell::new(HashSet::new());
+    let progress = RefCell::new(None);
+    Rc::new(move |notice| {
+        let warn_once = |text: String| {
+            if warned.borrow_mut().insert(text.clone()) {
+                ui.warn(&text);
+            }
+        };
+        match notice {
+            Notice::Request {
+                method,
+                url,
+                status,
+                took,
+            } => {
+                if logs_requests {
+                    let status = status.map_or("no reply".to_owned(), |status| status.to_string());
+                    ui.say(&format!(
+                        "{method} {url} {status} in {} ms",
+                        took.as_millis()
+                    ));
+                }
+            }
+            Notice::ServerWarning(text) => warn_once(text),
+            Notice::SlowServer { server } => {
+                warn_once(format!("{server} is slow to answer; still waiting"))
+            }
+            Notice::ListProgress { leases } => {
+                let mut progress = progress.borrow_mut();
+                progress
+                    .get_or_insert_with(|| ui.progress())
+                    .set(&format!("read {leases} Leases"));
+            }
+            Notice::ListEnded => *progress.borrow_mut() = None,
+        }
+    })
+}
