@@ -1,9 +1,15 @@
 //! Files that the user names: saved dumps, logs and kubeconfigs.
 
+pub mod files;
+mod limits;
 pub mod log;
+pub mod pod_log;
+mod text;
 
 use std::io::{self, Read};
 use std::path::Path;
+
+pub use crate::input::text::decoded;
 
 /// Whether `path` stands for standard input or output.
 pub fn is_dash(path: &Path) -> bool {
@@ -16,14 +22,6 @@ pub fn name(path: &Path) -> String {
     } else {
         path.display().to_string()
     }
-}
-
-/// As UTF-8, from the encoding that its byte-order mark names. Without one, the bytes pass as they are.
-pub fn decoded(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes)
 }
 
 pub const LARGEST_FILE: u64 = 256 << 20;
