@@ -4,7 +4,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::{
-    completion, describe, doctor, holder, list, prune, release, stale, timeline, version, watch,
+    completion, describe, doctor, holder, list, manifest, prune, release, stale, timeline, version,
+    watch,
 };
 use crate::render::command_line::PLUGIN;
 
@@ -37,6 +38,7 @@ pub enum Command {
     Prune(prune::Args),
     Doctor(doctor::Args),
     Timeline(timeline::Args),
+    Manifest(manifest::Args),
     Completion(completion::Args),
     Version(version::Args),
 }

@@ -7,6 +7,7 @@ mod describe;
 mod doctor;
 mod holder;
 mod list;
+mod manifest;
 mod output;
 mod prune;
 mod release;
@@ -61,6 +62,7 @@ async fn dispatch(ui: &Ui, sources: &Sources, command: Command) -> Result<Exit> 
         Command::Timeline(args) => timeline::run(ui, sources, &args),
         Command::Release(args) => release::run(ui, sources, &args).await,
         Command::Prune(args) => prune::run(ui, sources, &args).await,
+        Command::Manifest(args) => manifest::run(ui, sources, &args),
         Command::Completion(args) => completion::run(ui, &definition(), &args),
         Command::Version(args) => version::run(ui, &args),
     }

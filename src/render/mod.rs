@@ -11,6 +11,7 @@ pub mod findings;
 pub mod json;
 pub mod jsonpath;
 pub mod listing;
+pub mod manifest;
 pub mod recovery;
 pub mod style;
 pub mod table;

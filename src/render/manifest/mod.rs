@@ -1,0 +1,3 @@
+//! The files that `manifest` prints. They are built in, because a krew user has no checkout.
+
+pub mod rbac;
