@@ -4,6 +4,7 @@ pub mod client;
 mod clock;
 pub mod connection;
 pub mod failure;
+pub mod lease_watch;
 pub mod leases;
 pub mod notice;
 pub mod observer;

@@ -1,72 +1,101 @@
 //! Keeps a [`Tracker`] current, for every live view: list, watch, confirm, and start again when any of it fails.
 
-use std::pin::Pin;
 use std::time::Duration;
 
-use bytes::BytesMut;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use http::StatusCode;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
-use kube::api::WatchParams;
-use kube::core::Status;
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use tokio::time::{Instant, sleep_until};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
+use crate::cluster::lease_watch::{LeaseChange, LeaseWatch};
 use crate::cluster::leases::{Detail, LeaseList, Scope};
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
 use crate::lease::judged::Judged;
-use crate::lease::record::Lease;
+use crate::lease::time::Seconds;
+use crate::lease::tracker::Tracker;
 use crate::lease::tracker::events::WatchEvent;
-use crate::lease::tracker::{Seconds, Tracker};
 use crate::lease::verdict::Moment;
 
 /// A dead connection looks like a quiet one. So the server is asked to end each watch after this long,
 /// and a watch that neither ends nor delivers is dead.
-const WATCH_SECONDS: u64 = 8;
+const SHORT_WATCH: Duration = Duration::from_secs(8);
+/// Where changes never stop coming, their absence shows a dead connection just as soon.
+const LONG_WATCH: Duration = Duration::from_secs(280);
 const PROMPT_ANSWER: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// How long a Lease may stay due while reads show it changed, before the watch is taken to be behind.
 const LONGEST_LAG: Seconds = 3.0;
 const SLOW_READ: Seconds = 1.0;
+/// Missing ten ticks in a row means that this process was stopped, or was blocked on its output.
+const PAUSE: Seconds = 1.0;
+/// The server is asked for a sign of life after this long with no change. Most electors renew sooner.
+const QUIET: Seconds = 2.5;
 
-type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + 'a>>;
+type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Failure>>;
 
 pub struct Observer<'a> {
     pub tracker: Tracker,
     cluster: &'a Cluster,
     scope: Scope,
+    checks_server: bool,
+    allows_long_watches: bool,
     link: Link<'a>,
     /// The last resourceVersion seen.
     resource_version: String,
-    /// A read of the Leases that are due.
-    confirming: Option<Pending<'a, LeaseList>>,
-    next_check: Instant,
+    /// When a change or a consistent read last showed that the view is current.
+    current_at: Seconds,
+    /// When this process last looked at the watch.
+    awake_at: Seconds,
+    reading: Option<Reading<'a>>,
+    /// No Lease is confirmed as Stale before this time.
+    next_confirmation: Seconds,
+    next_tick: Instant,
     lagging_since: Option<Seconds>,
     /// The last confirming read was slow, and was not believed.
     excused: bool,
     backoff: Duration,
 }
 
-enum Link<'a> {
-    Listing(Pending<'a, LeaseList>),
-    Opening(Pending<'a, Reply>),
-    Watching {
-        reply: Reply,
-        buffer: BytesMut,
-        opened: Instant,
-        heard: Instant,
+/// Whether the tracker can be believed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ViewHealth {
+    Current,
+    /// Nothing has arrived since then, and a read is overdue.
+    NotAnswering {
+        since: Seconds,
+    },
+    /// A request has failed, and no list has been completed since.
+    Disconnected {
+        since: Seconds,
     },
 }
 
-enum Happening {
+enum Link<'a> {
+    /// Waiting out the backoff, then listing.
+    Listing(Pending<'a, LeaseList>),
+    Opening(Pending<'a, LeaseWatch>),
+    Watching(Box<LeaseWatch>),
+}
+
+/// A consistent read beside the watch.
+struct Reading<'a> {
+    began: Seconds,
+    pending: Pending<'a, Input>,
+}
+
+/// What the observer reacts to.
+enum Input {
     Listed(LeaseList),
-    Opened(Reply),
+    Opened(Box<LeaseWatch>),
     Delivered,
-    Ended { early: bool },
+    WatchEnded,
+    /// The Leases that were due have been read.
     Confirmed(LeaseList),
+    ServerAnswered,
     Tick,
 }
 
@@ -77,50 +106,92 @@ impl<'a> Observer<'a> {
         scope: Scope,
         history: usize,
     ) -> Result<(Self, Vec<WatchEvent>), Failure> {
-        let listing = cluster
-            .list(&scope, Detail::Record, TimeoutPolicy::Retry)
-            .await?;
-        let reply = open_watch(
+        let policy = TimeoutPolicy::Retry;
+        let list = cluster.list(&scope, Detail::Record, policy).await?;
+        let watch =
+            LeaseWatch::open(cluster, &scope, &list.resource_version, SHORT_WATCH, policy).await?;
+        let mut observer = Self::new(cluster, scope, history, Link::Watching(watch.into()));
+        observer.resource_version = list.resource_version;
+        let events = observer
+            .tracker
+            .list(list.leases, list.began, observer.now());
+        Ok((observer, events))
+    }
+
+    /// For a run that must outlast a server that is down at its start. It begins disconnected, after `failure`.
+    pub fn start_after(
+        cluster: &'a Cluster,
+        scope: Scope,
+        history: usize,
+        failure: &Failure,
+    ) -> (Self, Vec<WatchEvent>) {
+        let mut observer = Self::new(
             cluster,
-            &scope,
-            &listing.resource_version,
-            TimeoutPolicy::Retry,
-        )
-        .await?;
-        let mut observer = Self {
+            scope,
+            history,
+            Link::Opening(std::future::pending().boxed_local()),
+        );
+        let event = observer.lose(failure);
+        (observer, Vec::from_iter(event))
+    }
+
+    fn new(cluster: &'a Cluster, scope: Scope, history: usize, link: Link<'a>) -> Self {
+        let now = cluster.clock.elapsed().as_secs_f64();
+        Self {
             tracker: Tracker::new(history),
             cluster,
             scope,
-            link: Link::watching(reply),
-            resource_version: listing.resource_version,
-            confirming: None,
-            next_check: Instant::now(),
+            checks_server: false,
+            allows_long_watches: false,
+            link,
+            resource_version: String::new(),
+            current_at: now,
+            awake_at: now,
+            reading: None,
+            next_confirmation: now,
+            next_tick: Instant::now(),
             lagging_since: None,
             excused: false,
             backoff: Duration::ZERO,
-        };
-        let events = observer
-            .tracker
-            .list(listing.leases, listing.began, observer.now());
-        Ok((observer, events))
+        }
+    }
+
+    /// Makes a small consistent read whenever the watch is quiet. A watch stays open and silent while
+    /// etcd is stalled, so without this a stall shows only when a Lease is due.
+    pub fn check_server_when_quiet(&mut self) {
+        self.checks_server = true;
+    }
+
+    /// Keeps a watch open for minutes while it delivers steadily.
+    pub fn allow_long_watches(&mut self) {
+        self.allows_long_watches = true;
     }
 
     pub fn now(&self) -> Seconds {
         self.cluster.clock.elapsed().as_secs_f64()
     }
 
+    pub fn health(&self) -> ViewHealth {
+        let since = self.current_at;
+        if !self.tracker.is_connected() {
+            return ViewHealth::Disconnected { since };
+        }
+        let is_overdue = |reading: &Reading| self.now() - reading.began > SLOW_READ;
+        if self.now() - since > QUIET && self.reading.as_ref().is_some_and(is_overdue) {
+            return ViewHealth::NotAnswering { since };
+        }
+        ViewHealth::Current
+    }
+
     /// Waits for the next events. Nothing is lost if the wait is cancelled.
     pub async fn next(&mut self) -> Vec<WatchEvent> {
         loop {
+            self.notice_pause();
+            let input = self.wait().await;
+            self.notice_pause();
             let mut events = Vec::new();
-            if let Err(failure) = self
-                .wait()
-                .await
-                .and_then(|happening| self.react(happening, &mut events))
-            {
-                let cause = format!("{}: {failure}", self.cluster.connection.server);
-                events.extend(self.tracker.disconnect(cause, self.now()));
-                self.list_again(&failure);
+            if let Err(failure) = input.and_then(|input| self.react(input, &mut events)) {
+                events.extend(self.lose(&failure));
             }
             if !events.is_empty() {
                 return events;
@@ -128,190 +199,233 @@ impl<'a> Observer<'a> {
         }
     }
 
-    async fn wait(&mut self) -> Result<Happening, Failure> {
+    fn notice_pause(&mut self) {
+        let now = self.now();
+        if now - self.awake_at > PAUSE {
+            self.tracker.pause(self.awake_at..now);
+            // The pause is not the server's fault, so it counts against neither the read nor the watch.
+            self.reading = None;
+            self.lagging_since = None;
+            if let Link::Watching(watch) = &mut self.link {
+                watch.heard = Instant::now();
+            }
+        }
+        self.awake_at = now;
+    }
+
+    async fn wait(&mut self) -> Result<Input, Failure> {
         let link = async {
             match &mut self.link {
-                Link::Listing(pending) => pending.await.map(Happening::Listed),
-                Link::Opening(pending) => pending.await.map(Happening::Opened),
-                Link::Watching {
-                    reply,
-                    buffer,
-                    opened,
-                    heard,
-                } => {
-                    let silence = Duration::from_secs(WATCH_SECONDS) + PROMPT_ANSWER;
-                    let dead = |_| {
-                        Failure::Broken(format!(
-                            "the watch has been silent for {}s",
-                            silence.as_secs()
-                        ))
-                    };
-                    let Some(chunk) = tokio::time::timeout_at(*heard + silence, reply.chunk())
-                        .await
-                        .map_err(dead)??
-                    else {
-                        return Ok(Happening::Ended {
-                            early: opened.elapsed() < Duration::from_secs(1),
-                        });
-                    };
-                    buffer.extend_from_slice(&chunk);
-                    *heard = Instant::now();
-                    Ok(Happening::Delivered)
+                Link::Listing(pending) => pending.await.map(Input::Listed),
+                Link::Opening(pending) => Ok(Input::Opened(pending.await?.into())),
+                Link::Watching(watch) => {
+                    let is_open = watch.receive().await?;
+                    Ok(if is_open {
+                        Input::Delivered
+                    } else {
+                        Input::WatchEnded
+                    })
                 }
             }
         };
-        let check = async {
-            match &mut self.confirming {
-                Some(pending) => pending.await.map(Happening::Confirmed),
-                None => {
-                    sleep_until(self.next_check).await;
-                    Ok(Happening::Tick)
-                }
+        let read = async {
+            match &mut self.reading {
+                Some(reading) => (&mut reading.pending).await,
+                None => std::future::pending().await,
             }
         };
         tokio::select! {
-            happening = link => happening,
-            happening = check, if self.tracker.is_connected() => happening,
+            input = link => input,
+            input = read => input,
+            () = sleep_until(self.next_tick) => Ok(Input::Tick),
         }
     }
 
-    fn react(&mut self, happening: Happening, events: &mut Vec<WatchEvent>) -> Result<(), Failure> {
+    fn react(&mut self, input: Input, events: &mut Vec<WatchEvent>) -> Result<(), Failure> {
         let now = self.now();
-        match happening {
-            Happening::Listed(listing) => {
-                events.extend(self.tracker.list(listing.leases, listing.began, now));
-                self.resource_version = listing.resource_version;
-                self.watch();
+        match input {
+            Input::Listed(list) => {
+                events.extend(self.tracker.list(list.leases, list.began, now));
+                self.resource_version = list.resource_version;
+                self.current_at = now;
+                self.open_watch(SHORT_WATCH);
             }
-            Happening::Opened(reply) => self.link = Link::watching(reply),
-            Happening::Delivered => {
-                while let Some(line) = self.link.line() {
-                    self.deliver(&line, now, events)?;
-                }
+            Input::Opened(watch) => self.link = Link::Watching(watch),
+            Input::Delivered => self.take_changes(now, events)?,
+            Input::WatchEnded => self.watch_again()?,
+            Input::Confirmed(list) => self.confirm(&list, now, events)?,
+            Input::ServerAnswered => {
+                self.reading = None;
+                self.current_at = now;
             }
-            Happening::Ended { early: true } => {
-                return Err(Failure::Broken(
-                    "the server ended the watch at once".to_owned(),
-                ));
-            }
-            Happening::Ended { early: false } => {
-                self.backoff = Duration::ZERO;
-                self.watch();
-            }
-            Happening::Tick => self.confirm_what_is_due(now),
-            // A slow read may have sat out a stall, in which nobody could renew; holders get one more chance.
-            Happening::Confirmed(LeaseList { began, .. })
-                if now - began > SLOW_READ && !self.excused =>
-            {
-                (self.confirming, self.excused, self.next_check) =
-                    (None, true, Instant::now() + Duration::from_secs(3));
-            }
-            Happening::Confirmed(LeaseList { leases, began, .. }) => {
-                self.excused = false;
-                events.extend(self.tracker.confirm(&leases, began, now));
-                // A long read earns the server a long rest.
-                let rest = Duration::from_secs_f64(now - began).max(3 * TICK);
-                (self.confirming, self.next_check) = (None, Instant::now() + rest);
-                if self.tracker.due(began).is_empty() {
-                    self.lagging_since = None;
-                } else if now - *self.lagging_since.get_or_insert(now) > LONGEST_LAG {
-                    return Err(Failure::Broken(
-                        "the watch has fallen behind the server".to_owned(),
-                    ));
+            Input::Tick => {
+                self.next_tick = Instant::now() + TICK;
+                self.check_silence(now)?;
+                if self.tracker.is_connected() && self.reading.is_none() {
+                    self.start_reading(now);
                 }
             }
         }
         Ok(())
     }
 
-    fn deliver(
+    fn take_changes(&mut self, now: Seconds, events: &mut Vec<WatchEvent>) -> Result<(), Failure> {
+        let Link::Watching(watch) = &mut self.link else {
+            return Ok(());
+        };
+        while let Some(change) = watch.next_change()? {
+            match change {
+                // The server's cache sends bookmarks even while etcd is stalled.
+                LeaseChange::Bookmark(resource_version) => self.resource_version = resource_version,
+                LeaseChange::Deleted(lease) => {
+                    self.current_at = now;
+                    events.extend(self.tracker.delete(&lease.key, now));
+                    self.resource_version = lease.resource_version;
+                }
+                LeaseChange::Written(lease) => {
+                    self.current_at = now;
+                    self.resource_version.clone_from(&lease.resource_version);
+                    let judged = Judged::new(lease, Moment::at(self.cluster.clock.now()));
+                    events.extend(self.tracker.change(judged, now));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn watch_again(&mut self) -> Result<(), Failure> {
+        let Link::Watching(watch) = &self.link else {
+            return Ok(());
+        };
+        if watch.opened.elapsed() < Duration::from_secs(1) {
+            return Err(Failure::Broken(
+                "the server ended the watch at once".to_owned(),
+            ));
+        }
+        let was_busy = watch.longest_silence < SHORT_WATCH / 2;
+        self.backoff = Duration::ZERO;
+        self.open_watch(if self.allows_long_watches && was_busy {
+            LONG_WATCH
+        } else {
+            SHORT_WATCH
+        });
+        Ok(())
+    }
+
+    fn check_silence(&mut self, now: Seconds) -> Result<(), Failure> {
+        let Link::Watching(watch) = &self.link else {
+            return Ok(());
+        };
+        let silence = watch.heard.elapsed();
+        if watch.length == LONG_WATCH && silence > SHORT_WATCH {
+            // The Leases have gone quiet or the connection is dead. A short watch tells which.
+            self.tracker.pause(now - silence.as_secs_f64()..now);
+            self.open_watch(SHORT_WATCH);
+        } else if silence > SHORT_WATCH + PROMPT_ANSWER {
+            return Err(Failure::Broken(format!(
+                "the watch has been silent for {}s",
+                silence.as_secs()
+            )));
+        }
+        Ok(())
+    }
+
+    fn start_reading(&mut self, now: Seconds) {
+        let cluster = self.cluster;
+        let policy = TimeoutPolicy::OneTryFor(PROMPT_ANSWER);
+        let due = self.scope_of_due(now);
+        if due.is_none() {
+            self.lagging_since = None;
+            self.excused = false;
+        }
+        let pending = match due {
+            Some(scope) if now >= self.next_confirmation => async move {
+                cluster
+                    .list(&scope, Detail::Record, policy)
+                    .await
+                    .map(Input::Confirmed)
+            }
+            .boxed_local(),
+            _ if self.checks_server && now - self.current_at > QUIET => {
+                let call = Call::new(
+                    self.scope
+                        .collection()
+                        .list(&self.scope.list_params().limit(1)),
+                );
+                async move {
+                    cluster
+                        .exchange(&call?, policy, Reply::json::<IgnoredAny>)
+                        .await?;
+                    Ok(Input::ServerAnswered)
+                }
+                .boxed_local()
+            }
+            _ => return,
+        };
+        self.reading = Some(Reading {
+            began: now,
+            pending,
+        });
+    }
+
+    /// One read covers all the Leases that are due, and is as narrow as they allow.
+    fn scope_of_due(&self, now: Seconds) -> Option<Scope> {
+        match self.tracker.due(now)[..] {
+            [] => None,
+            [only] => Some(
+                Scope::default()
+                    .in_namespace(Some(&only.namespace))
+                    .named(&only.name),
+            ),
+            [first, .., last] if first.namespace == last.namespace => {
+                Some(self.scope.in_namespace(Some(&first.namespace)))
+            }
+            _ => Some(self.scope.clone()),
+        }
+    }
+
+    fn confirm(
         &mut self,
-        line: &[u8],
+        list: &LeaseList,
         now: Seconds,
         events: &mut Vec<WatchEvent>,
     ) -> Result<(), Failure> {
-        #[derive(Deserialize)]
-        struct Change<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
+        let took = now - list.began;
+        self.reading = None;
+        self.current_at = now;
+        // A slow read may have waited through a stall, in which nobody could renew. Holders get one more chance.
+        if took > SLOW_READ && !self.excused {
+            self.excused = true;
+            self.next_confirmation = now + 3.0;
+            return Ok(());
         }
-        #[derive(Deserialize)]
-        struct Bookmark {
-            metadata: ListMeta,
-        }
-        let change: Change = serde_json::from_slice(line).map_err(Failure::garbled)?;
-        let object = change.object.get();
-        match change.r#type {
-            "ERROR" => {
-                let Status { code, message, .. } =
-                    serde_json::from_str(object).map_err(Failure::garbled)?;
-                return Err(Failure::Status {
-                    code: StatusCode::from_u16(code).map_err(Failure::garbled)?,
-                    message,
-                    retry_after: None,
-                });
-            }
-            "BOOKMARK" => {
-                self.resource_version = serde_json::from_str::<Bookmark>(object)
-                    .map_err(Failure::garbled)?
-                    .metadata
-                    .resource_version
-                    .unwrap_or_default()
-            }
-            kind => {
-                let lease = Lease::from_json(object).map_err(Failure::garbled)?;
-                self.resource_version.clone_from(&lease.resource_version);
-                if kind == "DELETED" {
-                    events.extend(self.tracker.delete(&lease.key, now));
-                } else {
-                    events.extend(self.tracker.change(
-                        Judged::new(lease, Moment::at(self.cluster.clock.now())),
-                        now,
-                    ));
-                }
-            }
+        self.excused = false;
+        events.extend(self.tracker.confirm(&list.leases, list.began, now));
+        // The server gets a rest as long as the read took.
+        self.next_confirmation = now + took.max(0.3);
+        if self.tracker.due(list.began).is_empty() {
+            self.lagging_since = None;
+        } else if now - *self.lagging_since.get_or_insert(now) > LONGEST_LAG {
+            return Err(Failure::Broken(
+                "the watch has fallen behind the server".to_owned(),
+            ));
         }
         Ok(())
     }
 
-    /// One read for all of them, as narrow as they allow.
-    fn confirm_what_is_due(&mut self, now: Seconds) {
-        self.next_check = Instant::now() + TICK;
-        let scope = match self.tracker.due(now)[..] {
-            [] => return (self.lagging_since, self.excused) = (None, false),
-            [only] => Scope::default()
-                .in_namespace(Some(&only.namespace))
-                .named(&only.name),
-            [first, .., last] if first.namespace == last.namespace => {
-                self.scope.in_namespace(Some(&first.namespace))
-            }
-            _ => self.scope.clone(),
-        };
-        let cluster = self.cluster;
-        let read = async move {
-            cluster
-                .list(
-                    &scope,
-                    Detail::Record,
-                    TimeoutPolicy::OneTryFor(PROMPT_ANSWER),
-                )
-                .await
-        };
-        self.confirming = Some(Box::pin(read));
-    }
-
-    fn watch(&mut self) {
+    fn open_watch(&mut self, length: Duration) {
         let cluster = self.cluster;
         let scope = self.scope.clone();
         let resource_version = self.resource_version.clone();
-        let timeout_policy = TimeoutPolicy::OneTryFor(PROMPT_ANSWER);
-        let open =
-            async move { open_watch(cluster, &scope, &resource_version, timeout_policy).await };
-        self.link = Link::Opening(Box::pin(open));
+        let policy = TimeoutPolicy::OneTryFor(PROMPT_ANSWER);
+        let open = async move {
+            LeaseWatch::open(cluster, &scope, &resource_version, length, policy).await
+        };
+        self.link = Link::Opening(open.boxed_local());
     }
 
-    fn list_again(&mut self, failure: &Failure) {
+    /// Drops the watch, and lists again after a pause.
+    fn lose(&mut self, failure: &Failure) -> Option<WatchEvent> {
         // A server that needs longer for a list gets it, but a swallowed request is not waited on for long.
         let limit = match failure {
             Failure::TimedOut(limit) if matches!(self.link, Link::Listing(_)) => self
@@ -322,68 +436,37 @@ impl<'a> Observer<'a> {
             _ => 2 * PROMPT_ANSWER,
         };
         self.backoff = (self.backoff * 2).clamp(Duration::from_millis(250), LONGEST_BACKOFF);
-        let asked = if let Failure::Status {
+        let mut pause = self.backoff.mul_f64(0.75 + fastrand::f64() / 4.0);
+        if let Failure::Status {
             retry_after: Some(asked),
             ..
         } = failure
         {
-            *asked
-        } else {
-            Duration::ZERO
-        };
-        let pause = self
-            .backoff
-            .mul_f64(0.75 + fastrand::f64() / 4.0)
-            .max(asked);
-        let (cluster, scope, refused) = (
-            self.cluster,
-            self.scope.clone(),
-            failure.is(StatusCode::UNAUTHORIZED),
-        );
-        (self.confirming, self.lagging_since) = (None, None);
-        self.link = Link::Listing(Box::pin(async move {
+            pause = pause.max(*asked);
+        }
+        let cluster = self.cluster;
+        let scope = self.scope.clone();
+        let credentials_were_refused = failure.is(StatusCode::UNAUTHORIZED);
+        let list = async move {
             tokio::time::sleep(pause).await;
-            cluster.connection.start_afresh(refused).await;
+            cluster
+                .connection
+                .start_afresh(credentials_were_refused)
+                .await;
             cluster
                 .list(&scope, Detail::Record, TimeoutPolicy::OneTryFor(limit))
                 .await
-        }));
-    }
-}
-
-impl Link<'_> {
-    fn watching(reply: Reply) -> Self {
-        Self::Watching {
-            reply,
-            buffer: BytesMut::new(),
-            opened: Instant::now(),
-            heard: Instant::now(),
-        }
-    }
-
-    fn line(&mut self) -> Option<BytesMut> {
-        let Self::Watching { buffer, .. } = self else {
-            return None;
         };
-        memchr::memchr(b'\n', buffer).map(|end| buffer.split_to(end + 1))
+        self.link = Link::Listing(list.boxed_local());
+        self.reading = None;
+        self.lagging_since = None;
+        if !self.checks_server && self.tracker.is_connected() {
+            // Without checks, a quiet watch was believed until now.
+            self.current_at = self
+                .current_at
+                .max(self.now() - PROMPT_ANSWER.as_secs_f64());
+        }
+        let cause = format!("{}: {failure}", cluster.connection.server);
+        self.tracker.disconnect(cause, self.current_at)
     }
-}
-
-async fn open_watch(
-    cluster: &Cluster,
-    scope: &Scope,
-    resource_version: &str,
-    timeout_policy: TimeoutPolicy,
-) -> Result<Reply, Failure> {
-    let selectors = scope.list_params();
-    let params = WatchParams {
-        label_selector: selectors.label_selector,
-        field_selector: selectors.field_selector,
-        timeout: Some(WATCH_SECONDS as u32),
-        ..WatchParams::default()
-    };
-    let call = Call::watch(&scope.collection(), &params, resource_version)?;
-    cluster
-        .exchange(&call, timeout_policy, async |reply| Ok(reply))
-        .await
 }

@@ -121,7 +121,16 @@ async fn follow(ui: &Ui, sources: &Sources, query: &Query, options: &ListOptions
     let source = sources.cluster()?;
     let cluster = source.require_cluster()?;
     if json || !ui.style().is_terminal {
-        return watch::stream(ui, cluster, query, json, false).await;
+        return watch::stream(
+            ui,
+            cluster,
+            query,
+            &watch::StreamOptions {
+                json,
+                ..Default::default()
+            },
+        )
+        .await;
     }
     let (watched, observer, _) = watch::start(ui, cluster, query, live::HISTORY).await?;
     live::run(ui, cluster, &watched, observer, options, COLUMNS).await

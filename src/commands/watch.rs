@@ -1,21 +1,24 @@
+use std::time::Duration;
+
 use crate::cluster::client::Cluster;
 use crate::cluster::leases::Detail;
 use crate::cluster::observer::Observer;
+use crate::commands::connection::duration;
 use crate::commands::output::JsonOnly;
 use crate::commands::report;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Exit, Result};
-use crate::lease::tracker::events::{WatchEvent, WatchEventKind};
+use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
 use crate::render::event;
 use crate::source::holders::{Search, look_up};
 use crate::source::query::{HolderLookup, Query};
 use crate::source::watched::Watched;
-use crate::ui::Ui;
+use crate::ui::{Ui, pipe};
 
 const WIDEST_NAME_COLUMN: usize = 60;
 
-/// Stream what happens to Leases: handovers, lapses, delays
+/// Stream what happens to Leases: handovers, expiries and delays
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease watch -A --type=Election
@@ -27,6 +30,12 @@ pub struct Args {
     /// Show every renewal too
     #[arg(long)]
     renewals: bool,
+    /// Do not list the Leases that exist at the start
+    #[arg(long)]
+    watch_only: bool,
+    /// Stop after this long; 0 for no limit
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration)]
+    timeout: Duration,
     /// Print each event as one line of JSON
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<JsonOnly>,
@@ -36,20 +45,96 @@ pub struct Args {
     selection: Selection,
 }
 
+#[derive(Default)]
+pub(super) struct StreamOptions {
+    pub json: bool,
+    pub renewals: bool,
+    /// Leaves out the `Listed` events.
+    pub watch_only: bool,
+    pub timeout: Option<Duration>,
+}
+
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     args.saved.check("watch")?;
     let query = args
         .selection
         .query(&args.names, Detail::Record, HolderLookup::None);
+    let options = StreamOptions {
+        json: args.output.is_some(),
+        renewals: args.renewals,
+        watch_only: args.watch_only,
+        timeout: Some(args.timeout).filter(|timeout| !timeout.is_zero()),
+    };
     let source = sources.cluster()?;
-    stream(
-        ui,
-        source.require_cluster()?,
-        &query,
-        args.output.is_some(),
-        args.renewals,
-    )
-    .await
+    stream(ui, source.require_cluster()?, &query, &options).await
+}
+
+/// Ends with an interrupt, an error at the start, the timeout, or the reader of stdout.
+pub(super) async fn stream(
+    ui: &Ui,
+    cluster: &Cluster,
+    query: &Query,
+    options: &StreamOptions,
+) -> Result<Exit> {
+    let started = start(ui, cluster, query, 0).await?;
+    tokio::select! {
+        // The first events are printed even if the timeout is very short.
+        biased;
+        printed = print_events(ui, cluster, started, options) => printed?,
+        () = pipe::reader_gone() => {}
+        () = tokio::time::sleep(options.timeout.unwrap_or_default()), if options.timeout.is_some() => {}
+    }
+    Ok(Exit::Done)
+}
+
+async fn print_events(
+    ui: &Ui,
+    cluster: &Cluster,
+    (watched, mut observer, mut events): (Watched, Observer<'_>, Vec<WatchEvent>),
+    options: &StreamOptions,
+) -> Result<()> {
+    let mut name_width = 0;
+    loop {
+        events.retain(|event| match event.kind {
+            WatchEventKind::Renewed => options.renewals,
+            WatchEventKind::Listed => !options.watch_only,
+            _ => true,
+        });
+        select(cluster, &watched, &mut events).await;
+        for event in &mut events {
+            let came_or_went = matches!(
+                event.kind,
+                WatchEventKind::Created | WatchEventKind::Deleted
+            );
+            if came_or_went && !watched.query.label_selector.is_empty() {
+                event.detail = EventDetail::MayBeRelabelled;
+            }
+            if let Some(judged) = &event.subject {
+                name_width = judged
+                    .lease
+                    .key
+                    .to_string()
+                    .len()
+                    .clamp(name_width, WIDEST_NAME_COLUMN);
+            }
+        }
+        if !events.is_empty() {
+            let now = cluster.clock.now();
+            ui.print(|out| {
+                events.iter().try_for_each(|event| {
+                    if options.json {
+                        event::write_json(out, now, event)
+                    } else {
+                        event::write_text(out, now, event, name_width)
+                    }
+                })
+            })?;
+        }
+        if ui.stdout_has_failed() {
+            return Ok(());
+        }
+        events = observer.next().await;
+    }
 }
 
 /// Starts watching, and says what does not exist yet.
@@ -59,7 +144,8 @@ pub(super) async fn start<'a>(
     query: &Query,
     history: usize,
 ) -> Result<(Watched, Observer<'a>, Vec<WatchEvent>)> {
-    let (watched, observer, events) = Watched::start(cluster, query, history).await?;
+    let (watched, mut observer, events) = Watched::start(cluster, query, history).await?;
+    observer.check_server_when_quiet();
     let namespace = watched.namespace.as_deref();
     let keys = || {
         observer
@@ -76,55 +162,6 @@ pub(super) async fn start<'a>(
         report::nothing_found(ui, query, namespace, "Leases");
     }
     Ok((watched, observer, events))
-}
-
-/// Ends only with an interrupt or an error.
-pub(super) async fn stream(
-    ui: &Ui,
-    cluster: &Cluster,
-    query: &Query,
-    json: bool,
-    renewals: bool,
-) -> Result<Exit> {
-    let (watched, mut observer, mut events) = start(ui, cluster, query, 0).await?;
-    let mut name_width = 0;
-    loop {
-        events.retain(|event| renewals || event.kind != WatchEventKind::Renewed);
-        select(cluster, &watched, &mut events).await;
-        if !query.label_selector.is_empty() {
-            for event in events.iter_mut().filter(|event| {
-                matches!(
-                    event.kind,
-                    WatchEventKind::Created | WatchEventKind::Deleted
-                )
-            }) {
-                event.message += " (or only its labels changed)";
-            }
-        }
-        if !events.is_empty() {
-            let now = cluster.clock.now();
-            let keys = events
-                .iter()
-                .filter_map(|event| Some(&event.subject.as_ref()?.lease.key));
-            name_width = keys
-                .map(|key| key.to_string().len())
-                .fold(name_width, usize::max)
-                .min(WIDEST_NAME_COLUMN);
-            ui.print(|out| {
-                events.iter().try_for_each(|it| {
-                    if json {
-                        event::write_json(out, now, it)
-                    } else {
-                        event::write_text(out, now, it, name_width)
-                    }
-                })
-            })?;
-        }
-        if ui.stdout_has_failed() {
-            return Ok(Exit::Done);
-        }
-        events = observer.next().await;
-    }
 }
 
 /// Keeps the events of Leases that are selected, or were until that event.

@@ -9,6 +9,9 @@ use jiff::civil::{DateTime, date};
 use jiff::fmt::temporal::Pieces;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+/// A reading of the local monotonic clock, or a span of it.
+pub type Seconds = f64;
+
 pub const MINUTE: i64 = 60;
 pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;

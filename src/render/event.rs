@@ -4,8 +4,13 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::lease::time::Time;
-use crate::lease::tracker::events::{WatchEvent, WatchEventKind};
+use crate::lease::clue::Clue;
+use crate::lease::identity;
+use crate::lease::judged::Judged;
+use crate::lease::time::{Time, age};
+use crate::render::advice;
+
+use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
 use crate::lease::verdict::State;
 use crate::render::escape::escape;
 use crate::render::json;
@@ -42,7 +47,7 @@ pub fn write_json(out: &mut dyn Write, time: Time, event: &WatchEvent) -> io::Re
         holder_identity: subject.and_then(|judged| judged.lease.holder()),
         previous_holder_identity: event.previous_holder.as_deref(),
         seconds_since_renewal: subject.and_then(|judged| judged.verdict.age()),
-        message: &event.message,
+        message: &message(event),
     };
     json::write_line(out, &line)
 }
@@ -65,7 +70,139 @@ pub fn write_text(
         "{time}  {:12}  {}{}",
         <&str>::from(event.kind),
         about.unwrap_or_default(),
-        event.message
+        message(event)
     );
     writeln!(out, "{}", escape(line.trim_end()))
+}
+
+/// What an event's kind and its Lease's name and state do not say.
+pub fn message(event: &WatchEvent) -> String {
+    let Some(judged) = &event.subject else {
+        return match &event.detail {
+            EventDetail::Failure(cause) => cause.clone(),
+            EventDetail::Outage(length) => format!("after {}", age(*length as i64)),
+            _ => String::new(),
+        };
+    };
+    let holder = judged.lease.holder().map(shown);
+    let previous = event.previous_holder.as_deref().map(shown);
+    match (event.kind, &event.detail) {
+        (WatchEventKind::Resumed, EventDetail::Renewal { gap, .. }) => {
+            format!("renewed after {} of silence", age(*gap as i64))
+        }
+        (
+            WatchEventKind::Delayed,
+            EventDetail::Renewal {
+                gap,
+                usual: Some(usual),
+            },
+        ) => format!("renewed after {gap:.1}s; usually {usual:.1}s"),
+        (_, EventDetail::Renewal { gap, .. }) => format!("after {gap:.1}s"),
+        (WatchEventKind::Acquired, _) => acquired(event, judged),
+        (WatchEventKind::Released, _) => previous
+            .map(|previous| format!("was held by {previous}"))
+            .unwrap_or_default(),
+        (WatchEventKind::Fenced, _) => format!(
+            "a forced release is displacing {}",
+            previous.as_deref().unwrap_or("its holder")
+        ),
+        (WatchEventKind::Deleted, detail) => {
+            holder
+                .map(|holder| format!("while held by {holder}"))
+                .unwrap_or_default()
+                + label_caveat(detail)
+        }
+        (_, detail) => summary(judged) + label_caveat(detail),
+    }
+}
+
+fn label_caveat(detail: &EventDetail) -> &'static str {
+    if *detail == EventDetail::MayBeRelabelled {
+        " (or only its labels changed)"
+    } else {
+        ""
+    }
+}
+
+fn summary(judged: &Judged) -> String {
+    let Some(holder) = judged.lease.holder() else {
+        return String::new();
+    };
+    let mut parts = vec![format!("held by {}", shown(holder))];
+    parts.extend(
+        judged
+            .verdict
+            .age()
+            .map(|seconds| format!("renewed {} ago", age(seconds))),
+    );
+    parts.extend(advice::note(judged));
+    parts.join(", ")
+}
+
+fn acquired(event: &WatchEvent, judged: &Judged) -> String {
+    let holder = judged.lease.holder().unwrap_or_default();
+    let place = |identity| {
+        Clue::in_identity(judged, identity).map_or(identity::short(identity), |clue| clue.name)
+    };
+    let from = match event.previous_holder.as_deref() {
+        None => String::new(),
+        Some(previous) if previous == holder => " again".to_owned(),
+        // Each start of a process has its own identity, but keeps its Pod's or host's name.
+        Some(previous) if place(previous) == place(holder) => {
+            ", which restarted and won again".to_owned()
+        }
+        Some(previous) => format!(" from {}", shown(previous)),
+    };
+    let when = match event.detail {
+        EventDetail::Vacancy(length) => {
+            format!(", after {} with nobody renewing it", age(length as i64))
+        }
+        EventDetail::Unwatched => ", while the watch was disconnected or paused".to_owned(),
+        _ => String::new(),
+    };
+    format!("by {}{from}{when}", shown(holder))
+}
+
+fn shown(identity: &str) -> String {
+    identity::abridged(identity::short(identity)).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::examples::{UUID, judged, lease};
+    use crate::lease::tracker::Tracker;
+
+    #[test]
+    fn a_handover_says_who_won_and_whether_that_is_a_restart() {
+        let restarted = format!("web-0_{}", UUID.replace('0', "1"));
+        let first = format!("web-0_{UUID}");
+        for (holders, expected) in [
+            (
+                vec!["web-1"],
+                "by web-1 from web-0, after 5s with nobody renewing it",
+            ),
+            (
+                vec![&restarted],
+                "by web-0, which restarted and won again, after 5s with nobody renewing it",
+            ),
+            (
+                vec!["", &first],
+                "by web-0 again, after 5s with nobody renewing it",
+            ),
+            (vec![""], "was held by web-0"),
+            (
+                vec!["kubectl-lease-fence_1"],
+                "a forced release is displacing web-0",
+            ),
+            (vec![&first], "after 5.0s"),
+        ] {
+            let mut tracker = Tracker::new(0);
+            tracker.list(vec![judged(lease(&first, 15, 0))], 0.0, 0.0);
+            let events = holders
+                .iter()
+                .flat_map(|holder| tracker.change(judged(lease(holder, 15, -5)), 5.0));
+            assert_eq!(message(&events.last().unwrap()), expected);
+        }
+    }
 }

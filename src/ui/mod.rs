@@ -4,6 +4,7 @@ mod background;
 pub mod interrupt;
 pub mod live;
 pub mod notices;
+pub mod pipe;
 pub mod progress;
 pub mod prompt;
 mod terminal;

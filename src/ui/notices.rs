@@ -26,6 +26,8 @@ pub fn show_notices(ui: &Ui, logs_requests: bool) -> Notify {
                 took,
             } => {
                 if logs_requests {
+                    // kube's builders leave these separators where a query has no parameters before them.
+                    let url = url.trim_end_matches('?').replace("?&", "?");
                     let status = status.map_or("no reply".to_owned(), |status| status.to_string());
                     ui.say(&format!(
                         "{method} {url} {status} in {} ms",

@@ -70,6 +70,7 @@ fn while_etcd_is_stopped_nothing_live_is_called_stale() {
     let watch = ns.spawn("watch -o json");
     watch.expect("Listed");
     lab.stall_etcd();
+    let stalled_at = std::time::Instant::now();
     let patient = ns.spawn("list --request-timeout=0");
     ns.run("list --request-timeout=3s")
         .exits(1)
@@ -78,9 +79,20 @@ fn while_etcd_is_stopped_nothing_live_is_called_stale() {
         .says(&lab.url());
     watch.expect("Disconnected");
     assert_eq!(events(&watch), ["Listed lock", "Disconnected"]);
+    let stalled_for = stalled_at.elapsed().as_secs();
     lab.resume_etcd();
     patient.finish().exits(0).prints("Held");
     watch.expect("Reconnected");
+    sleep(1.0);
+    assert!(!watch.stdout().contains("Stale"), "{}", watch.stdout());
+    let reported = regex::Regex::new(r#""message":"after (\d+)s""#).unwrap();
+    let reported: u64 = reported.captures(&watch.stdout()).unwrap()[1]
+        .parse()
+        .unwrap();
+    assert!(
+        reported + 1 >= stalled_for,
+        "{reported}s for a stall of {stalled_for}s"
+    );
 }
 
 #[test]

@@ -213,3 +213,48 @@ fn a_read_that_sat_out_a_stall_does_not_confirm_a_lapse() {
         ["Listed lock", "Renewed lock", "Stale lock"]
     );
 }
+
+#[test]
+fn a_pause_of_the_plugin_is_no_delay_of_the_holder() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "a", 600, 0));
+    let watch = ns.spawn("watch --renewals");
+    watch.expect("Listed");
+    let renew = |times| {
+        for _ in 0..times {
+            ns.patch_spec("lock", json!({"renewTime": ago(0)}));
+            sleep(0.3);
+        }
+    };
+    renew(5);
+    watch.signal(Signal::SIGSTOP);
+    renew(15);
+    watch.signal(Signal::SIGCONT);
+    renew(5);
+    ns.delete_lease("lock");
+    watch.expect("Deleted");
+    let printed = watch.stdout();
+    assert_eq!(printed.matches("Renewed").count(), 25, "{printed}");
+    assert!(!printed.contains("Disconnected"), "{printed}");
+}
+
+#[test]
+fn it_ends_at_its_timeout_and_when_its_reader_does() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "a", HOUR, 0));
+    ns.run("watch --timeout=1s").exits(0).prints("Listed");
+    ns.run("watch --timeout=1s --watch-only")
+        .exits(0)
+        .lacks("Listed");
+    let pipeline = format!(
+        "-c 'kubectl-lease watch -n {} -o json | grep -m1 Listed'",
+        ns.name
+    );
+    let mut shell = ns.lab.command("/bin/sh", &pipeline);
+    ns.lab
+        .workspace
+        .spawn(&mut shell)
+        .finish()
+        .exits(0)
+        .prints("Listed");
+}

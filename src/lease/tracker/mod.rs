@@ -1,6 +1,7 @@
 //! Follows a set of Leases over time, and turns what is seen into events.
 
 pub mod events;
+mod gaps;
 #[cfg(test)]
 mod tests;
 mod tracked;
@@ -10,25 +11,25 @@ use std::ops::Range;
 
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
-use crate::lease::time::age;
-use crate::lease::tracker::events::{WatchEvent, WatchEventKind};
+pub use crate::lease::time::Seconds;
+use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
 use crate::lease::tracker::tracked::Arrival;
 pub use crate::lease::tracker::tracked::Tracked;
 use crate::lease::verdict::State;
-use crate::render::advice;
 
-/// A reading of the local monotonic clock, or a span of it.
-pub type Seconds = f64;
-
-const OUTAGES_KEPT: usize = 64;
+const BLIND_SPANS_KEPT: usize = 64;
 
 pub struct Tracker {
     leases: BTreeMap<Key, Tracked>,
     /// How many renewals are remembered for each Lease.
     history: usize,
     listed: bool,
-    /// The last one has no end while the connection is lost.
-    outages: VecDeque<Range<Seconds>>,
+    /// When the connection was last known to work, while it is lost.
+    lost_since: Option<Seconds>,
+    /// Past outages, and pauses of this process.
+    blind_spans: VecDeque<Range<Seconds>>,
+    /// Changes that arrive before this time may have waited through a pause.
+    untimed_until: Seconds,
 }
 
 impl Tracker {
@@ -37,7 +38,9 @@ impl Tracker {
             leases: BTreeMap::new(),
             history,
             listed: false,
-            outages: VecDeque::new(),
+            lost_since: None,
+            blind_spans: VecDeque::new(),
+            untimed_until: Seconds::NEG_INFINITY,
         }
     }
 
@@ -49,18 +52,14 @@ impl Tracker {
         self.leases.get(key)
     }
 
-    pub fn was_lost_after(&self, at: Seconds) -> bool {
-        self.outages.back().is_some_and(|outage| outage.start > at)
-    }
-
     pub fn is_connected(&self) -> bool {
-        self.outages
-            .back()
-            .is_none_or(|outage| outage.end.is_finite())
+        self.lost_since.is_none()
     }
 
+    /// Whether the connection was lost at that time, or this process was paused.
     pub fn was_blind(&self, at: Seconds) -> bool {
-        self.outages.iter().any(|outage| outage.contains(&at))
+        self.lost_since.is_some_and(|since| at >= since)
+            || self.blind_spans.iter().any(|span| span.contains(&at))
     }
 
     /// A Lease as it should be shown now.
@@ -75,57 +74,66 @@ impl Tracker {
     /// Takes a complete, consistent list that was asked for at `began`.
     pub fn list(&mut self, leases: Vec<Judged>, began: Seconds, at: Seconds) -> Vec<WatchEvent> {
         let mut events = Vec::new();
-        if let Some(outage) = self
-            .outages
-            .back_mut()
-            .filter(|outage| outage.end.is_infinite())
-        {
-            outage.end = at;
+        let mut outage = None;
+        if let Some(since) = self.lost_since.take() {
+            self.add_blind_span(since..at);
+            outage = Some(at - since);
             events.push(WatchEvent::connection(
                 WatchEventKind::Reconnected,
-                format!("after {}", age((at - outage.start) as i64)),
+                EventDetail::Outage(at - since),
             ));
         }
-        let mut old = std::mem::take(&mut self.leases);
+        let mut unlisted = std::mem::take(&mut self.leases);
         for judged in leases {
             let key = judged.lease.key.clone();
-            self.leases.extend(old.remove_entry(&key));
-            self.take(judged, Arrival::Listed, began, &mut events);
-            events.extend(
-                self.leases
-                    .get_mut(&key)
-                    .and_then(|tracked| tracked.expire(began, at)),
-            );
+            self.leases.extend(unlisted.remove_entry(&key));
+            events.extend(self.take(judged, Arrival::Untimed, outage, began));
+            if let Some(tracked) = self.leases.get_mut(&key) {
+                if let Some(outage) = outage {
+                    tracked.excuse(outage, at);
+                }
+                events.extend(tracked.expire(began, at));
+            }
         }
-        events.extend(old.into_values().map(|tracked| tracked.deleted(at)));
+        events.extend(unlisted.into_values().map(|tracked| tracked.deleted(at)));
         self.listed = true;
         events
     }
 
     /// Takes a Lease that the watch delivered as added or changed.
     pub fn change(&mut self, judged: Judged, at: Seconds) -> Vec<WatchEvent> {
-        let mut events = Vec::new();
-        self.take(judged, Arrival::Watched, at, &mut events);
-        events
+        let arrival = if at < self.untimed_until {
+            Arrival::Untimed
+        } else {
+            Arrival::Watched
+        };
+        self.take(judged, arrival, None, at)
     }
 
     pub fn delete(&mut self, key: &Key, at: Seconds) -> Option<WatchEvent> {
         self.leases.remove(key).map(|tracked| tracked.deleted(at))
     }
 
-    /// `None` if the connection was already known to be lost.
-    pub fn disconnect(&mut self, cause: String, at: Seconds) -> Option<WatchEvent> {
+    /// `since` is when the connection was last known to work. There is no event if it was lost already.
+    pub fn disconnect(&mut self, cause: String, since: Seconds) -> Option<WatchEvent> {
         if !self.is_connected() {
             return None;
         }
-        if self.outages.len() == OUTAGES_KEPT {
-            self.outages.pop_front();
-        }
-        self.outages.push_back(at..Seconds::INFINITY);
-        Some(WatchEvent::connection(WatchEventKind::Disconnected, cause))
+        self.lost_since = Some(since);
+        Some(WatchEvent::connection(
+            WatchEventKind::Disconnected,
+            EventDetail::Failure(cause),
+        ))
     }
 
-    /// The Leases that have been silent past their term. Silence proves nothing until [`Tracker::confirm`].
+    /// Nothing was read from the watch during `span`. What it delivers next has been waiting, so its
+    /// arrival says nothing of when it was written. A longer pause leaves more to catch up on.
+    pub fn pause(&mut self, span: Range<Seconds>) {
+        self.untimed_until = span.end + 1.0 + ((span.end - span.start) / 20.0).min(5.0);
+        self.add_blind_span(span);
+    }
+
+    /// The Leases that have been silent past their duration. Silence proves nothing until [`Tracker::confirm`].
     pub fn due(&self, at: Seconds) -> Vec<&Key> {
         self.leases
             .iter()
@@ -136,42 +144,50 @@ impl Tracker {
 
     /// Takes a consistent read that was asked for at `began`, and calls Stale what was due then and is unchanged.
     pub fn confirm(&mut self, read: &[Judged], began: Seconds, at: Seconds) -> Vec<WatchEvent> {
-        let expire = |Judged { lease, .. }: &Judged| {
-            let tracked = self
-                .leases
-                .get_mut(&lease.key)
-                .filter(|tracked| tracked.resource_version() == lease.resource_version)?;
-            tracked.expire(began, at)
-        };
-        read.iter().filter_map(expire).collect()
+        let mut events = Vec::new();
+        for Judged { lease, .. } in read {
+            if let Some(tracked) = self.leases.get_mut(&lease.key)
+                && tracked.last_seen().lease.resource_version == lease.resource_version
+            {
+                events.extend(tracked.expire(began, at));
+            }
+        }
+        events
     }
 
+    fn add_blind_span(&mut self, span: Range<Seconds>) {
+        if self.blind_spans.len() == BLIND_SPANS_KEPT {
+            self.blind_spans.pop_front();
+        }
+        self.blind_spans.push_back(span);
+    }
+
+    /// `outage` is the length of the one that has just ended, if one has.
     fn take(
         &mut self,
         judged: Judged,
         arrival: Arrival,
+        outage: Option<Seconds>,
         at: Seconds,
-        events: &mut Vec<WatchEvent>,
-    ) {
-        let key = &judged.lease.key;
-        if let Some(tracked) = self
-            .leases
-            .get_mut(key)
-            .filter(|tracked| tracked.uid() == judged.lease.uid)
+    ) -> Vec<WatchEvent> {
+        let key = judged.lease.key.clone();
+        if let Some(tracked) = self.leases.get_mut(&key)
+            && tracked.last_seen().lease.uid == judged.lease.uid
         {
-            return events.extend(tracked.update(judged, arrival, at, self.history));
+            return Vec::from_iter(tracked.update(judged, arrival, at, self.history));
         }
-        events.extend(self.delete(key, at));
+        let mut events = Vec::from_iter(self.delete(&key, at));
+        let mut tracked = Tracked::new(judged, at);
+        if let Some(outage) = outage {
+            tracked.doubt_staleness(outage, at);
+        }
         let kind = if self.listed {
             WatchEventKind::Created
         } else {
             WatchEventKind::Listed
         };
-        events.push(WatchEvent::about(
-            kind,
-            judged.clone(),
-            advice::summary(&judged),
-        ));
-        self.leases.insert(key.clone(), Tracked::new(judged, at));
+        events.push(WatchEvent::about(kind, tracked.at(at), EventDetail::None));
+        self.leases.insert(key, tracked);
+        events
     }
 }

@@ -29,43 +29,6 @@ fn kinds(events: impl IntoIterator<Item = WatchEvent>) -> Vec<WatchEventKind> {
 }
 
 #[test]
-fn each_write_gives_the_event_that_it_means() {
-    let mut tracker = started();
-    for (holder, at, kind, previous, message) in [
-        ("a", 2, Renewed, None, "after 2.0s"),
-        ("a", 4, Renewed, None, "after 2.0s"),
-        ("a", 11, Delayed, None, "renewed after 7.0s; usually 2.0s"),
-        (
-            "kubectl-lease-fence_1",
-            12,
-            Fenced,
-            Some("a"),
-            "a forced release is displacing a",
-        ),
-        ("", 29, Released, Some("a"), "was held by a"),
-        (
-            "b",
-            31,
-            Acquired,
-            Some("a"),
-            "by b from a, after 20s with nobody renewing it",
-        ),
-    ] {
-        let [event] = &tracker.change(written(holder, at), at as f64)[..] else {
-            panic!("not one event")
-        };
-        assert_eq!(
-            (
-                event.kind,
-                event.previous_holder.as_deref(),
-                &*event.message
-            ),
-            (kind, previous, message)
-        );
-    }
-}
-
-#[test]
 fn stale_needs_an_unchanged_read_that_began_after_the_lapse() {
     let mut tracker = started();
     assert_eq!((tracker.due(17.0).len(), tracker.due(17.1).len()), (0, 1));
@@ -140,15 +103,7 @@ fn a_new_list_reports_what_happened_in_the_dark() {
     ];
     assert_eq!(
         kinds(tracker.list(list, 60.0, 60.0)),
-        [
-            Reconnected,
-            Stale,
-            Renewed,
-            Acquired,
-            Deleted,
-            Created,
-            Deleted
-        ]
+        [Reconnected, Renewed, Acquired, Deleted, Created, Deleted]
     );
     assert!(tracker.was_blind(30.0) && !tracker.was_blind(61.0));
 }
@@ -161,5 +116,96 @@ fn memory_does_not_grow_with_renewals() {
     assert_eq!(
         [995.5, 900.5].map(|instant| tracked.gap_around(instant, 999.0)),
         [Some(1.0), None]
+    );
+}
+
+#[test]
+fn each_write_gives_the_event_that_it_means() {
+    let mut tracker = started();
+    let renewal = |gap, usual| EventDetail::Renewal { gap, usual };
+    for (holder, at, kind, previous, detail) in [
+        ("a", 2, Renewed, None, renewal(2.0, None)),
+        ("a", 4, Renewed, None, renewal(2.0, None)),
+        ("a", 11, Delayed, None, renewal(7.0, Some(2.0))),
+        (
+            "kubectl-lease-fence_1",
+            12,
+            Fenced,
+            Some("a"),
+            EventDetail::None,
+        ),
+        ("", 29, Released, Some("a"), EventDetail::None),
+        ("b", 31, Acquired, Some("a"), EventDetail::Vacancy(20.0)),
+    ] {
+        let [event] = &tracker.change(written(holder, at), at as f64)[..] else {
+            panic!("not one event")
+        };
+        assert_eq!(
+            (event.kind, event.previous_holder.as_deref(), &event.detail),
+            (kind, previous, &detail)
+        );
+    }
+}
+
+#[test]
+fn a_fences_renewals_do_not_become_the_usual_interval() {
+    let mut tracker = started();
+    let before = [5, 10, 15].map(|at| ("a", at));
+    let fence = (16..46).map(|at| ("kubectl-lease-fence_1", at));
+    let after = [("", 46), ("b", 47), ("b", 52), ("b", 57)];
+    for (holder, at) in before.into_iter().chain(fence).chain(after) {
+        assert_ne!(
+            kinds(tracker.change(written(holder, at), at as f64)),
+            [Delayed],
+            "at {at}"
+        );
+    }
+    assert_eq!(tracker.leases().next().unwrap().usual_gap(), Some(5.0));
+}
+
+#[test]
+fn renewals_that_waited_through_a_pause_are_not_delays() {
+    let mut tracker = started();
+    [2, 4, 6]
+        .into_iter()
+        .for_each(|at| _ = tracker.change(written("a", at), at as f64));
+    tracker.pause(6.5..13.0);
+    for written_at in [8, 10, 12] {
+        let late = Judged::new(written("a", written_at).lease, Moment::at(NOW.plus(13)));
+        assert_eq!(kinds(tracker.change(late, 13.0)), [Renewed]);
+    }
+    assert_eq!(kinds(tracker.change(written("a", 15), 15.0)), [Renewed]);
+    assert!(
+        tracker
+            .leases()
+            .all(|tracked| tracked.gaps().all(|(_, gap)| gap == 2.0))
+    );
+    assert!(tracker.was_blind(10.0));
+    assert_eq!(kinds(tracker.change(written("a", 22), 22.0)), [Delayed]);
+}
+
+#[test]
+fn after_an_outage_a_holder_has_one_duration_to_renew() {
+    let silent = || Judged::new(written("a", 0).lease, Moment::at(NOW.plus(60)));
+    for mut tracker in [started(), Tracker::new(0)] {
+        tracker.disconnect("lost".into(), 1.0);
+        assert!(!kinds(tracker.list(vec![silent()], 60.0, 60.0)).contains(&Stale));
+        let tracked = tracker.leases().next().unwrap();
+        assert_eq!(tracker.view(tracked, 70.0).verdict.state, State::Unknown);
+        assert_eq!(kinds(tracker.confirm(&[silent()], 74.0, 74.0)), []);
+        assert_eq!(kinds(tracker.confirm(&[silent()], 75.0, 75.0)), [Stale]);
+    }
+}
+
+#[test]
+fn short_outages_do_not_hide_a_dead_holder() {
+    let mut tracker = started();
+    for at in [5.0, 10.0, 15.0] {
+        tracker.disconnect("lost".into(), at - 0.5);
+        tracker.list(vec![written("a", 0)], at, at);
+    }
+    assert_eq!(
+        kinds(tracker.confirm(&[written("a", 0)], 17.5, 17.5)),
+        [Stale]
     );
 }

@@ -31,7 +31,7 @@ pub fn strip(
             {
                 '?'
             }
-            None if instant >= watched.start && tracker.was_lost_after(instant) => '?',
+
             None => ' ',
             Some(gap) => bar(gap, usual, duration),
         }

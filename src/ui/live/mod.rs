@@ -59,7 +59,7 @@ pub async fn run(
             tokio::select! {
                 events = observer.next() => {
                     let lost = events.into_iter().rfind(|event| event.kind == WatchEventKind::Disconnected);
-                    trouble = lost.map(|event| event.message).or(trouble.take());
+                    trouble = lost.map(|event| crate::render::event::message(&event)).or(trouble.take());
                     continue;
                 }
                 input = screen.input() => match input {
