@@ -112,11 +112,14 @@ pub enum Program {
 pub enum Subcommand {
     Describe,
     Doctor,
+    Failover,
     List,
+    Manifest,
     Prune,
     Release,
     Stale,
     Timeline,
+    Undo,
     Watch,
 }
 

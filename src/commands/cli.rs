@@ -5,7 +5,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::{
     completion, describe, doctor, holder, list, manifest, prune, release, stale, timeline, version,
-    watch,
+    wait, watch,
 };
 use crate::render::command_line::PLUGIN;
 
@@ -33,6 +33,7 @@ pub enum Command {
     Describe(describe::Args),
     Stale(stale::Args),
     Watch(watch::Args),
+    Wait(wait::Args),
     Release(release::Args),
     Holder(holder::Args),
     Prune(prune::Args),

@@ -1,9 +1,9 @@
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
-use crate::render::manifest::rbac;
+use crate::render::manifest::{FAILOVER_POLICY, rbac};
 use crate::ui::Ui;
 
-/// Print a file to apply or save: rights, the exporter, alerts, k9s keys
+/// Print a file to apply or save: rights, the failover policy, the exporter, alerts, k9s keys
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease manifest reader | kubectl apply -f -
@@ -26,6 +26,8 @@ enum Manifest {
     Reader,
     /// The reader's rights, and those to release, fail over, undo and prune
     Operator,
+    /// The admission policy that lets failover choose the next leader
+    FailoverPolicy,
 }
 
 pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
@@ -46,6 +48,7 @@ pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             }
             rbac::role_to_grant("kubectl-lease-operator", role_namespace, &rules)
         }
+        Manifest::FailoverPolicy => FAILOVER_POLICY.to_owned(),
     };
     ui.print(|out| out.write_all(text.as_bytes()))?;
     Ok(Exit::Done)

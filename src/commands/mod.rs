@@ -19,6 +19,7 @@ mod spelling;
 mod stale;
 mod timeline;
 mod version;
+mod wait;
 mod watch;
 
 use std::ffi::OsString;
@@ -58,6 +59,7 @@ async fn dispatch(ui: &Ui, sources: &Sources, command: Command) -> Result<Exit> 
         Command::Describe(args) => describe::run(ui, sources, &args).await,
         Command::Holder(args) => holder::run(ui, sources, &args).await,
         Command::Watch(args) => watch::run(ui, sources, &args).await,
+        Command::Wait(args) => wait::run(ui, sources, &args).await,
         Command::Doctor(args) => doctor::run(ui, sources, &args).await,
         Command::Timeline(args) => timeline::run(ui, sources, &args),
         Command::Release(args) => release::run(ui, sources, &args).await,

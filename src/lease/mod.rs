@@ -1,6 +1,7 @@
 //! One Lease, and the rules about it. Everything here is a pure function of plain data: no I/O and no clock.
 
 pub mod clue;
+pub mod condition;
 #[cfg(test)]
 pub mod examples;
 pub mod filter;
@@ -12,6 +13,7 @@ pub mod name;
 pub mod pod;
 pub mod record;
 pub mod release_record;
+pub mod reservation;
 pub mod status;
 pub mod systems;
 pub mod time;

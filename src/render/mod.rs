@@ -16,4 +16,5 @@ pub mod recovery;
 pub mod style;
 pub mod table;
 pub mod timeline;
+pub mod wait;
 pub mod yaml;

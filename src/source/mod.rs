@@ -1,5 +1,6 @@
 //! Leases and all that is around them, from a cluster or from saved files. It prints nothing.
 
+pub mod awaited;
 pub mod dump;
 pub mod errors;
 pub mod evidence;

@@ -13,6 +13,7 @@ mod dumps;
 mod errors;
 mod failing_reads;
 mod failing_writes;
+mod failover;
 mod fence;
 mod harness;
 mod holders;
@@ -28,6 +29,7 @@ mod snapshots;
 mod templates;
 mod timeline;
 mod twins;
+mod wait;
 mod watch;
 
 /// What nearly every test needs.

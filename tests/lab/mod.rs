@@ -16,6 +16,7 @@ pub mod processes;
 pub mod programs;
 pub mod proxy;
 pub mod renewer;
+pub mod reservation;
 pub mod terminal;
 pub mod workload;
 

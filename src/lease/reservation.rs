@@ -1,0 +1,99 @@
+//! A reservation: until a deadline, only one chosen candidate may take the Lease.
+//!
+//! The Lease carries it, and the admission policy of `manifest failover-policy` enforces it. A policy
+//! stays installed while the plugin is upgraded, so this format cannot change:
+//!
+//! ```yaml
+//! labels:
+//!   kubectl-lease/reserved: "true"
+//! annotations:
+//!   kubectl-lease/reserved: cp-3 until 2026-01-31T12:00:15Z
+//! ```
+
+use serde_json::{Value, json};
+
+use crate::lease::record::Lease;
+use crate::lease::time::{MINUTE, Time};
+
+/// The name of both the label, which the policy selects by, and the annotation.
+pub const RESERVED: &str = "kubectl-lease/reserved";
+/// The policy ignores a deadline that is further away, so that a mistake cannot block an election for long.
+pub const LONGEST_RESERVATION: i64 = 10 * MINUTE;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reservation {
+    /// The name in the successor's identity: its Pod's, or with host networking its Node's.
+    pub target: String,
+    /// On the API server's clock. Only whole seconds are stored.
+    pub until: Time,
+}
+
+impl Reservation {
+    /// `None` unless the Lease has both the label and a well-formed annotation. It may have expired.
+    pub fn of(lease: &Lease) -> Option<Self> {
+        lease.labels.get(RESERVED)?;
+        let (target, until) = lease.annotations.get(RESERVED)?.split_once(" until ")?;
+        Some(Self {
+            target: target.to_owned(),
+            until: until.parse().ok()?,
+        })
+    }
+
+    /// Whether the policy, if it is installed, enforces this reservation at `now`.
+    pub fn is_in_force(&self, now: Time) -> bool {
+        (0..=LONGEST_RESERVATION).contains(&self.until.seconds_since(now))
+    }
+
+    /// The `metadata` of a merge patch that puts this reservation on a Lease.
+    pub fn metadata(&self) -> Value {
+        json!({
+            "labels": {RESERVED: "true"},
+            "annotations": {RESERVED: format!("{} until {}", self.target, self.until)},
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::examples::{NOW, lease};
+
+    fn read(label: Option<&str>, annotation: &str) -> Option<Reservation> {
+        let mut lease = lease("", 15, 0);
+        lease
+            .labels
+            .extend(label.map(|value| (RESERVED.into(), value.into())));
+        lease.annotations.insert(RESERVED.into(), annotation.into());
+        Reservation::of(&lease)
+    }
+
+    #[test]
+    fn the_stored_form_reads_and_is_written_the_same() {
+        let stored = "cp-3 until 2026-06-01T12:00:15Z";
+        let reservation = read(Some("true"), stored).unwrap();
+        assert_eq!(reservation.target, "cp-3");
+        assert_eq!(reservation.until, NOW.plus(15));
+        assert_eq!(
+            reservation.metadata(),
+            json!({"labels": {RESERVED: "true"}, "annotations": {RESERVED: stored}})
+        );
+    }
+
+    #[test]
+    fn half_a_reservation_is_none() {
+        assert_eq!(read(None, "cp-3 until 2026-06-01T12:00:15Z"), None);
+        assert_eq!(read(Some("true"), "cp-3"), None);
+        assert_eq!(read(Some("true"), "cp-3 until tomorrow"), None);
+    }
+
+    #[test]
+    fn it_is_in_force_up_to_a_deadline_that_is_near() {
+        for (seconds_left, in_force) in [(-1, false), (0, true), (600, true), (601, false)] {
+            let reservation = Reservation {
+                target: "cp-3".into(),
+                until: NOW.plus(seconds_left),
+            };
+            assert_eq!(reservation.is_in_force(*NOW), in_force, "{seconds_left}");
+        }
+    }
+}
