@@ -9,6 +9,7 @@ use crate::cluster::connection::Connection;
 use crate::cluster::connection::options::ConnectionOptions;
 use crate::cluster::notice::Notify;
 use crate::error::Result;
+use crate::lease::systems::Systems;
 
 /// The tool is used when the control plane is sick, so a bulk command must not flood it.
 const REQUESTS_AT_ONCE: usize = 48;
@@ -18,6 +19,7 @@ pub struct Cluster {
     pub clock: Clock,
     /// `--request-timeout`, or `None` for no limit.
     pub timeout: Option<Duration>,
+    pub systems: &'static Systems,
     pub(super) turns: Semaphore,
     pub(super) notify: Notify,
 }
@@ -30,6 +32,7 @@ impl Cluster {
             clock: Clock::new(),
             timeout: Some(options.request_timeout).filter(|timeout| !timeout.is_zero()),
             turns: Semaphore::new(REQUESTS_AT_ONCE),
+            systems: Systems::built_in(),
             notify,
         })
     }

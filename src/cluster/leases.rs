@@ -76,8 +76,8 @@ pub struct LeaseList {
 }
 
 pub(super) async fn one_lease(reply: Reply) -> Result<Judged, Failure> {
-    let moment = reply.moment;
-    Judged::from_json(&reply.text().await?, moment).map_err(Failure::garbled)
+    let (moment, systems) = (reply.moment, reply.systems);
+    Judged::from_json(&reply.text().await?, moment, systems).map_err(Failure::garbled)
 }
 
 impl Cluster {
@@ -128,10 +128,10 @@ impl Cluster {
 async fn from_protobuf(mut reply: Reply, count: impl Fn(usize)) -> Result<LeaseList, Failure> {
     let mut decoder = ListDecoder::default();
     let mut leases = Vec::new();
-    let moment = reply.moment;
+    let (moment, systems) = (reply.moment, reply.systems);
     while let Some(chunk) = reply.chunk().await? {
         let found = |lease| {
-            leases.push(Judged::new(lease, moment));
+            leases.push(Judged::new(lease, moment, systems));
             count(leases.len());
         };
         decoder.feed(&chunk, found).map_err(Failure::garbled)?;
@@ -148,15 +148,17 @@ async fn from_json(
     detail: Detail,
     count: impl Fn(usize),
 ) -> Result<LeaseList, Failure> {
-    let moment = reply.moment;
+    let (moment, systems) = (reply.moment, reply.systems);
     let began = reply.began.as_secs_f64();
     let text = reply.text().await?;
     let list: List<&RawValue> = serde_json::from_str(&text).map_err(Failure::garbled)?;
     let mut leases = Vec::with_capacity(list.items.len());
     for item in list.items {
         let judged = match detail {
-            Detail::Record => Lease::from_json(item.get()).map(|lease| Judged::new(lease, moment)),
-            Detail::Whole => Judged::from_json(item.get(), moment),
+            Detail::Record => {
+                Lease::from_json(item.get()).map(|lease| Judged::new(lease, moment, systems))
+            }
+            Detail::Whole => Judged::from_json(item.get(), moment, systems),
         };
         leases.push(judged.map_err(Failure::garbled)?);
         count(leases.len());

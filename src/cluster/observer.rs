@@ -285,7 +285,11 @@ impl<'a> Observer<'a> {
                 LeaseChange::Written(lease) => {
                     self.current_at = now;
                     self.resource_version.clone_from(&lease.resource_version);
-                    let judged = Judged::new(lease, Moment::at(self.cluster.clock.now()));
+                    let judged = Judged::new(
+                        lease,
+                        Moment::at(self.cluster.clock.now()),
+                        self.cluster.systems,
+                    );
                     events.extend(self.tracker.change(judged, now));
                 }
             }

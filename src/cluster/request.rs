@@ -19,6 +19,7 @@ use crate::cluster::failure::Failure;
 use crate::cluster::notice::Notice;
 use crate::error::Error;
 use crate::lease::record::or_default;
+use crate::lease::systems::Systems;
 use crate::lease::time::Time;
 use crate::lease::verdict::Moment;
 
@@ -85,6 +86,8 @@ impl Call {
 /// A successful reply whose body has yet to be read.
 pub struct Reply {
     pub moment: Moment,
+    /// For judging the Leases in it.
+    pub systems: &'static Systems,
     /// When it was asked for, on the monotonic clock.
     pub began: Duration,
     pub is_protobuf: bool,
@@ -246,6 +249,7 @@ impl Cluster {
                 replied,
                 slack: 0,
             },
+            systems: self.systems,
             began,
             is_protobuf: header(CONTENT_TYPE).is_some_and(|kind| kind.contains("protobuf")),
             body,

@@ -46,6 +46,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     if let Some(gap) = &found.inventory.gap
         && source.cluster().is_some()
     {
+        let gap = crate::render::election::gap(gap);
         ui.warn(&format!("some holders are Unknown because {gap}"));
     }
     report::remind_of_cluster(ui, &source);

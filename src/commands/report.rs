@@ -11,6 +11,7 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
         return;
     }
     if let Some(gap) = &found.inventory.gap {
+        let gap = crate::render::election::gap(gap);
         ui.warn(&format!("some holders are Unknown because {gap}"));
     }
     let forbidden = found.inventory.forbidden();

@@ -91,7 +91,7 @@ pub fn silent_elections(leases: &[&Observed], evidence: &Evidence) -> Vec<Findin
             format!(
                 "; Pod {} seems to be waiting for it ({})",
                 pod.key.name,
-                pod.trouble.as_deref().unwrap_or("Running")
+                pod.trouble.as_ref().map_or("Running", |it| it.as_str())
             )
         });
         let others = if group.len() > 1 {

@@ -72,7 +72,12 @@ pub fn legacy(evidence: &Evidence) -> Vec<Finding> {
             _ if holder.pod.as_ref()?.finished => (
                 format!(
                     "has ended ({})",
-                    holder.reason.as_deref().unwrap_or("Failed")
+                    holder
+                        .pod
+                        .as_ref()?
+                        .trouble
+                        .as_ref()
+                        .map_or("Failed", |it| it.as_str())
                 ),
                 delete("delete that Pod, never the ConfigMap", &[]),
             ),

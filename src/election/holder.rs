@@ -2,7 +2,7 @@
 
 use crate::election::inventory::Inventory;
 use crate::lease::clue::Clue;
-use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::holder::{Holder, HolderStatus, Reason};
 use crate::lease::identity::{self, Form};
 use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
@@ -12,10 +12,7 @@ use crate::lease::record::Key;
 pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Holder> {
     judged.lease.real_holder()?;
     let Some(clue) = Clue::of(judged) else {
-        return Some(Holder::because(
-            HolderStatus::Unknown,
-            "the identity names no Pod or Node",
-        ));
+        return Some(Holder::because(HolderStatus::Unknown, Reason::NamesNothing));
     };
     Some(
         match (
@@ -28,10 +25,9 @@ pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Holder> {
                 None => on_node(node, inventory),
             },
             ([], None) => missing(&clue, inventory),
-            (several, _) => Holder::because(
-                HolderStatus::Unknown,
-                format!("{} Pods have that name", several.len()),
-            ),
+            (several, _) => {
+                Holder::because(HolderStatus::Unknown, Reason::SeveralPods(several.len()))
+            }
         },
     )
 }
@@ -44,7 +40,7 @@ pub fn in_pod(pod: &Pod, inventory: &Inventory) -> Holder {
     let status = match &pod.trouble {
         _ if node_ready == Some(false) => Holder::new(HolderStatus::NodeNotReady),
         _ if pod.terminating => Holder::new(HolderStatus::Terminating),
-        Some(trouble) => Holder::because(HolderStatus::NotReady, trouble),
+        Some(trouble) => Holder::because(HolderStatus::NotReady, Reason::Trouble(trouble.clone())),
         None => Holder::new(HolderStatus::Running),
     };
     Holder {
@@ -72,32 +68,23 @@ fn missing(clue: &Clue, inventory: &Inventory) -> Holder {
     let partly = inventory.other_namespaces_forbidden || inventory.nodes_forbidden;
     match &inventory.gap {
         _ if clue.may_be_pod() && inventory.forbidden_namespaces.contains(clue.namespace) => {
-            Holder::because(
-                Forbidden,
-                format!("you may not read Pods in {}", clue.namespace),
-            )
+            Holder::because(Forbidden, Reason::PodsForbidden(clue.namespace.to_owned()))
         }
         _ if !clue.may_be_pod() && inventory.nodes_forbidden => {
-            Holder::because(Forbidden, "you may not list Nodes")
+            Holder::because(Forbidden, Reason::NodesForbidden)
         }
-        Some(gap) => Holder::because(Unknown, gap),
+        Some(gap) => Holder::because(Unknown, Reason::Gap(gap.clone())),
         None if clue.must_be_pod() && inventory.other_namespaces_forbidden => Holder::because(
             NotFound,
-            format!("only namespace {} could be searched", clue.namespace),
+            Reason::OnlyNamespaceSearched(clue.namespace.to_owned()),
         ),
-        None if clue.must_be_pod() && partly => {
-            Holder::because(NotFound, "Nodes could not be searched")
-        }
+        None if clue.must_be_pod() && partly => Holder::because(NotFound, Reason::NodesNotSearched),
         None if clue.must_be_pod() || clue.form == Form::Kubelet => Holder::new(NotFound),
-        None if partly => Holder::because(
-            Unknown,
-            "no such Pod here, and you may not search the whole cluster",
-        ),
-        None if matches!(clue.form, Form::ControlPlane | Form::HostLabel) => Holder::because(
-            Unknown,
-            "its host is no Node, as on a managed control plane",
-        ),
-        None => Holder::because(Unknown, "no Pod or Node has that name"),
+        None if partly => Holder::because(Unknown, Reason::ClusterNotSearched),
+        None if matches!(clue.form, Form::ControlPlane | Form::HostLabel) => {
+            Holder::because(Unknown, Reason::HostIsNoNode)
+        }
+        None => Holder::because(Unknown, Reason::NoSuchName),
     }
 }
 
@@ -314,7 +301,7 @@ mod tests {
         };
         assert_eq!(with(|_| ()), [(NotFound, true), (NotFound, true)]);
         assert_eq!(
-            with(|it| it.gap = Some("timed out".into())),
+            with(|it| it.gap = Some(crate::lease::holder::Gap::NotSaved)),
             [(Unknown, false), (Unknown, false)]
         );
         assert_eq!(

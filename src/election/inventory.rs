@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use crate::lease::holder::Gap;
 use crate::lease::pod::Pod;
 use crate::lease::record::Key;
 
@@ -21,7 +22,7 @@ pub struct Inventory {
     pub other_namespaces_forbidden: bool,
     pub nodes_forbidden: bool,
     /// Why a Pod or Node that is missing here may exist all the same.
-    pub gap: Option<String>,
+    pub gap: Option<Gap>,
 }
 
 impl Inventory {

@@ -6,6 +6,7 @@ use crate::lease::holder::{Holder, HolderStatus};
 use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
 use crate::lease::record::{Key, Lease, Spec};
+use crate::lease::systems::Systems;
 use crate::lease::time::{DAY, Time};
 use crate::lease::verdict::Moment;
 
@@ -54,7 +55,7 @@ pub fn pod(key: &str, node: &str) -> Pod {
 }
 
 pub fn judged(lease: Lease) -> Judged {
-    Judged::new(lease, Moment::at(*NOW))
+    Judged::new(lease, Moment::at(*NOW), Systems::built_in())
 }
 
 /// With a holder that has a Pod and a Node if `status` implies them.

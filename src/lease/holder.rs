@@ -1,9 +1,11 @@
 //! Which Pod or Node holds a Lease, and how it is doing: a fact beside the verdict, never part of it.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-use crate::lease::pod::Pod;
+use crate::lease::pod::{Pod, Trouble};
 
 #[derive(
     Clone,
@@ -30,10 +32,41 @@ pub enum HolderStatus {
     Forbidden,
 }
 
+/// Why a holder has its status.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Trouble(Trouble),
+    /// The identity has no form that names a Pod or a Node.
+    NamesNothing,
+    SeveralPods(usize),
+    /// No Pod or Node has that name, which may be that of a host outside the cluster.
+    NoSuchName,
+    HostIsNoNode,
+    /// The user has no permission to read the Pods of this namespace.
+    PodsForbidden(String),
+    NodesForbidden,
+    OnlyNamespaceSearched(String),
+    NodesNotSearched,
+    ClusterNotSearched,
+    Gap(Gap),
+    /// The text that saved output gave.
+    Saved(String),
+}
+
+/// Why something was not looked at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gap {
+    Forbidden,
+    TimedOut(Duration),
+    /// With the words of the server or of the network.
+    Failed(String),
+    NotSaved,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Holder {
     pub status: HolderStatus,
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     pub pod: Option<Pod>,
     pub node: Option<String>,
 }
@@ -48,15 +81,19 @@ impl Holder {
         }
     }
 
-    pub fn because(status: HolderStatus, reason: impl Into<String>) -> Self {
+    pub fn because(status: HolderStatus, reason: Reason) -> Self {
         Self {
-            reason: Some(reason.into()),
+            reason: Some(reason),
             ..Self::new(status)
         }
     }
 
-    /// Not found, although everywhere was searched. A `NotFound` has a reason only when that is not so.
+    /// Whether it was not found, although every place was searched.
     pub fn is_certainly_gone(&self) -> bool {
-        self.status == HolderStatus::NotFound && self.reason.is_none()
+        let search_was_partial = matches!(
+            self.reason,
+            Some(Reason::OnlyNamespaceSearched(_) | Reason::NodesNotSearched | Reason::Saved(_))
+        );
+        self.status == HolderStatus::NotFound && !search_was_partial
     }
 }

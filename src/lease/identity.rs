@@ -8,8 +8,9 @@ const GENERATED_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 pub const LONGEST_HOST_NAME: usize = 63;
 const LONGEST_SHOWN: usize = 100;
 
-/// How a writer forms its identity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a system forms its identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum Form {
     /// A host name, perhaps with a suffix: a Pod's, or with host networking its Node's.
     Host,
@@ -73,13 +74,15 @@ pub fn is_host_name(name: &str) -> bool {
     let begins_with_time = name
         .split_once('-')
         .is_some_and(|(first, _)| first.len() == 13 && first.parse::<u64>().is_ok());
+    is_dns_name(name) && !is_uuid(name) && !begins_with_time
+}
+
+/// Whether it could be the name of a Pod, a Node or a workload.
+pub fn is_dns_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.';
     name.len() <= 253
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.')
-        && !is_uuid(name)
-        && !begins_with_time
+        && name.bytes().all(is_allowed)
 }
 
 fn is_random(text: &str) -> bool {

@@ -2,35 +2,46 @@
 
 use serde_json::Value;
 
+use crate::lease::annotations;
 use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::identity::Form;
 use crate::lease::pod::Pod;
 use crate::lease::record::{API_VERSION, Lease};
+use crate::lease::systems::Systems;
+use crate::lease::systems::system::Freed;
 use crate::lease::verdict::{Moment, State, Verdict};
+use crate::lease::workload::Workload;
 
-/// A Lease with its verdict and, if it was looked up, its holder.
+/// A Lease with its verdict and, if they were looked up, its holder and its workload.
 #[derive(Clone, Debug)]
 pub struct Judged {
     pub lease: Lease,
     pub verdict: Verdict,
     pub holder: Option<Box<Holder>>,
+    pub workload: Option<Box<Workload>>,
     /// The whole object as JSON, for the outputs and backups that need every field.
     pub object: Option<Box<str>>,
 }
 
 impl Judged {
-    pub fn new(lease: Lease, moment: Moment) -> Self {
+    pub fn new(lease: Lease, moment: Moment, systems: &'static Systems) -> Self {
         Self {
-            verdict: Verdict::of(&lease, moment),
+            verdict: Verdict::of(&lease, moment, systems),
             lease,
             holder: None,
+            workload: None,
             object: None,
         }
     }
 
-    pub fn from_json(json: &str, moment: Moment) -> serde_json::Result<Self> {
+    pub fn from_json(
+        json: &str,
+        moment: Moment,
+        systems: &'static Systems,
+    ) -> serde_json::Result<Self> {
         Ok(Self {
             object: Some(json.into()),
-            ..Self::new(Lease::from_json(json)?, moment)
+            ..Self::new(Lease::from_json(json)?, moment, systems)
         })
     }
 
@@ -59,7 +70,21 @@ impl Judged {
         self.holder.as_ref().map(|holder| holder.status)
     }
 
-    /// Stale, or silent for so long that its term may be hiding a dead holder.
+    /// Whether it is a Node's heartbeat.
+    pub fn is_kubelet(&self) -> bool {
+        let system = self.verdict.system;
+        system.is_some_and(|system| system.identity == Form::Kubelet)
+    }
+
+    /// What to do in place of changing it, if its system or its annotation protects it.
+    pub fn protection(&self) -> Option<&str> {
+        match self.verdict.system.map(|system| system.freed) {
+            Some(Freed::Protected(remedy)) => Some(remedy),
+            _ => annotations::protection(&self.lease),
+        }
+    }
+
+    /// Stale, or silent for so long that its duration may be hiding a dead holder.
     pub fn is_suspect(&self) -> bool {
         self.verdict.state == State::Stale || self.verdict.age().is_some_and(|age| age > 120)
     }

@@ -1,5 +1,6 @@
 //! One Lease, and the rules about it. Everything here is a pure function of plain data: no I/O and no clock.
 
+pub mod annotations;
 pub mod clue;
 pub mod condition;
 #[cfg(test)]
@@ -19,4 +20,5 @@ pub mod systems;
 pub mod time;
 pub mod tracker;
 pub mod verdict;
+pub mod workload;
 pub mod write;

@@ -47,6 +47,8 @@ pub struct Lease {
     pub spec: Spec,
     /// When the API server last recorded a write by the manager of `renewTime`, on its own clock.
     pub write_time: Option<Time>,
+    /// That manager. Unless a client sets one, it is the start of the client's User-Agent.
+    pub manager: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -78,8 +80,10 @@ impl Lease {
                 .fields_v1
                 .is_some_and(|fields| owns_renew_time(fields.get().as_bytes()))
         });
+        let latest = owning.max_by_key(|entry| entry.time);
         Ok(Self {
-            write_time: owning.filter_map(|entry| entry.time).max(),
+            write_time: latest.and_then(|entry| entry.time),
+            manager: latest.and_then(|entry| entry.manager.clone()),
             key: Key {
                 namespace: metadata.namespace,
                 name: metadata.name,
@@ -157,6 +161,7 @@ struct Metadata<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ManagedFields<'a> {
+    manager: Option<Box<str>>,
     time: Option<Time>,
     #[serde(borrow)]
     fields_v1: Option<&'a RawValue>,

@@ -3,13 +3,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::holder::{Holder, HolderStatus, Reason};
 use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
 use crate::lease::record::{Key, Lease};
 use crate::lease::systems::system::Type;
 use crate::lease::time::Time;
 use crate::lease::verdict::State;
+use crate::lease::workload::{FoundBy, Workload, WorkloadId};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +31,12 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     holder: Option<HolderBlock>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    workload: Option<WorkloadId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workload_found_by: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    workload_is_guess: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
 }
 
@@ -47,7 +54,9 @@ struct HolderBlock {
 }
 
 impl Status {
-    pub fn of(judged: &Judged, note: Option<String>) -> Self {
+    /// `in_words` gives the text of the holder's reason.
+    pub fn of(judged: &Judged, note: Option<String>, in_words: fn(&Reason) -> String) -> Self {
+        let workload = judged.workload.as_deref();
         let verdict = &judged.verdict;
         Self {
             state: verdict.state,
@@ -60,22 +69,35 @@ impl Status {
             clock_skew_seconds: verdict.skew,
             holder: judged.holder.as_deref().map(|holder| HolderBlock {
                 status: holder.status,
-                reason: holder.reason.clone(),
+                reason: holder.reason.as_ref().map(in_words),
                 namespace: holder.pod.as_ref().map(|pod| pod.key.namespace.clone()),
                 pod: holder.pod.as_ref().map(|pod| pod.key.name.clone()),
                 node: holder.node.clone(),
             }),
+            workload: workload.map(|workload| workload.id.clone()),
+            workload_found_by: workload.map(|workload| <&str>::from(&workload.found_by).to_owned()),
+            workload_is_guess: workload.is_some_and(|workload| workload.is_guess),
             note,
         }
     }
 
-    /// The server's stamp, where it mattered: `managedFields`, which held it, is not saved.
+    /// The API server's write time, where it mattered: `managedFields`, which held it, is not saved.
     pub fn write_time(&self, lease: &Lease) -> Option<Time> {
         let own = lease.spec.renew_time?;
         let from_skew = self
             .clock_skew_seconds
             .map(|skew| own.whole_seconds().plus(skew.saturating_neg()));
         from_skew.or(self.last_renewal_time.filter(|time| *time > own))
+    }
+
+    pub fn workload(&self) -> Option<Workload> {
+        Some(Workload {
+            id: self.workload.clone()?,
+            found_by: FoundBy::Saved,
+            is_guess: self.workload_is_guess,
+            wanted: None,
+            service_account: None,
+        })
     }
 
     pub fn holder(&self) -> Option<Holder> {
@@ -97,7 +119,7 @@ impl Status {
         });
         Some(Holder {
             status: *status,
-            reason: reason.clone(),
+            reason: reason.clone().map(Reason::Saved),
             pod,
             node: node.clone(),
         })

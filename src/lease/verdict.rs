@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use crate::lease::record::Lease;
-use crate::lease::systems;
-use crate::lease::systems::system::{DurationRule, System, Type};
+use crate::lease::systems::system::{System, Type};
+use crate::lease::systems::{Systems, Traits};
 use crate::lease::time::Time;
 
 /// How long past its term a Lease is still Held. It covers the rounding of the server's times.
@@ -91,20 +91,12 @@ pub enum RenewalSource {
 }
 
 impl Verdict {
-    pub fn of(lease: &Lease, moment: Moment) -> Self {
-        let system = systems::recognise(lease);
-        let written = lease
-            .spec
-            .lease_duration_seconds
-            .map(i64::from)
-            .filter(|seconds| *seconds > 0);
-        let duration = match system.map_or(DurationRule::Written, |system| system.duration) {
-            DurationRule::Written => written,
-            DurationRule::Twice => written.map(|seconds| 2 * seconds),
-            DurationRule::Fixed(seconds) => Some(seconds),
-            DurationRule::Endless => None,
-        };
-        let kind = system.and_then(|system| system.kind);
+    pub fn of(lease: &Lease, moment: Moment, systems: &'static Systems) -> Self {
+        let Traits {
+            system,
+            kind,
+            duration,
+        } = systems.traits(lease);
         let kind = kind.unwrap_or(if duration.is_some() {
             Type::Election
         } else {
@@ -212,7 +204,7 @@ mod tests {
         let mut lease = lease("pod", 15, 0);
         (lease.spec.renew_time, lease.spec.acquire_time) = (renewed.map(ago), None);
         (lease.write_time, lease.created) = (stamped.map(ago), Some(ago(created)));
-        Verdict::of(&lease, Moment::at(*NOW))
+        Verdict::of(&lease, Moment::at(*NOW), Systems::built_in())
     }
 
     #[test]
@@ -259,7 +251,11 @@ mod tests {
                 (State::Stale, Type::Election, Some(30)),
             ),
         ] {
-            let verdict = Verdict::of(&lease(holder, duration, renewed), Moment::at(*NOW));
+            let verdict = Verdict::of(
+                &lease(holder, duration, renewed),
+                Moment::at(*NOW),
+                Systems::built_in(),
+            );
             assert_eq!(
                 (verdict.state, verdict.kind, verdict.age()),
                 expected,
@@ -296,6 +292,7 @@ mod tests {
                     replied,
                     slack: 0,
                 },
+                Systems::built_in(),
             );
             assert_eq!(verdict.state, State::Held, "{lease:?} {verdict:?}");
         }

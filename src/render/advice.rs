@@ -53,7 +53,12 @@ fn holder_note(judged: &Judged) -> Option<String> {
     Some(match holder.status {
         HolderStatus::Running if stale => "holder Pod runs but is not renewing".to_owned(),
         HolderStatus::NodeReady if stale => "holder's Node is Ready".to_owned(),
-        HolderStatus::NotReady => match holder.reason.as_deref() {
+        HolderStatus::NotReady => match holder
+            .reason
+            .as_ref()
+            .map(crate::render::election::reason)
+            .as_deref()
+        {
             Some("Evicted") => "holder Pod was evicted".to_owned(),
             Some("not ready") | None => "holder Pod is not ready".to_owned(),
             Some(reason) => format!("holder Pod is not ready ({reason})"),

@@ -112,7 +112,13 @@ pub fn write_step(out: &mut dyn Write, hint: &Hint, origin: &Origin) -> io::Resu
 pub fn holder_status(holder: &Holder) -> String {
     holder.reason.as_ref().map_or_else(
         || holder.status.to_string(),
-        |reason| format!("{} ({reason})", holder.status),
+        |reason| {
+            format!(
+                "{} ({})",
+                holder.status,
+                crate::render::election::reason(reason)
+            )
+        },
     )
 }
 
@@ -179,11 +185,11 @@ impl Page<'_> {
         self.field("  Status", Some(holder_status(holder)))?;
         if let Some(pod) = &holder.pod {
             self.field("  Pod", Some(pod.key.to_string()))?;
-            let workload = pod.workload.as_ref().map(|(kind, name)| {
+            let workload = pod.workload.as_ref().map(|id| {
                 if pod.is_static() {
                     "static Pod".to_owned()
                 } else {
-                    format!("{kind} {name}")
+                    format!("{} {}", id.kind, id.name)
                 }
             });
             self.field("  Workload", workload)?;
@@ -233,7 +239,7 @@ impl Page<'_> {
                 let status = if pod.terminating {
                     "Terminating"
                 } else {
-                    pod.trouble.as_deref().unwrap_or("Running")
+                    pod.trouble.as_ref().map_or("Running", |it| it.as_str())
                 };
                 [
                     pod.key.name.clone(),

@@ -228,7 +228,11 @@ fn object(judged: &Judged, managed_fields: bool) -> Value {
         metadata.remove("managedFields");
     }
 
-    object["status"] = json!(Status::of(judged, advice::note(judged)));
+    object["status"] = json!(Status::of(
+        judged,
+        advice::note(judged),
+        crate::render::election::reason
+    ));
     object
 }
 

@@ -16,6 +16,7 @@ use crate::cluster::reads::{View, collection, field_is};
 use crate::election::holder::{self, has_pods_on_node, pods_named};
 use crate::election::inventory::Inventory;
 use crate::lease::clue::Clue;
+use crate::lease::holder::Gap;
 use crate::lease::identity::{Form, LONGEST_HOST_NAME};
 use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
@@ -77,7 +78,7 @@ pub async fn look_up<'a>(
             .is_ok();
     let mut inventory = lookup.inventory.into_inner();
     if !finished {
-        inventory.gap = Some("the look-up timed out".to_owned());
+        inventory.gap = Some(Gap::TimedOut(TIME_LIMIT));
     }
     for judged in &mut leases {
         judged.holder = holder::find(judged, &inventory).map(Box::new);
@@ -370,7 +371,7 @@ impl<'a> Lookup<'a> {
                 forbidden(&mut inventory);
                 return false;
             }
-            Err(failure) => inventory.gap = Some(format!("the look-up failed: {failure}")),
+            Err(failure) => inventory.gap = Some(Gap::Failed(failure.to_string())),
             Ok(()) => {}
         }
         true

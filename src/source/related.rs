@@ -23,7 +23,6 @@ use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
 use crate::lease::record::{Key, Labels, Lease, Owner};
 use crate::lease::time::Time;
 use crate::recovery::rules::leftover::Claims;
-use crate::render::advice::is_kubelet;
 
 /// A Kubernetes Event about a Lease: the only history that it has.
 #[derive(Clone, Debug)]
@@ -188,7 +187,7 @@ pub async fn claims(cluster: &Cluster, leases: &[&Judged]) -> Claims {
         for owner in &judged.lease.owners {
             // The Node of an orphaned heartbeat has just been looked for.
             let known_dead =
-                is_kubelet(judged) && owner.kind == "Node" && owner.name == judged.lease.key.name;
+                judged.is_kubelet() && owner.kind == "Node" && owner.name == judged.lease.key.name;
             let set = if known_dead {
                 &mut claims.dead_owners
             } else {

@@ -9,6 +9,7 @@ pub mod elector;
 pub mod incidents;
 pub mod kubelet;
 pub mod leadership;
+pub mod link;
 pub mod namespace;
 pub mod objects;
 pub mod plugin;

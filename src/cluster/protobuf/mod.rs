@@ -185,6 +185,8 @@ struct OwnerReference {
 
 #[derive(Message)]
 struct ManagedFields {
+    #[prost(bytes = "bytes", tag = "1")]
+    manager: Bytes,
     #[prost(message, required, tag = "4")]
     time: Timestamp,
     #[prost(message, required, tag = "7")]
@@ -247,8 +249,11 @@ impl From<Item> for Lease {
             name: text(&owner.name),
             uid: text(&owner.uid),
         };
+        let latest = owning.max_by_key(|entry| entry.time.time());
+        let manager = latest.map(|entry| text(&entry.manager).into_boxed_str());
         Self {
-            write_time: owning.filter_map(|entry| entry.time.time()).max(),
+            write_time: latest.and_then(|entry| entry.time.time()),
+            manager: manager.filter(|name| !name.is_empty()),
             key: Key {
                 namespace: metadata.namespace,
                 name: metadata.name,

@@ -56,6 +56,7 @@ fn both_forms(random: &mut Rng) -> (Item, Value) {
             json!({"f:spec": {if random.bool() { "f:renewTime" } else { "f:other" }: {}}}),
         );
         let entry = ManagedFields {
+            manager: Bytes::new(),
             time: time.0,
             fields: Fields {
                 json: fields.to_string().into(),

@@ -1,29 +1,18 @@
-//! Known writers of Leases: how each is recognised, and what differs about it.
+//! The known systems: how the Leases of each are recognised, and what differs about them.
 
-mod rows;
+pub mod file;
+mod known;
 pub mod system;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
 use serde::Deserialize;
 
 use crate::lease::record::Lease;
-use crate::lease::systems::system::{System, TERRAFORM_LOCK_INFO};
+pub use crate::lease::systems::known::{Systems, Traits};
 use crate::lease::time::Time;
 
-static SYSTEMS: LazyLock<Vec<System>> = LazyLock::new(rows::all);
-
-/// The first row that fits.
-pub fn recognise(lease: &Lease) -> Option<&'static System> {
-    SYSTEMS.iter().find(|system| {
-        system
-            .signs
-            .iter()
-            .any(|group| group.iter().all(|sign| sign.fits(lease)))
-    })
-}
+const TERRAFORM_LOCK_INFO: &str = "app.terraform.io/lock-info";
 
 /// Who took a Terraform lock, for what, and when.
 #[derive(Deserialize)]

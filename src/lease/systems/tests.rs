@@ -3,14 +3,16 @@ use crate::lease::examples::{judged, lease, named};
 use crate::lease::identity::Form;
 use crate::lease::record::Owner;
 use crate::lease::systems::system::Type::{Election, Heartbeat, Lock};
-use crate::lease::systems::system::{DurationRule, Freed, Sign, Type};
+use crate::lease::systems::system::{DurationRule, FreeHolder, Freed, Sign, System, Type};
 use crate::lease::time::DAY;
 use crate::lease::verdict::State;
 
-/// A Lease with a written duration of 30 s. `extra` is `label=value`, `apiVersion Kind` of an owner, or a holder.
+/// A Lease with a written duration of 30 s. `extra` is `by manager`, `label=value`, `apiVersion Kind` of an owner, or a holder.
 fn example(key: &str, extra: &str) -> Lease {
     let mut lease = named(key, lease("someone", 30, 1));
-    if let Some((label, value)) = extra.split_once('=') {
+    if let Some(manager) = extra.strip_prefix("by ") {
+        lease.manager = Some(manager.into());
+    } else if let Some((label, value)) = extra.split_once('=') {
         lease.labels.insert(label.into(), value.into());
     } else if let Some((api_version, kind)) = extra.split_once(' ') {
         lease.owners.push(Owner {
@@ -29,6 +31,15 @@ const EXAMPLES: &[(&str, &str, &str, Type, Option<i64>)] = &[
     ("kube-node-lease/worker-1", "worker-1", "kubelet", Heartbeat, Some(30)),
     ("kube-node-lease/worker-1", "v1 Node", "kubelet", Heartbeat, Some(30)),
     ("kube-system/apiserver-abc", "apiserver.kubernetes.io/identity=kube-apiserver", "kube-apiserver", Heartbeat, Some(40)),
+    ("kube-system/kube-apiserver-abc", "k8s.io/component=kube-apiserver", "kube-apiserver", Heartbeat, Some(40)),
+    ("kube-node-lease/k0s-ctrl-cp-1", "", "k0s controller", Heartbeat, Some(30)),
+    ("kube-system/vpa-admission-controller", "", "Vertical Pod Autoscaler", Heartbeat, Some(60)),
+    ("db/pxc-main-backup-lock", "", "Percona XtraDB backup", Lock, None),
+    ("medik8s-leases/node-worker-1", "", "medik8s", Lock, None),
+    ("kube-system/elastic-agent-cluster-leader", "", "Elastic Agent", Election, Some(30)),
+    ("apps/shop-pekko-sbr", "", "Pekko", Election, Some(120)),
+    ("apps/leaders-orders", "provider=camel", "Camel", Election, Some(30)),
+    ("apps/operator", "by Kubernetes Java Client", "Kubernetes Java client", Election, Some(30)),
     ("kube-system/proxy-1", "k8s-app=konnectivity-server", "konnectivity", Heartbeat, Some(30)),
     ("edge/managed-cluster-lease", "", "Open Cluster Management", Heartbeat, Some(300)),
     ("gardener-system-seed-lease/aws", "", "Gardener seed", Heartbeat, Some(40)),
@@ -65,8 +76,8 @@ const EXAMPLES: &[(&str, &str, &str, Type, Option<i64>)] = &[
 ];
 
 #[test]
-fn every_row_recognises_its_writer() {
-    let mut untested: Vec<_> = SYSTEMS.iter().collect();
+fn every_system_recognises_its_leases() {
+    let mut untested: Vec<_> = known::all_built_in().iter().collect();
     for &(key, extra, system, kind, duration) in EXAMPLES {
         let verdict = judged(example(key, extra)).verdict;
         assert_eq!(
@@ -113,6 +124,7 @@ fn documented(system: &System) -> String {
         Sign::Label(key, glob) => format!("label `{key}={glob}`"),
         Sign::Owner("", kind) => format!("owner {kind}"),
         Sign::Owner(group, kind) => format!("owner {kind} of `{group}`"),
+        Sign::Manager(glob) => format!("manager `{glob}`"),
         Sign::HolderIsName => "a holder equal to the name".into(),
         Sign::ScaffoldedName => "`<8 hex digits>.<domain>`".into(),
     };
@@ -132,12 +144,12 @@ fn documented(system: &System) -> String {
         Form::Opaque => "not looked up",
     };
     let duration = match system.duration {
-        DurationRule::Fixed(seconds) => Some(format!("Its term is {seconds} s.")),
-        DurationRule::Twice => Some("Its term is twice the written duration.".into()),
+        DurationRule::Fixed(seconds) => Some(format!("Its duration is {seconds} s.")),
+        DurationRule::Twice => Some("Its duration is twice the written one.".into()),
         DurationRule::Endless if system.is_marker() => {
             Some("A marker: never renewed, never Stale.".into())
         }
-        DurationRule::Endless | DurationRule::Written => None,
+        DurationRule::Endless | DurationRule::Written | DurationRule::AtLeast(_) => None,
     };
     let freed = match system.freed {
         Freed::ByClearing => None,
@@ -146,7 +158,13 @@ fn documented(system: &System) -> String {
         Freed::Protected(remedy) => Some(format!("**Protected**: {remedy}.")),
     };
     let caution = system.caution.map(|caution| format!("Caution: {caution}."));
-    let notes = [duration, freed, caution]
+    let free_holder = system.free_holder.map(|value| match value {
+        FreeHolder::Empty => "A release writes an empty holder.".to_owned(),
+        FreeHolder::Absent => "A release removes the holder field.".to_owned(),
+    });
+    let takes_fence = "Its candidates take a fence at once, then wait one duration.".to_owned();
+    let takes_fence = system.takes_fence.then_some(takes_fence);
+    let notes = [duration, freed, free_holder, takes_fence, caution]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()
@@ -160,10 +178,10 @@ fn documented(system: &System) -> String {
 
 #[test]
 fn the_docs_list_every_row() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/catalogue.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/systems.md");
     let page = std::fs::read_to_string(path).unwrap();
     let (introduction, _) = page.split_once("| System |").unwrap();
-    let rows: String = SYSTEMS.iter().map(documented).collect();
+    let rows: String = known::all_built_in().iter().map(documented).collect();
     let expected = format!(
         "{introduction}| System | Recognised by | Type | Holder | Notes |\n|---|---|---|---|---|\n{rows}"
     );
@@ -172,6 +190,6 @@ fn the_docs_list_every_row() {
     }
     assert!(
         page == expected,
-        "docs/catalogue.md is out of date: run `UPDATE_DOCS=1 cargo test docs`"
+        "docs/systems.md is out of date: run `UPDATE_DOCS=1 cargo test docs`"
     );
 }

@@ -1,6 +1,7 @@
 use super::*;
 use crate::lease::examples::{NOW, lease, named};
 use crate::lease::record::Lease;
+use crate::lease::systems::Systems;
 use crate::lease::tracker::events::WatchEventKind::*;
 use crate::lease::verdict::Moment;
 
@@ -12,6 +13,7 @@ fn written(holder: &str, at: i64) -> Judged {
             ..lease(holder, 15, -at)
         },
         Moment::at(NOW.plus(at)),
+        Systems::built_in(),
     )
 }
 
@@ -60,6 +62,7 @@ fn a_renewal_that_was_seen_counts_whatever_time_it_carries() {
             ..lease("a", 15, 7200)
         },
         Moment::at(*NOW),
+        Systems::built_in(),
     );
     let subject = tracker.change(behind, 5.0).remove(0).subject.unwrap();
     assert_eq!(
@@ -171,7 +174,11 @@ fn renewals_that_waited_through_a_pause_are_not_delays() {
         .for_each(|at| _ = tracker.change(written("a", at), at as f64));
     tracker.pause(6.5..13.0);
     for written_at in [8, 10, 12] {
-        let late = Judged::new(written("a", written_at).lease, Moment::at(NOW.plus(13)));
+        let late = Judged::new(
+            written("a", written_at).lease,
+            Moment::at(NOW.plus(13)),
+            Systems::built_in(),
+        );
         assert_eq!(kinds(tracker.change(late, 13.0)), [Renewed]);
     }
     assert_eq!(kinds(tracker.change(written("a", 15), 15.0)), [Renewed]);
@@ -186,7 +193,13 @@ fn renewals_that_waited_through_a_pause_are_not_delays() {
 
 #[test]
 fn after_an_outage_a_holder_has_one_duration_to_renew() {
-    let silent = || Judged::new(written("a", 0).lease, Moment::at(NOW.plus(60)));
+    let silent = || {
+        Judged::new(
+            written("a", 0).lease,
+            Moment::at(NOW.plus(60)),
+            Systems::built_in(),
+        )
+    };
     for mut tracker in [started(), Tracker::new(0)] {
         tracker.disconnect("lost".into(), 1.0);
         assert!(!kinds(tracker.list(vec![silent()], 60.0, 60.0)).contains(&Stale));

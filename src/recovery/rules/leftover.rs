@@ -50,7 +50,7 @@ pub fn reason_to_keep(judged: &Judged, claims: &Claims) -> Option<String> {
             let reason = holder
                 .reason
                 .as_ref()
-                .map(|reason| format!(": {reason}"))
+                .map(|reason| format!(": {}", crate::render::election::reason(reason)))
                 .unwrap_or_default();
             let status = if holder.status == HolderStatus::NotFound {
                 "not found".into()

@@ -327,8 +327,9 @@ mod tests {
                 },
                 NotFound,
             );
-            judged.holder.as_mut().unwrap().reason =
-                Some("only namespace apps could be searched".into());
+            judged.holder.as_mut().unwrap().reason = Some(
+                crate::lease::holder::Reason::OnlyNamespaceSearched("apps".into()),
+            );
             assert_eq!(decide(&judged, ""), Some(Plan::Act(expected)));
         }
     }

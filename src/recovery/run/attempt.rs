@@ -392,7 +392,11 @@ impl<'a> Attempt<'a> {
     fn judge(&self, lease: Lease) -> Judged {
         Judged {
             holder: self.task.judged.holder.clone(),
-            ..Judged::new(lease, Moment::at(self.lock.cluster.clock.now()))
+            ..Judged::new(
+                lease,
+                Moment::at(self.lock.cluster.clock.now()),
+                self.lock.cluster.systems,
+            )
         }
     }
 }

@@ -118,18 +118,13 @@ fn what_to_restart(judged: &Judged) -> Hint {
     let text = "no candidate seems to be running";
     let pod = judged.pod();
     match (
-        pod.and_then(|pod| Some((pod, pod.workload.as_ref()?))),
+        pod.and_then(|pod| Some((pod, pod.workload.as_ref()?.argument()?))),
         Clue::of(judged).and_then(|clue| identity::stem(clue.name)),
     ) {
-        (Some((pod, (kind, name))), _)
-            if matches!(kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet") =>
-        {
-            let workload = format!("{}/{name}", kind.to_lowercase());
-            Hint::kubectl(
-                format!("{text}; restart its workload"),
-                ["rollout", "restart", &workload, "-n", &pod.key.namespace],
-            )
-        }
+        (Some((pod, workload)), _) => Hint::kubectl(
+            format!("{text}; restart its workload"),
+            ["rollout", "restart", &workload, "-n", &pod.key.namespace],
+        ),
         (None, Some(stem)) if pod.is_none() => Hint::kubectl(
             format!("{text}; if {stem} should be, restart it. To find its Pods"),
             ["get", "pods", "-n", &judged.lease.key.namespace],

@@ -174,7 +174,7 @@ impl Contents {
     }
 
     fn judge(mut self, at: Option<Time>, local_now: Time, unreadable: Vec<Error>) -> Dump {
-        self.inventory.gap = Some("it is not in the saved files".to_owned());
+        self.inventory.gap = Some(crate::lease::holder::Gap::NotSaved);
         let files: BTreeSet<usize> = self.leases.values().map(|(_, file)| *file).collect();
         let times = self
             .leases
@@ -247,7 +247,7 @@ impl Contents {
             };
             let mut judged = Judged {
                 object: Some(json.into()),
-                ..Judged::new(lease, moment)
+                ..Judged::new(lease, moment, crate::lease::systems::Systems::built_in())
             };
             judged.holder = status
                 .and_then(|status| status.holder())

@@ -43,7 +43,10 @@ pub(super) async fn leader_for_life_locks(
     let inventory = holders::pods(cluster, owned.iter().map(|(_, pod, _)| pod.clone())).await;
     if !inventory.forbidden_namespaces.is_empty() || inventory.gap.is_some() {
         return Err(Failure::Broken(
-            inventory.gap.unwrap_or_else(|| "forbidden".to_owned()),
+            inventory
+                .gap
+                .as_ref()
+                .map_or("forbidden".to_owned(), crate::render::election::gap),
         ));
     }
     let mut locks = Vec::new();

@@ -243,7 +243,7 @@ async fn add_holders(cluster: &Cluster, evidence: &mut Evidence) {
     )
     .await;
     let gaps = [
-        inventory.gap,
+        inventory.gap.as_ref().map(crate::render::election::gap),
         (left_out > 0)
             .then(|| format!("{left_out} holders were not looked up; -n narrows the search")),
         (!inventory.forbidden_namespaces.is_empty())

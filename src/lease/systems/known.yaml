@@ -1,0 +1,158 @@
+# The known systems. docs/systems.md describes the fields. A new one needs an example in tests.rs.
+# The first that matches wins, so the vaguest come last. Node heartbeats, the most numerous, come first.
+systems:
+  # k0s keeps its own Leases in this namespace too, so the namespace alone is not enough.
+  - name: kubelet
+    match:
+      - {namespace: kube-node-lease, holderIsName: true}
+      - {namespace: kube-node-lease, owner: {kind: Node}}
+    type: Heartbeat
+    identity: Kubelet
+  # It writes 3600, which is when a dead one is collected, and renews every 10 s. The second label is that of 1.26.
+  - name: kube-apiserver
+    match:
+      - labels: {apiserver.kubernetes.io/identity: "*"}
+      - labels: {k8s.io/component: kube-apiserver}
+    type: Heartbeat
+    duration: 40
+    identity: HostLabel
+    pods: [kube-apiserver]
+  - name: konnectivity
+    match: [{labels: {k8s-app: konnectivity-server}}]
+    type: Heartbeat
+  - name: k0s controller
+    match: [{namespace: kube-node-lease, name: k0s-ctrl-*}]
+    type: Heartbeat
+  - name: Open Cluster Management
+    match: [{name: managed-cluster-lease}]
+    type: Heartbeat
+    duration: 300
+  - name: Gardener seed
+    match: [{namespace: gardener-system-seed-lease}]
+    type: Heartbeat
+    duration: 40
+  - name: Gardener extension
+    match: [{name: gardener-extension-heartbeat}]
+    type: Heartbeat
+    duration: Twice
+  - name: Gardener node agent
+    match: [{name: gardener-node-agent-*}]
+    type: Heartbeat
+  - name: Karmada
+    match: [{namespace: karmada-cluster}]
+    type: Heartbeat
+  - name: controller-sharding
+    match: [{labels: {alpha.sharding.timebertt.dev/controllerring: "*"}}]
+    type: Heartbeat
+    identity: Host
+  # Every replica overwrites the holder, which is no handover.
+  - name: Vertical Pod Autoscaler
+    match: [{name: vpa-admission-controller}]
+    type: Heartbeat
+    duration: 60
+    identity: Host
+  - name: Kyverno
+    match: [{name: kyverno-health}, {name: kyvernopre}]
+    type: Heartbeat
+    duration: Endless
+
+  - name: Terraform
+    match: [{name: lock-tfstate-*}, {labels: {tfstate: "true"}}]
+    type: Lock
+    dropAnnotation: app.terraform.io/lock-info
+    caution: if that run is still going, a second run can corrupt the state
+  - name: Percona backup
+    match: [{name: psmdb-*-backup-lock}]
+    type: Lock
+    deleteOnly: true
+    caution: if that backup is still running, a second one can start beside it
+  # With a null holder, all the waiting backups would start at once.
+  - name: Percona XtraDB backup
+    match: [{name: pxc-*-backup-lock}]
+    type: Lock
+    deleteOnly: true
+    caution: if that backup is still running, a second one can start beside it
+  # It is renewed only on a reconcile, so silence does not mean that the holder is dead.
+  - name: medik8s
+    match: [{namespace: medik8s-leases}]
+    type: Lock
+    protected: another remediator could then take the Node; end the remediation or maintenance that holds it
+
+  - name: CloudNativePG
+    match: [{owner: {group: postgresql.cnpg.io, kind: Cluster}}]
+    protected: displacing the primary stops PostgreSQL; switch over with `kubectl cnpg promote`
+  - name: Longhorn share manager
+    match: [{owner: {group: longhorn.io, kind: ShareManager}}]
+    identity: Node
+    protected: any outside write starts a failover; follow Longhorn's documented steps for deleting it
+
+  - name: kube-scheduler
+    match: [{namespace: kube-system, name: kube-scheduler}]
+    identity: ControlPlane
+    pods: [kube-scheduler]
+  - name: kube-controller-manager
+    match: [{namespace: kube-system, name: kube-controller-manager}]
+    identity: ControlPlane
+    pods: [kube-controller-manager]
+  - name: cloud-controller-manager
+    match: [{namespace: kube-system, name: cloud-controller-manager}]
+    identity: ControlPlane
+    pods: [cloud-controller-manager]
+  - name: Cilium operator
+    match: [{name: cilium-operator-resource-lock}]
+    identity: NodeAndLetters
+    pods: [cilium-operator]
+  - name: Cilium L2
+    match: [{name: cilium-l2announce-*}]
+    identity: Node
+    pods: [cilium]
+    caution: the Service's address is not announced until another Node leads, and two leaders would both announce it
+  - name: kube-vip
+    match: [{name: plndr-cp-lock}]
+    identity: Node
+    pods: [kube-vip, kube-vip-ds]
+    caution: it may carry the API server address that this command is using; connect to a control plane Node with --server first
+  - name: kube-vip
+    match: [{name: plndr-svcs-lock}, {name: kubevip-*}]
+    identity: Node
+    pods: [kube-vip, kube-vip-ds]
+  - name: k3s
+    match: [{namespace: kube-system, name: k3s}, {namespace: kube-system, name: k3s-etcd}]
+    identity: Node
+    caution: the server that loses it restarts
+  - name: RKE2
+    match: [{namespace: kube-system, name: rke2}, {namespace: kube-system, name: rke2-etcd}]
+    identity: Node
+    caution: the server that loses it restarts
+  # It writes no duration, and cannot parse a Lease that has no holder field.
+  - name: Pekko
+    match: [{name: "*-pekko-sbr"}, {name: "*-singleton-pekko*"}, {manager: pekko-http}]
+    type: Election
+    duration: 120
+    freeHolder: Empty
+  - name: Camel
+    match: [{labels: {provider: camel}}]
+    takesFence: true
+  # To this client an empty holder is one more holder, for whom it waits a whole duration.
+  - name: Kubernetes Java client
+    match: [{manager: Kubernetes Java Client}]
+    freeHolder: Absent
+  - name: cert-manager
+    match: [{name: cert-manager-controller}]
+  - name: Elastic Agent
+    match: [{name: elastic-agent-cluster-leader}]
+    identityPrefix: elastic-agent-leader-
+  - name: Envoy Gateway
+    match: [{name: 5b9825d2.gateway.envoyproxy.io}]
+  - name: Gloo
+    match: [{name: gloo}, {name: gloo-ee}, {name: gloo-fed}]
+  - name: ceph-csi
+    match: [{name: "*.csi.ceph.com*"}, {name: "*-csi-ceph-com*"}]
+  - name: CSI sidecar
+    match: [{name: external-attacher-*}, {name: external-resizer-*}, {name: external-snapshotter-*}]
+  - name: OpenShift operator
+    match: [{namespace: openshift-*, name: "*-lock"}]
+  - name: Knative
+    match: [{name: "*.??-of-??"}]
+  - name: controller-runtime
+    match: [{scaffoldedName: true}]
