@@ -10,25 +10,36 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use lab::elector::{Campaign, Elector};
-use lab::incidents::{WEBHOOK_CONFIGURATION, WEBHOOK_LOCK, host_network};
-use lab::namespace::Namespace;
+use lab::incidents::{WEBHOOK_CONFIGURATION, WEBHOOK_LOCK};
 use lab::objects::*;
+use lab::processes::{Signal, wait_for};
 use lab::renewer::{Habit, Renewer};
+use lab::workload::Workload;
+use lab::workload::options::{Kind, Program};
 use lab::{ADMIN_TOKEN, Lab, plugin, sleep};
+
+const USUAL_TIMINGS: [u32; 3] = [15, 10, 2];
+/// How long the webhook's liveness probe lets it run without leading.
+const LIVENESS_LIMIT: SignedDuration = SignedDuration::from_secs(20);
 
 const THINGS_TO_TRY: &str = "
 This shell's kubectl reaches only the sandbox. Try:
 
+  kubectl lease doctor                                       all that is wrong here
+  kubectl lease describe deploy/cart-operator -n shop        who leads, and who is waiting
+  kubectl lease failover deploy/cart-operator -n shop        move it to a standby
+  kubectl lease history deploy/cart-operator -n shop         who led when, and why each stopped
+  kubectl lease manifest failover-policy | kubectl apply -f -
+  kubectl lease failover kube-system/kube-controller-manager --to cp-3
   kubectl lease describe knative/webhook.certs.00-of-01      a dead holder blocks a real candidate
   kubectl lease release knative/webhook.certs.00-of-01       ... until this
   kubectl lease release kube-system/kube-scheduler --force   fence out a live leader
   kubectl lease release infra/lock-tfstate-default-prod      a stuck Terraform lock
-  kubectl lease doctor                                       all that is wrong here
-  kubectl lease doctor --context slow                        the same, with slow Lease requests
-  incident etcd-stall; kubectl lease list -A -w              also: incident outage, incident webhook
+  kubectl lease doctor --context slow                        with slow Lease requests
+  incident etcd-stall; kubectl lease list -A -w              also: outage, webhook, lost-node
   kubectl lease timeline logs/*.log                          what an incident left in the logs
 
 `exit` stops and removes everything.
@@ -39,57 +50,25 @@ case "$1" in
   etcd-stall) echo "In 10 s, etcd stops for 7 s." ;;
   outage) echo "In 10 s, the API server goes down for 20 s." ;;
   webhook) echo "In 10 s, an unreachable webhook starts to fail Lease updates, for 90 s." ;;
-  *) echo "usage: incident etcd-stall|outage|webhook" >&2; exit 2 ;;
+  lost-node) echo "In 10 s, the Node of the leading cart-operator is lost for 90 s. Its Pods run on." ;;
+  *) echo "usage: incident etcd-stall|outage|webhook|lost-node" >&2; exit 2 ;;
 esac
 printf %s "$1" > "$HOME/incident"
 "#;
 
-/// A kube-scheduler exits when it loses its Lease; this starts it again, as a kubelet would.
-struct Supervised<'lab> {
-    namespace: Namespace<'lab>,
-    lease: &'static str,
-    elector: Elector,
-}
-
-impl<'lab> Supervised<'lab> {
-    fn start(namespace: Namespace<'lab>, lease: &'static str) -> Self {
-        Self {
-            elector: namespace.elector(lease, &Campaign::with_timings([15, 10, 2])),
-            namespace,
-            lease,
-        }
-    }
-
-    fn revive(&mut self) {
-        if self.elector.process.exit_status().is_some() {
-            let log = format!("logs/{}-{}.log", self.lease, self.elector.process.id());
-            fs::write(
-                self.namespace.lab.workspace.folder.join(log),
-                self.elector.process.stderr(),
-            )
-            .unwrap();
-            self.elector = self
-                .namespace
-                .elector(self.lease, &Campaign::with_timings([15, 10, 2]));
-        }
-    }
+/// What runs in the sandbox. It all stops when this is dropped.
+struct Scene {
+    cart: Workload,
+    webhook: Workload,
+    others: Vec<Workload>,
+    _renewers: Vec<Renewer>,
 }
 
 fn main() {
-    let mut build = Command::new(env!("CARGO"));
-    // Naming the example too keeps the dependencies' features, and so their builds, the same as for this one.
-    build.args(["build", "--bins", "--examples"]);
-
-    std::env::vars()
-        .filter(|(name, _)| plugin::is_set_by_cargo(name))
-        .for_each(|(name, _)| _ = build.env_remove(name));
-    build
-        .args((!cfg!(debug_assertions)).then_some("--release"))
-        .current_dir(plugin::repository());
-    assert!(build.status().unwrap().success(), "cannot build the plugin");
-    eprintln!("Starting etcd, kube-apiserver and three kube-schedulers on loopback...");
+    plugin::build();
+    eprintln!("Starting a control plane, six Nodes and their Pods on loopback...");
     let lab = Lab::start_with(&lab::programs::version(), &["-v=2"]);
-    let (mut electors, _renewers) = stage(&lab);
+    let scene = stage(&lab);
     eprintln!("\n$ kubectl lease list -A");
     assert!(
         lab.kubectl_command("lease list -A")
@@ -107,12 +86,15 @@ fn main() {
     std::thread::scope(|threads| {
         threads.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                run_requested_incident(&lab, &done);
-                electors
-                    .iter_mut()
-                    .filter(|_| !done.load(Ordering::Relaxed))
-                    .for_each(Supervised::revive);
+                run_requested_incident(&lab, &scene, &done);
                 sleep(0.3);
+            }
+        });
+        threads.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                probe_liveness(&scene.webhook);
+                save_logs_of_exits(&lab, &scene);
+                sleep(1.0);
             }
         });
         let status = shell.status();
@@ -121,36 +103,65 @@ fn main() {
     });
 }
 
-fn stage(lab: &Lab) -> (Vec<Supervised<'_>>, Vec<Renewer>) {
-    let system = lab.namespace("kube-system");
-    let leader = Supervised::start(lab.namespace("kube-system"), "kube-scheduler");
-    leader.elector.started_leading();
-    let host = system
-        .holder("kube-scheduler")
-        .rsplit_once('_')
-        .unwrap()
-        .0
-        .to_lowercase();
-    let (heartbeats, mut renewers) = (lab.namespace("kube-node-lease"), Vec::new());
-    for name in [&host, "worker-1", "worker-2"] {
-        lab.api().create("", &node(name, true));
-        heartbeats.create(heartbeat(name, 0));
-        renewers.push(heartbeats.keep_renewing(
-            name,
-            Habit {
-                every: 10.0,
-                ..Habit::STEADY
-            },
-        ));
+fn stage(lab: &Lab) -> Scene {
+    let control_plane = ["cp-1", "cp-2", "cp-3"].map(|name| lab.node(name));
+    let workers = ["worker-1", "worker-2", "worker-3"].map(|name| lab.node(name));
+    let workload = |namespace: &str, name: &str| {
+        lab.namespace(namespace)
+            .workload(name)
+            .timings(USUAL_TIMINGS)
+    };
+    let static_pods = |name: &str| workload("kube-system", name).kind(Kind::Static);
+    let scheduler = static_pods("kube-scheduler")
+        .releases_on_exit()
+        .start(&control_plane);
+    let manager = static_pods("kube-controller-manager").start(&control_plane);
+    let cart = workload("shop", "cart-operator")
+        .replicas(3)
+        .start(&workers);
+
+    // A dead holder blocks a new Pod, which its liveness probe kills before it has waited for long enough.
+    lab.namespace("knative").abandoned_webhook_lock();
+    let webhook = workload("knative", "webhook")
+        .lease(WEBHOOK_LOCK)
+        .replicas(1);
+    let webhook = webhook
+        .ready_after("uccessfully acquired lease")
+        .create(&workers);
+
+    // The last leader gave its Lease up, and the new version crashes as it starts.
+    lab.namespace("mail")
+        .create_aged(lease("mailer", "", 1, 20 * 60));
+    let mailer = workload("mail", "mailer")
+        .program(Program::Crashing)
+        .create(&workers);
+
+    // An upgrade took away the right to update the Lease.
+    let old_ledger = identity("ledger-5c7b9d8f6b-t6v2w");
+    lab.namespace("payments")
+        .create_aged(lease("ledger", &old_ledger, 15, 2 * HOUR));
+    let ledger = workload("payments", "ledger")
+        .lease_verbs(&["get", "create"])
+        .replicas(1)
+        .start(&workers);
+
+    let renewers = stage_by_hand(lab);
+    for workload in [&scheduler, &manager, &cart] {
+        workload.leader();
     }
-    let mirror = owned_by("v1", "Node", &host, UUID);
-    system.create(
-        pod(&format!("kube-scheduler-{host}"), &host)
-            .with(host_network())
-            .with(mirror),
-    );
-    system.cilium_operator("worker-1", 15, 40 * 60);
-    lab.namespace("knative").reinstalled_webhook("worker-2");
+    Scene {
+        cart,
+        webhook,
+        others: vec![scheduler, manager, mailer, ledger],
+        _renewers: renewers,
+    }
+}
+
+/// The trouble that no real elector can be made to have. These Pods have no process and no log.
+fn stage_by_hand(lab: &Lab) -> Vec<Renewer> {
+    let mut renewers = Vec::new();
+    lab.namespace("kube-system")
+        .cilium_operator("worker-1", 15, 40 * 60);
     lab.namespace("infra")
         .create(terraform_lock("lock-tfstate-default-prod", UUID, 26 * HOUR));
     renewers.push(lab.namespace("gloo-system").restart_loop("worker-2"));
@@ -177,13 +188,40 @@ fn stage(lab: &Lab) -> (Vec<Supervised<'_>>, Vec<Renewer>) {
         },
     ));
 
-    let standby = Supervised::start(lab.namespace("kube-system"), "kube-scheduler");
-    let candidate = Supervised::start(lab.namespace("knative"), WEBHOOK_LOCK);
-    // Until a renewal is stamped later than its creation, the slow clock's Lease cannot be told from a dead one.
-    lab::processes::wait_for("a stamp", || {
+    // Until the server has recorded a renewal, the slow clock's Lease cannot be told from a dead one.
+    wait_for("a renewal", || {
         (billing.status("invoices")["state"] == "Held").then_some(())
     });
-    (vec![leader, standby, candidate], renewers)
+    renewers
+}
+
+fn probe_liveness(webhook: &Workload) {
+    for pod in webhook.pods() {
+        let started = pod.containers[0].runs().last().map(|run| run.started);
+        let is_overdue = started.is_some_and(|started| started + LIVENESS_LIMIT < Timestamp::now());
+        if is_overdue && !pod.is_leading() {
+            pod.signal(Signal::SIGKILL);
+        }
+    }
+}
+
+/// Writes `logs/<pod>-<restart>.log` for each process that led and has exited.
+fn save_logs_of_exits(lab: &Lab, scene: &Scene) {
+    let workloads = scene.others.iter().chain([&scene.cart, &scene.webhook]);
+    for pod in workloads.flat_map(Workload::all_pods) {
+        for (restart, run) in pod.containers[0].runs().iter().enumerate() {
+            let path = lab
+                .workspace
+                .folder
+                .join(format!("logs/{}-{restart}.log", pod.name));
+            if run.exit.is_some()
+                && !path.exists()
+                && !lab::leadership::in_run(&pod.name, run).is_empty()
+            {
+                fs::write(path, run.log()).unwrap();
+            }
+        }
+    }
 }
 
 /// bash, without the user's start-up files, which might point kubectl at a real cluster.
@@ -235,7 +273,7 @@ fn shell(lab: &Lab, slow_server: &str) -> Command {
     shell
 }
 
-fn run_requested_incident(lab: &Lab, done: &AtomicBool) {
+fn run_requested_incident(lab: &Lab, scene: &Scene, done: &AtomicBool) {
     let request = lab.workspace.folder.join("incident");
     let Some(incident) = fs::read_to_string(&request)
         .ok()
@@ -260,6 +298,13 @@ fn run_requested_incident(lab: &Lab, done: &AtomicBool) {
             lab.kill_server();
             pause(20);
             lab.start_server();
+        }
+        "lost-node" => {
+            let leader = scene.cart.pods().into_iter().find(|pod| pod.is_leading());
+            let node = leader.map_or(&scene.cart.nodes[0], |pod| scene.cart.node_of(&pod));
+            node.lose();
+            pause(90);
+            node.recover();
         }
         _ => {
             lab.unreachable_webhook(json!({}));

@@ -57,14 +57,19 @@ impl Namespace<'_> {
         )
     }
 
-    /// The new Pod's liveness probe kills it before it has waited out its predecessor's term.
-    pub fn reinstalled_webhook(&self, node: &str) {
+    /// A lock with a duration of an hour, whose holder's Pod has been gone for three days.
+    pub fn abandoned_webhook_lock(&self) {
         self.create(lease(
             WEBHOOK_LOCK,
             &identity("webhook-7d9f8b6c5d-x2x9z"),
             HOUR,
             3 * DAY + 10,
         ));
+    }
+
+    /// The new Pod's liveness probe kills it before it has waited out its predecessor's duration.
+    pub fn reinstalled_webhook(&self, node: &str) {
+        self.abandoned_webhook_lock();
         self.create(
             pod("webhook-84c6b5d9fb-m4t7r", node).with(restarting(31, Some("CrashLoopBackOff"))),
         );

@@ -33,6 +33,27 @@ pub fn is_set_by_cargo(variable: &str) -> bool {
     variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_")
 }
 
+pub fn forget_cargo(command: &mut Command) {
+    for (name, _) in std::env::vars().filter(|(name, _)| is_set_by_cargo(name)) {
+        command.env_remove(name);
+    }
+}
+
+/// Builds [`binary`] for an example, which Cargo does not do.
+pub fn build() -> PathBuf {
+    let mut build = Command::new(env!("CARGO"));
+    // Naming the examples too keeps the dependencies' features, and so their builds, the same as for this one.
+    build
+        .args(["build", "--bins", "--examples"])
+        .current_dir(repository());
+    if !cfg!(debug_assertions) {
+        build.arg("--release");
+    }
+    forget_cargo(&mut build);
+    assert!(build.status().unwrap().success(), "cannot build the plugin");
+    binary()
+}
+
 impl Workspace {
     /// `program` with no kubeconfig at all. `line` is split as a shell would.
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {

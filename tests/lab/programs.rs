@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 pub const CURRENT: &str = "1.34.3";
 pub const OLDEST: &str = "1.25.3";
 pub const ETCD: &str = "3.4.16";
+pub const CONDA: &[&str] = &["micromamba", "mamba", "conda"];
 pub const KUBERNETES_PROGRAMS: [&str; 4] = [
     "kube-apiserver",
     "kube-controller-manager",
@@ -24,15 +25,20 @@ pub fn version() -> String {
     std::env::var("LEASE_LAB_VERSION").unwrap_or_else(|_| CURRENT.to_owned())
 }
 
+/// Where all that the lab installs is kept.
+pub fn cache() -> PathBuf {
+    etcetera::choose_base_strategy()
+        .unwrap()
+        .cache_dir()
+        .join("kubectl-lease-lab")
+}
+
 /// The folder that holds the programs of `version`.
 pub fn folder(version: &str) -> PathBuf {
     let sources = Sources {
         given: std::env::var_os("LEASE_LAB_BIN").map(PathBuf::from),
-        cache: etcetera::choose_base_strategy()
-            .unwrap()
-            .cache_dir()
-            .join("kubectl-lease-lab"),
-        conda: &["micromamba", "mamba", "conda"],
+        cache: cache(),
+        conda: CONDA,
         kubernetes_releases: "https://dl.k8s.io/release".into(),
         etcd_releases: "https://github.com/etcd-io/etcd/releases/download".into(),
     };
@@ -84,11 +90,16 @@ impl Sources {
             "installing Kubernetes {version} and etcd {ETCD} into {}",
             prefix.display()
         );
+        let packages = [
+            format!("etcd={ETCD}"),
+            format!("kubernetes-server={version}"),
+            format!("kubernetes-client={version}"),
+        ];
         let mut failures = String::new();
         for conda in self.conda.iter().map(Some).chain([None]) {
             let _ = fs::remove_dir_all(prefix);
             let installed = match conda {
-                Some(conda) => from_conda_forge(conda, version, prefix),
+                Some(conda) => from_conda_forge(conda, &packages, prefix),
                 None => self.download(version, &prefix.join("bin")),
             };
             match installed {
@@ -152,7 +163,7 @@ fn missing(folder: &Path) -> Option<&'static str> {
         .find(|name| !folder.join(name).is_file())
 }
 
-fn from_conda_forge(conda: &str, version: &str, prefix: &Path) -> Result<(), String> {
+pub fn from_conda_forge(conda: &str, packages: &[String], prefix: &Path) -> Result<(), String> {
     let mut command = Command::new(conda);
     command.args([
         "create",
@@ -163,8 +174,7 @@ fn from_conda_forge(conda: &str, version: &str, prefix: &Path) -> Result<(), Str
         "conda-forge",
         "--prefix",
     ]);
-    command.arg(prefix).arg(format!("etcd={ETCD}"));
-    command.args(["server", "client"].map(|part| format!("kubernetes-{part}={version}")));
+    command.arg(prefix).args(packages);
     output(&mut command).map(drop)
 }
 

@@ -232,6 +232,13 @@ impl Container {
 }
 
 impl Run {
+    pub fn log(&self) -> String {
+        self.lines
+            .iter()
+            .map(|line| format!("{}\n", line.text))
+            .collect()
+    }
+
     fn id(&self) -> String {
         format!("lab://{:x}", self.started.as_nanosecond())
     }

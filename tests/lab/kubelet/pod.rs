@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::lab::api::Api;
-use crate::lab::kubelet::container::{Container, Exit};
+use crate::lab::kubelet::container::{Container, Exit, Run};
 use crate::lab::leadership::{self, Leadership};
 use crate::lab::objects::object;
 use crate::lab::processes::{Signal, wait_for};
@@ -93,11 +93,7 @@ impl Pod {
 
     /// What all of the container's runs have printed.
     pub fn log(&self) -> String {
-        let lines = self.containers[0]
-            .runs()
-            .into_iter()
-            .flat_map(|run| run.lines);
-        lines.map(|line| line.text + "\n").collect()
+        self.containers[0].runs().iter().map(Run::log).collect()
     }
 
     /// Each time that one of the container's processes led, oldest first.

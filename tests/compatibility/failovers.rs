@@ -1,0 +1,270 @@
+//! `failover`: whether it is safe, whether it lands where it should, and how fast it is.
+
+use crate::clients::{APP, CLIENT_GO, Client};
+use crate::lab::namespace::Namespace;
+use crate::lab::workload::options::{Kind, WorkloadOptions};
+use crate::lab::{Lab, programs, sleep};
+use crate::report::{Report, median, seconds};
+use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
+
+const BRISK: [u32; 3] = [8, 6, 1];
+const USUAL: [u32; 3] = [15, 10, 2];
+const REPLICAS: usize = 3;
+const COORDINATED: &str = "--feature-gates=CoordinatedLeaderElection=true";
+/// How many times as fast as `kubectl delete pod` a failover must be.
+const SPEED_TARGET: f64 = 5.0;
+
+#[derive(Clone, Copy)]
+struct Row {
+    name: &'static str,
+    elections: usize,
+    client: Client,
+    /// Kubernetes' own components take part in a coordinated election only for their usual Lease.
+    coordinated: Option<&'static str>,
+    shape: fn(WorkloadOptions) -> WorkloadOptions,
+}
+
+impl Row {
+    const fn new(
+        name: &'static str,
+        elections: usize,
+        shape: fn(WorkloadOptions) -> WorkloadOptions,
+    ) -> Self {
+        Self {
+            name,
+            elections,
+            client: CLIENT_GO,
+            coordinated: None,
+            shape,
+        }
+    }
+
+    /// The two coordinated elections together make as many trials as three others.
+    fn rounds(&self, settings: &Settings) -> usize {
+        match self.coordinated {
+            Some(_) => (settings.rounds * 3).div_ceil(2),
+            None => settings.rounds,
+        }
+    }
+
+    fn lease(&self) -> String {
+        self.coordinated
+            .map_or(APP.to_owned(), |lease| format!("kube-system/{lease}"))
+    }
+
+    fn start(&self, ns: &Namespace) -> Election {
+        let mut options = (self.shape)(self.client.workload(ns, BRISK));
+        if let Some(lease) = self.coordinated {
+            options = options.lease_in("kube-system", lease).flags(&[COORDINATED]);
+        }
+        Election::start(ns, options, REPLICAS, BRISK[2])
+    }
+}
+
+const WITHOUT_TARGET: [Row; 5] = [
+    Row::new("Deployment that keeps its Lease on exit", 3, |options| {
+        options
+    }),
+    Row::new("Deployment that releases on exit", 2, |options| {
+        options.releases_on_exit()
+    }),
+    Row::new("Static Pods", 3, |options| options.kind(Kind::Static)),
+    Row::new("StatefulSet", 1, |options| options.kind(Kind::StatefulSet)),
+    Row::new("DaemonSet", 1, |options| options.kind(Kind::DaemonSet)),
+];
+
+const WITH_TARGET: [Row; 5] = [
+    Row::new("Reservation after a fence (static Pods)", 3, |options| {
+        options.kind(Kind::Static)
+    }),
+    Row::new(
+        "Reservation during an eviction (Deployment)",
+        3,
+        |options| options,
+    ),
+    Row {
+        client: Client::Python("kubernetes"),
+        ..Row::new("Fixed identity (Python StatefulSet)", 3, |options| {
+            options.kind(Kind::StatefulSet)
+        })
+    },
+    Row {
+        coordinated: Some("kube-scheduler"),
+        ..Row::new("Coordinated election (kube-scheduler)", 1, |options| {
+            options.kind(Kind::Static).releases_on_exit()
+        })
+    },
+    Row {
+        coordinated: Some("kube-controller-manager"),
+        ..Row::new(
+            "Coordinated election (kube-controller-manager)",
+            1,
+            |options| options.kind(Kind::Static),
+        )
+    },
+];
+
+pub fn without_target(settings: &Settings, report: &mut Report) {
+    let header = "Workload | Moved | Two leaders | Old Pod led again | New leader after";
+    measure(
+        settings,
+        report,
+        header,
+        &WITHOUT_TARGET,
+        |ns, election, lease| {
+            let trial = election.trial(|_| settings.plugin(ns, &format!("failover {lease} --yes")));
+            let is_right = trial.is_clean() && !trial.old_pod_led_again;
+            (trial, is_right)
+        },
+    );
+}
+
+pub fn with_target(settings: &Settings, report: &mut Report) {
+    let header = "Steered by | On target | Two leaders | Old Pod led again | New leader after";
+    measure(
+        settings,
+        report,
+        header,
+        &WITH_TARGET,
+        |ns, election, lease| {
+            let mut target = String::new();
+            let trial = election.trial(|_| {
+                target = fastrand::choice(election.workload.standbys()).unwrap().name;
+                settings.plugin(ns, &format!("failover {lease} --to {target} --yes"))
+            });
+            let is_on_target = trial
+                .successor
+                .as_ref()
+                .is_some_and(|(pod, _)| *pod == target);
+            let is_right = trial.is_clean() && is_on_target && !trial.old_pod_led_again;
+            (trial, is_right)
+        },
+    );
+}
+
+/// `round` makes one trial on the Lease that it is given, and says whether it went as it should.
+fn measure(
+    settings: &Settings,
+    report: &mut Report,
+    header: &str,
+    rows: &[Row],
+    round: impl Fn(&Namespace, &Election, &str) -> (Trial, bool) + Sync,
+) {
+    let rows: Vec<Row> = rows
+        .iter()
+        .copied()
+        .filter(|row| settings.selects(row.name))
+        .collect();
+    let mut jobs = Vec::new();
+    for row in &rows {
+        row.client.install();
+        jobs.extend(vec![*row; row.elections]);
+    }
+    let results = side_by_side(
+        &lab_with_policy(settings),
+        &jobs,
+        report,
+        |row, ns, trials| {
+            let election = row.start(ns);
+            for _ in 0..row.rounds(settings) {
+                let (trial, is_right) = round(ns, &election, &row.lease());
+                trial.announce(row.name, is_right);
+                trials.push((trial, is_right));
+                settings.save_logs(row.name, &election.workload);
+            }
+        },
+    );
+    let mut results = results.into_iter();
+    let mut table = Vec::new();
+    for row in rows {
+        let (trials, verdicts): (Vec<Trial>, Vec<bool>) =
+            results.by_ref().take(row.elections).flatten().unzip();
+        let right = verdicts.iter().filter(|is_right| **is_right).count();
+        report.require(
+            right == row.elections * row.rounds(settings),
+            &format!("{}: a failover went wrong", row.name),
+        );
+        table.push(vec![
+            row.name.to_owned(),
+            format!("{right} of {}", trials.len()),
+            overlaps(&trials),
+            trials
+                .iter()
+                .filter(|trial| trial.old_pod_led_again)
+                .count()
+                .to_string(),
+            seconds(median(
+                trials.iter().filter_map(Trial::seconds_to_successor),
+            )),
+        ]);
+    }
+    report.table(header, &table);
+}
+
+pub fn speed(settings: &Settings, report: &mut Report) {
+    let commands = ["kubectl lease failover", "kubectl delete pod"];
+    let results = side_by_side(
+        &lab_with_policy(settings),
+        &commands,
+        report,
+        |command, ns, times| {
+            let election = Election::start(ns, CLIENT_GO.workload(ns, USUAL), 2, USUAL[2]);
+            for _ in 0..settings.rounds {
+                let trial = election.trial(|leader| {
+                    if *command == commands[0] {
+                        settings.plugin(ns, &format!("failover {APP} --yes"))
+                    } else {
+                        ns.lab
+                            .kubectl(&format!("-n {} delete pod {}", ns.name, leader.name))
+                    }
+                });
+                trial.announce(command, trial.is_clean());
+                assert!(trial.is_clean());
+                times.extend(trial.seconds_to_successor());
+            }
+        },
+    );
+    let mut rows = Vec::new();
+    for (command, times) in commands.iter().zip(&results) {
+        let times = || times.iter().copied();
+        rows.push(vec![
+            format!("`{command}`"),
+            times().count().to_string(),
+            seconds(median(times())),
+            seconds(times().reduce(f64::min)),
+            seconds(times().reduce(f64::max)),
+        ]);
+    }
+    report.table(
+        "Command | Trials | New leader after | Fastest | Slowest",
+        &rows,
+    );
+    if let (Some(failover), Some(delete)) = (median(results[0].clone()), median(results[1].clone()))
+    {
+        let ratio = delete / failover;
+        println!("\nA failover is {ratio:.1} times as fast.");
+        report.require(
+            ratio >= SPEED_TARGET,
+            &format!("a failover is not {SPEED_TARGET} times as fast"),
+        );
+    }
+}
+
+/// A control plane that offers coordinated election, and has the policy that enforces reservations.
+fn lab_with_policy(settings: &Settings) -> Lab {
+    let flags = [
+        COORDINATED,
+        "--runtime-config=coordination.k8s.io/v1beta1=true",
+    ];
+    let lab = Lab::start_with(programs::CURRENT, &flags);
+    let mut command = lab.command(&settings.plugin, "manifest failover-policy");
+    let policy = lab.workspace.spawn(&mut command).finish().exits(0).stdout;
+    lab.kubectl(&format!(
+        "apply -f {}",
+        lab.workspace.file("policy.yaml", policy)
+    ))
+    .exits(0);
+    // The API server picks up new policies once a second.
+    sleep(2.0);
+    lab
+}
