@@ -28,7 +28,7 @@ impl Cluster {
     /// Reads the configuration. Nothing is sent yet.
     pub fn new(options: &ConnectionOptions, notify: Notify) -> Result<Self> {
         Ok(Self {
-            connection: Connection::new(options)?,
+            connection: Connection::new(options, notify.clone())?,
             clock: Clock::new(),
             timeout: Some(options.request_timeout).filter(|timeout| !timeout.is_zero()),
             turns: Semaphore::new(REQUESTS_AT_ONCE),

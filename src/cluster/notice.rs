@@ -18,6 +18,8 @@ pub enum Notice {
     ServerWarning(String),
     /// A request has been waiting for a noticeable time.
     SlowServer { server: String },
+    /// A credential plugin has been running for a noticeable time.
+    SlowLogin { program: String },
     /// A long list has been read this far.
     ListProgress { leases: usize },
     /// That list has ended, or failed.

@@ -453,10 +453,7 @@ impl<'a> Observer<'a> {
         let credentials_were_refused = failure.is(StatusCode::UNAUTHORIZED);
         let list = async move {
             tokio::time::sleep(pause).await;
-            cluster
-                .connection
-                .start_afresh(credentials_were_refused)
-                .await;
+            cluster.connection.start_afresh(credentials_were_refused);
             cluster
                 .list(&scope, Detail::Record, TimeoutPolicy::OneTryFor(limit))
                 .await

@@ -143,7 +143,7 @@ impl Cluster {
             TimeoutPolicy::OneTry => (self.timeout, false),
             TimeoutPolicy::OneTryFor(limit) => (Some(limit), false),
         };
-        let mut session = self.connection.session().await.map_err(Failure::Setup)?;
+        let mut session = self.session(timeout_policy).await?;
         let start = Instant::now();
         let mut pause = Duration::from_millis(100);
         let mut refused_before = false;
@@ -182,8 +182,18 @@ impl Cluster {
                     .await;
                 pause = (pause * 2).min(Duration::from_secs(4));
             }
-            session = self.connection.session().await.map_err(Failure::Setup)?;
+            session = self.session(timeout_policy).await?;
         }
+    }
+
+    async fn session(&self, timeout_policy: TimeoutPolicy) -> Result<Session, Failure> {
+        // Other callers can wait for a user who has to log in again.
+        let limit = match timeout_policy {
+            TimeoutPolicy::OneTryFor(limit) => Some(limit),
+            TimeoutPolicy::Retry | TimeoutPolicy::OneTry => None,
+        };
+        let session = self.connection.session_within(limit).await;
+        session.map_err(Failure::Setup)
     }
 
     async fn noticing<T>(
@@ -205,13 +215,14 @@ impl Cluster {
     }
 
     async fn send(&self, session: &Session, call: &Call) -> Result<Reply, Failure> {
-        let request = call.request.clone().map(Body::from);
         let began = self.clock.elapsed();
-        let reply = self.connection.send(session, request).await;
+        let reply = self.connection.send(session, &call.request).await;
         let took = self.clock.elapsed() - began;
         (self.notify)(Notice::Request {
             method: call.request.method().clone(),
-            url: format!("{}{}", self.connection.server, call.request.uri()),
+            url: format!("{}{}", self.connection.server, call.request.uri())
+                .trim_end_matches('?')
+                .to_owned(),
             status: reply.as_ref().ok().map(|reply| reply.status()),
             took,
         });

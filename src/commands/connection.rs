@@ -1,6 +1,7 @@
 //! kubectl's connection flags.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cluster::connection::options::ConnectionOptions;
@@ -15,6 +16,9 @@ pub struct ConnectionFlags {
     /// The kubeconfig file, in place of $KUBECONFIG and ~/.kube/config
     #[arg(long, global = true, value_name = "FILE", value_parser = path)]
     pub kubeconfig: Option<PathBuf>,
+    /// The kuberc file, in place of $KUBERC and ~/.kube/kuberc; only its credential plugin policy is used
+    #[arg(long, global = true, value_name = "FILE", value_parser = path, hide_short_help = true)]
+    pub kuberc: Option<PathBuf>,
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
@@ -47,6 +51,9 @@ pub struct ConnectionFlags {
     /// A UID to impersonate
     #[arg(long, global = true, value_name = "UID", hide_short_help = true)]
     pub as_uid: Option<String>,
+    /// An extra field of the user to impersonate; may be repeated
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value, hide_short_help = true)]
+    pub as_user_extra: Vec<(String, String)>,
     /// The certificate of the authority that signed the server's
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     pub certificate_authority: Option<String>,
@@ -89,6 +96,13 @@ pub struct ConnectionFlags {
     )]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "6")]
     pub verbosity: Option<u32>,
+    // Shell aliases pass these three to every kubectl command. They have no effect here.
+    #[arg(long = "cache-dir", global = true, hide = true, value_parser = path)]
+    _cache_dir: Option<PathBuf>,
+    #[arg(long = "chunk-size", global = true, hide = true)]
+    _chunk_size: Option<u64>,
+    #[arg(short = 'R', long = "recursive", global = true, hide = true)]
+    _recursive: bool,
 }
 
 impl ConnectionFlags {
@@ -97,6 +111,7 @@ impl ConnectionFlags {
         let options = ConnectionOptions {
             namespace: flags.namespace,
             kubeconfig: flags.kubeconfig,
+            kuberc: flags.kuberc,
             context: flags.context,
             request_timeout: flags.request_timeout,
             cluster: flags.cluster,
@@ -106,12 +121,14 @@ impl ConnectionFlags {
             as_user: flags.as_user,
             as_group: flags.as_group,
             as_uid: flags.as_uid,
+            as_user_extra: flags.as_user_extra,
             certificate_authority: flags.certificate_authority,
             client_certificate: flags.client_certificate,
             client_key: flags.client_key,
             insecure_skip_tls_verify: flags.insecure_skip_tls_verify,
             tls_server_name: flags.tls_server_name,
             disable_compression: flags.disable_compression,
+            login_lock: Arc::default(),
         };
         options.without_empty()
     }
@@ -125,7 +142,14 @@ fn namespace(text: &str) -> Result<String, String> {
     }
 }
 
-/// Unlike clap's own, this allows an empty path.
+fn key_and_value(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("expected KEY=VALUE".to_owned()),
+    }
+}
+
+/// Unlike clap's own parser, this allows an empty path.
 fn path(text: &str) -> Result<PathBuf, String> {
     Ok(text.into())
 }

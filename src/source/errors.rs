@@ -28,9 +28,12 @@ pub fn request_error(cluster: &Cluster, attempt: &str, failure: Failure) -> Erro
                 StatusCode::BAD_REQUEST if message.is_empty() => {
                     "check the server's URL; it may need https://".into()
                 }
+                code if code.is_redirection() => {
+                    "the server redirects to another host, or a write to a read. Put its final URL in the kubeconfig".into()
+                }
                 StatusCode::UNAUTHORIZED => contexts("log in again, or check which user this context has"),
                 StatusCode::FORBIDDEN => Hint::kubectl(
-                    "ask for that right, or choose another namespace with -n. To see yours",
+                    "ask for that permission, or choose another namespace with -n. To list your permissions",
                     ["auth", "can-i", "--list", "-n", connection.namespace()],
                 ),
                 StatusCode::BAD_REQUEST => {

@@ -39,6 +39,9 @@ pub fn show_notices(ui: &Ui, logs_requests: bool) -> Notify {
             Notice::SlowServer { server } => {
                 warn_once(format!("{server} is slow to answer; still waiting"))
             }
+            Notice::SlowLogin { program } => warn_once(format!(
+                "the credential plugin {program} has not answered yet; still waiting"
+            )),
             Notice::ListProgress { leases } => {
                 let mut progress = progress.borrow_mut();
                 progress

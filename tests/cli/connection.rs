@@ -65,6 +65,14 @@ pub fn exec_user(lab: &Lab, status_file: &str) -> Value {
     }})
 }
 
+fn redirect_to_prefix(seen: &Seen) -> Fault {
+    if seen.path.starts_with(PATH_PREFIX) {
+        return Fault::None;
+    }
+    let location: &str = format!("{PATH_PREFIX}{}", seen.path).leak();
+    Fault::Reply(307, vec![("location", location)].leak(), "")
+}
+
 fn base_name(path: &str) -> &str {
     Path::new(path).file_name().unwrap().to_str().unwrap()
 }
@@ -111,6 +119,7 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ))
     };
     let (plain, (proxy_url, tunnels)) = (lab.proxy(|_| Fault::None), tunnel(lab));
+    let redirecting = lab.proxy(redirect_to_prefix);
     // Go proxies this address, and without a proxy it is this machine.
     let not_loopback = with_cluster(
         json!({"server": format!("https://0.0.0.0:{}", lab.port), "tls-server-name": "127.0.0.1"}),
@@ -155,6 +164,12 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ("an exec token", &exec(token()), "", "", true),
         ("an exec certificate", &exec(json!({"clientCertificateData": lab.authority.issue(&ec, 3), "clientKeyData": ec})), "", "", true),
         ("an exec plugin that prints nonsense", &exec(json!(SECRET)), "", "", false),
+        ("an exec plugin with no credential", &exec(json!({})), "", "", false),
+        ("an exec certificate with no key", &exec(token().with(json!({"clientCertificateData": lab.authority.issue(&ec, 3)}))), "", "", false),
+        ("flags that aliases pass", &good, "", &format!("--cache-dir {} --chunk-size=10 -R", workspace.path("cache").display()), true),
+        ("a redirect on the same host", &with_cluster(json!({"server": redirecting.url})), "", "", true),
+        ("extra fields with no user", &with_user(token().with(json!({"as-user-extra": {"scopes": ["a"]}}))), "", "", false),
+        ("extra fields", &with_user(token().with(json!({"as-user-extra": {"example.com/scopes": ["a"]}}))), "", &reader, true),
         ("--token in place of exec", &exec(json!({"token": SECRET})), "", &format!("--token {ADMIN_TOKEN}"), true),
         ("--context", &two_contexts, "", "--context lab", true),
         ("--cluster and --user", &two_contexts, "", &format!("--cluster lab --user lab -n {}", ns.name), true),
@@ -314,4 +329,54 @@ fn requests_carry_a_user_agent_and_can_be_logged_and_warnings_are_shown() {
             .lacks(ADMIN_TOKEN);
     }
     ns.run("list -v=0").lacks("200 OK");
+}
+
+#[test]
+fn a_write_follows_a_redirect_only_if_that_keeps_its_method() {
+    let ns = Namespace::fresh();
+    ns.create_aged(abandoned_lease("lock"));
+    let as_read = ns.lab.proxy(|seen| match seen.writes_lease() {
+        true => Fault::Reply(302, &[("location", "/version")], ""),
+        false => Fault::None,
+    });
+    let release = |flag: &str| ns.run(&format!("release lock --yes --timeout=0 {flag}"));
+    release(&as_read.flag).exits(1).says("302");
+    assert_ne!(ns.holder("lock"), "");
+    release(&ns.lab.proxy(redirect_to_prefix).flag).exits(0);
+    assert_eq!(ns.holder("lock"), "");
+    let endless = ns
+        .lab
+        .proxy(|_| Fault::Reply(307, &[("location", "/again")], ""));
+    ns.run(&format!("list {}", endless.flag))
+        .exits(1)
+        .says("307")
+        .says("final URL");
+}
+
+/// The lab's kubectl is older than this flag.
+#[test]
+fn extra_fields_are_impersonated_and_repeated_in_hints() {
+    let ns = Namespace::fresh();
+    let proxy = ns.lab.proxy(|_| Fault::None);
+    let flags = "--as admin --as-group system:masters --as-user-extra example.com/scope=a=1 --as-user-extra example.com/scope=b";
+    ns.run(&format!("describe nothing {flags} {}", proxy.flag))
+        .exits(1)
+        .says("--as-user-extra=example.com/scope=b");
+    let headers = proxy.seen().remove(0).headers;
+    let values: Vec<_> = headers
+        .get_all("impersonate-extra-example.com%2fscope")
+        .iter()
+        .collect();
+    assert_eq!(values, ["a=1", "b"]);
+    ns.run("list --as a --as-user-extra scope")
+        .exits(2)
+        .says("KEY=VALUE");
+}
+
+#[test]
+fn the_last_spelling_of_a_switch_wins() {
+    let ns = Namespace::fresh();
+    let before = ns.create_aged(abandoned_lease("lock"));
+    ns.run("release lock -y --yes=false").exits(3).says("--yes");
+    assert_eq!(ns.lease("lock"), before);
 }

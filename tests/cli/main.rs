@@ -20,6 +20,7 @@ mod holders;
 mod krew;
 mod list;
 mod live;
+mod logins;
 mod outages;
 mod promises;
 mod prompt;

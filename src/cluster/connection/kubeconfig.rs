@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use kube::config::Kubeconfig;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::cluster::connection::home::kube_folder;
+use crate::error::{Error, Hint, Result};
 use crate::input::read_text;
 
 /// Where a name occurs in several files, the first is the one to use.
@@ -38,17 +39,13 @@ pub fn load(explicit: Option<&Path>) -> Result<Kubeconfig> {
 fn default_paths() -> Vec<PathBuf> {
     match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         Some(list) => std::env::split_paths(&list).collect(),
-        None => std::env::home_dir()
-            .map(|home| home.join(".kube").join("config"))
-            .into_iter()
-            .collect(),
+        None => Vec::from_iter(kube_folder().map(|folder| folder.join("config"))),
     }
 }
 
 fn parse(text: &str, path: &Path) -> Result<Kubeconfig> {
     let broken = |why: String| {
-        let hint =
-            crate::error::Hint::kubectl("kubectl shows more of the cause", ["config", "view"]);
+        let hint = Hint::kubectl("to see more of the cause", ["config", "view"]);
         Error::failed(format!("the kubeconfig {} {why}", path.display())).hint(hint)
     };
     let options =

@@ -1,23 +1,32 @@
 //! A connection to the API server, made wherever kubectl would make it.
 
 mod credentials;
+mod exec_plugin;
+mod home;
 pub mod kubeconfig;
+mod kuberc;
+mod login;
 pub mod options;
+mod program;
 mod proxy;
+mod redirect;
 mod target;
 mod transport;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
 use http::header::{AUTHORIZATION, USER_AGENT};
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use kube::client::Body;
-use tokio::sync::Mutex;
 
 use crate::cluster::connection::credentials::Credentials;
+use crate::cluster::connection::login::Logins;
 use crate::cluster::connection::options::ConnectionOptions;
 use crate::cluster::connection::target::Target;
+use crate::cluster::notice::Notify;
 use crate::error::Result;
 
 const AGENT: &str = concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"));
@@ -25,17 +34,18 @@ const AGENT: &str = concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"));
 pub struct Connection {
     /// Without any password, so that it can be shown.
     pub server: String,
-    target: Target,
-    session: Mutex<Option<Session>>,
+    target: Arc<Target>,
+    logins: Logins,
+    session: RefCell<Option<Session>>,
 }
 
 /// One set of credentials, and the connections that carry them.
 #[derive(Clone)]
 pub struct Session {
     client: kube::Client,
-    credentials: Rc<Credentials>,
+    credentials: Arc<Credentials>,
     credential_state: Rc<Cell<CredentialState>>,
-    /// Its idle connections may be dead.
+    /// Whether its idle connections may be dead.
     distrusted: Rc<Cell<bool>>,
 }
 
@@ -43,18 +53,20 @@ pub struct Session {
 enum CredentialState {
     Untried,
     Accepted,
-    /// Refused after being accepted, so fetching them again may help.
+    /// Refused after being accepted or after expiring, so fetching them again may help.
     Revoked,
 }
 
 impl Connection {
     /// Reads the configuration. Nothing is sent or run yet.
-    pub fn new(options: &ConnectionOptions) -> Result<Self> {
-        let target = Target::choose(kubeconfig::load(options.kubeconfig.as_deref())?, options)?;
+    pub fn new(options: &ConnectionOptions, notify: Notify) -> Result<Self> {
+        let config = kubeconfig::load(options.kubeconfig.as_deref())?;
+        let target = Arc::new(Target::choose(config, options)?);
         Ok(Self {
             server: target.url()?.to_string().trim_end_matches('/').to_owned(),
+            logins: Logins::new(target.clone(), notify),
             target,
-            session: Mutex::new(None),
+            session: RefCell::new(None),
         })
     }
 
@@ -74,79 +86,83 @@ impl Connection {
 
     /// Who the configuration says the user is, for a server that cannot say.
     pub fn user_name(&self) -> Option<&str> {
-        self.target
-            .user
-            .impersonate
-            .as_deref()
-            .or(self.target.user_name.as_deref())
+        let impersonated = self.target.user.impersonate.as_deref();
+        impersonated.or(self.target.user_name.as_deref())
     }
 
     /// Fetches credentials if there are no good ones. That may wait for a login, so it is not part of a request.
     pub async fn session(&self) -> Result<Session> {
-        let mut current = self.session.lock().await;
-        let (credentials, credential_state) = match current
-            .as_ref()
-            .filter(|session| session.has_good_credentials())
-        {
-            Some(session) if !session.distrusted.get() => return Ok(session.clone()),
-            Some(session) => (
-                session.credentials.clone(),
-                session.credential_state.clone(),
-            ),
-            // As with kubectl, no credential is sent in the clear.
-            None if !self.server.starts_with("https:") => {
-                (Rc::default(), Rc::new(Cell::new(CredentialState::Untried)))
-            }
-            None => (
-                Rc::new(credentials::fetch(&self.target).await?),
-                Rc::new(Cell::new(CredentialState::Untried)),
-            ),
-        };
-        let client = transport::client(&self.target, &credentials)?;
-        Ok(current
-            .insert(Session {
-                client,
-                credentials,
-                credential_state,
-                distrusted: Rc::default(),
-            })
-            .clone())
+        self.session_within(None).await
     }
 
+    /// `limit` bounds the wait for credentials to replace refused ones. The first login may take as long as it needs.
+    pub async fn session_within(&self, limit: Option<Duration>) -> Result<Session> {
+        let current = self.session.borrow().clone();
+        let is_plain = !self.server.starts_with("https:");
+        let credentials = match current {
+            // As with kubectl, no credential is sent in the clear.
+            None if is_plain => Arc::default(),
+            Some(session) if is_plain => session.credentials,
+            None => self.logins.wait(None).await?,
+            Some(session) if session.was_revoked() => self.logins.wait(limit).await?,
+            // Servers often accept a token past the expiry that its plugin gave. A plugin that hangs
+            // or fails must not stop a fence's renewals while the old token still works.
+            Some(session) if session.credentials.have_expired() => self
+                .logins
+                .try_briefly()
+                .await
+                .unwrap_or(session.credentials),
+            Some(session) => session.credentials,
+        };
+        self.session_with(credentials)
+    }
+
+    /// Reuses the current session if it has these credentials, and its connections if they can be trusted.
+    fn session_with(&self, credentials: Arc<Credentials>) -> Result<Session> {
+        let mut current = self.session.borrow_mut();
+        let same = current
+            .as_ref()
+            .filter(|session| Arc::ptr_eq(&session.credentials, &credentials));
+        let credential_state = match same {
+            Some(session) if !session.distrusted.get() => return Ok(session.clone()),
+            Some(session) => session.credential_state.clone(),
+            None => Rc::new(Cell::new(CredentialState::Untried)),
+        };
+        let session = Session {
+            client: transport::client(&self.target, &credentials)?,
+            credentials,
+            credential_state,
+            distrusted: Rc::default(),
+        };
+        Ok(current.insert(session).clone())
+    }
+
+    /// `request` has a path but no host. A redirect that is not followed is returned as the reply.
     pub async fn send(
         &self,
         session: &Session,
-        mut request: Request<Body>,
+        request: &Request<Vec<u8>>,
     ) -> kube::Result<Response<Body>> {
-        let headers = request.headers_mut();
-        headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
-        headers.extend(
-            session
-                .credentials
-                .authorization
-                .clone()
-                .map(|value| (AUTHORIZATION, value)),
-        );
-        let reply = session.client.send(request).await;
-        let status = reply.as_ref().ok().map(Response::status);
-        match (status, session.credential_state.get()) {
-            (Some(StatusCode::UNAUTHORIZED), CredentialState::Accepted) => {
-                session.credential_state.set(CredentialState::Revoked)
+        let url = format!("{}{}", self.server, request.uri()).parse::<Uri>();
+        let mut url = url.map_err(|cause| kube::Error::HttpError(cause.into()))?;
+        let mut redirects = 0;
+        loop {
+            let reply = session.send(request, &url).await?;
+            match redirect::target(request.method(), &url, &reply) {
+                Some(next) if redirects < redirect::MOST => url = next,
+                _ => return Ok(reply),
             }
-            (Some(status), CredentialState::Untried) if status != StatusCode::UNAUTHORIZED => {
-                session.credential_state.set(CredentialState::Accepted)
-            }
-            _ => {}
+            redirects += 1;
         }
-        reply
     }
 
-    /// Makes the next request use a new connection and, if `credentials`, fetch them again.
-    pub async fn start_afresh(&self, credentials: bool) {
-        match &mut *self.session.lock().await {
-            current if credentials => *current = None,
-            Some(session) => session.distrust(),
-            None => {}
+    /// Makes the next request use a new connection and, if they were refused, new credentials.
+    pub fn start_afresh(&self, credentials_were_refused: bool) {
+        if let Some(session) = &*self.session.borrow() {
+            session.distrust();
+            if credentials_were_refused {
+                session.credential_state.set(CredentialState::Revoked);
+            }
         }
     }
 }
@@ -161,11 +177,23 @@ impl Session {
         self.distrusted.set(true);
     }
 
-    fn has_good_credentials(&self) -> bool {
-        !self.was_revoked()
-            && self
-                .credentials
-                .expires
-                .is_none_or(|expiry| jiff::Timestamp::now() < expiry)
+    async fn send(&self, request: &Request<Vec<u8>>, url: &Uri) -> kube::Result<Response<Body>> {
+        let mut request = request.clone().map(Body::from);
+        *request.uri_mut() = url.clone();
+        let headers = request.headers_mut();
+        headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
+        if let Some(authorization) = &self.credentials.authorization {
+            headers.insert(AUTHORIZATION, authorization.clone());
+        }
+        let reply = self.client.send(request).await?;
+        let state = self.credential_state.get();
+        if reply.status() == StatusCode::UNAUTHORIZED {
+            if state == CredentialState::Accepted || self.credentials.have_expired() {
+                self.credential_state.set(CredentialState::Revoked);
+            }
+        } else if state == CredentialState::Untried {
+            self.credential_state.set(CredentialState::Accepted);
+        }
+        Ok(reply)
     }
 }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 
+use crate::cluster::connection::options::without_password;
 use crate::error::{Error, Result};
 
 /// `configured` is the kubeconfig's `proxy-url`, which `NO_PROXY` does not override.
@@ -40,7 +41,7 @@ pub fn choose(
     if intercept("").is_none() {
         return Err(Error::failed(format!(
             "the proxy {} is not an http, https or socks5 URL",
-            crate::cluster::connection::options::without_password(&proxy)
+            without_password(&proxy)
         )));
     }
     let port = format!(

@@ -1,10 +1,16 @@
 //! Which server to reach and as whom, from the kubeconfig and the flags.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use base64::Engine;
 use hyper_util::client::proxy::matcher::Intercept;
 use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
+use tokio::sync::Mutex;
 
-use crate::cluster::connection::options::ConnectionOptions;
+use crate::cluster::connection::options::{ConnectionOptions, without_password};
+use crate::cluster::connection::proxy;
 use crate::error::{Context, Error, Hint, Result};
 
 pub struct Target {
@@ -14,6 +20,8 @@ pub struct Target {
     pub user_name: Option<String>,
     pub cluster: Cluster,
     pub user: AuthInfo,
+    pub kuberc: Option<PathBuf>,
+    pub login_lock: Arc<Mutex<()>>,
 }
 
 impl Target {
@@ -39,7 +47,7 @@ impl Target {
             .into_iter()
             .find(|named| named.name == *cluster_name)
         {
-            // Carrying on could fall back to the cluster that this Pod runs in.
+            // Without this error, the plugin could fall back to the cluster that its Pod runs in.
             None if options.cluster.is_some()
                 || (!cluster_name.is_empty() && options.server.is_none()) =>
             {
@@ -61,6 +69,8 @@ impl Target {
             user_name,
             user: user.and_then(|named| named.auth_info).unwrap_or_default(),
             cluster: cluster.clone().unwrap_or_default(),
+            kuberc: options.kuberc.clone(),
+            login_lock: options.login_lock.clone(),
         };
         if cluster.is_none() && options.server.is_none() {
             target.use_service_account(knows_clusters)?;
@@ -73,17 +83,19 @@ impl Target {
         target.apply(options);
         let user = &target.user;
         if user.impersonate.is_none()
-            && (user.impersonate_groups.is_some() || user.impersonate_uid.is_some())
+            && (user.impersonate_groups.is_some()
+                || user.impersonate_uid.is_some()
+                || user.impersonate_user_extra.is_some())
         {
             return Err(Error::failed(
-                "a group or UID can be impersonated only together with a user",
+                "a group, a UID or an extra field can be impersonated only together with a user",
             )
             .hint("add --as"));
         }
         Ok(target)
     }
 
-    /// Never when a kubeconfig knows a cluster: a release that was meant for that one must not reach this one.
+    /// Refuses when a kubeconfig names a cluster, so that a write meant for that one never reaches the Pod's own.
     fn use_service_account(&mut self, knows_clusters: bool) -> Result<()> {
         if knows_clusters
             || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty())
@@ -111,25 +123,26 @@ impl Target {
     fn apply(&mut self, options: &ConnectionOptions) {
         let Self { cluster, user, .. } = self;
         if options.server.is_some() {
-            (cluster.server, cluster.tls_server_name) = (options.server.clone(), None);
+            cluster.server = options.server.clone();
+            cluster.tls_server_name = None;
         }
         if options.certificate_authority.is_some() || options.insecure_skip_tls_verify == Some(true)
         {
             cluster.certificate_authority = options.certificate_authority.clone();
-            (
-                cluster.certificate_authority_data,
-                cluster.insecure_skip_tls_verify,
-            ) = (None, options.insecure_skip_tls_verify);
+            cluster.certificate_authority_data = None;
+            cluster.insecure_skip_tls_verify = options.insecure_skip_tls_verify;
         }
         if options.client_certificate.is_some() {
-            (user.client_certificate, user.client_certificate_data) =
-                (options.client_certificate.clone(), None);
+            user.client_certificate = options.client_certificate.clone();
+            user.client_certificate_data = None;
         }
         if options.client_key.is_some() {
-            (user.client_key, user.client_key_data) = (options.client_key.clone(), None);
+            user.client_key = options.client_key.clone();
+            user.client_key_data = None;
         }
         if let Some(token) = &options.token {
-            (user.token, user.token_file) = (Some(token.as_str().into()), None);
+            user.token = Some(token.as_str().into());
+            user.token_file = None;
         }
         cluster.tls_server_name = options
             .tls_server_name
@@ -141,14 +154,22 @@ impl Target {
         if !options.as_group.is_empty() {
             user.impersonate_groups = Some(options.as_group.clone());
         }
+        // kubectl merges the flag's keys over the kubeconfig's.
+        let mut extra: HashMap<String, Vec<String>> = HashMap::new();
+        for (key, value) in &options.as_user_extra {
+            extra.entry(key.clone()).or_default().push(value.clone());
+        }
+        if !extra.is_empty() {
+            user.impersonate_user_extra
+                .get_or_insert_default()
+                .extend(extra);
+        }
     }
 
     pub fn proxy(&self) -> Result<Option<Intercept>> {
-        crate::cluster::connection::proxy::choose(
-            &self.url()?,
-            self.cluster.proxy_url.as_deref(),
-            |name| std::env::var(name).ok(),
-        )
+        proxy::choose(&self.url()?, self.cluster.proxy_url.as_deref(), |name| {
+            std::env::var(name).ok()
+        })
     }
 
     /// To kubectl, a server with no scheme is plain HTTP.
@@ -163,8 +184,7 @@ impl Target {
         } else {
             "http://"
         };
-        let url =
-            crate::cluster::connection::options::without_password(&format!("{scheme}{server}"));
+        let url = without_password(&format!("{scheme}{server}"));
         url.parse()
             .context(format_args!("the server {url} is not a URL"))
     }

@@ -19,7 +19,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tower::ServiceBuilder;
 use tower_http::decompression::DecompressionLayer;
 
-use crate::cluster::connection::credentials::Credentials;
+use crate::cluster::connection::credentials::{ClientCertificate, Credentials};
 use crate::cluster::connection::target::{Target, embedded};
 use crate::error::{Context, Error, Result};
 
@@ -102,7 +102,7 @@ fn config(target: &Target) -> Result<Config> {
 
 fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
     let mut tls = config.rustls_client_config().context("cannot set up TLS")?;
-    if let Some((chain, key)) = &credentials.certificate {
+    if let Some(ClientCertificate { chain, key }) = &credentials.certificate {
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| Error::failed("the client key is not a PEM private key"))?;
         let key = tls
@@ -136,7 +136,6 @@ fn stack(
         .pool_idle_timeout(Duration::from_secs(15))
         .build::<_, Body>(connector);
     let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression))
         .layer(
             config
