@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -131,6 +132,8 @@ pub struct Origin {
     pub connection_flags: Vec<String>,
     /// The flags that name saved files. They are empty for a cluster.
     pub file_flags: Vec<String>,
+    /// The context's name, if the command runs over many. Output must then name it.
+    pub context: Option<Arc<str>>,
 }
 
 impl Suggestion {

@@ -4,8 +4,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::{
-    completion, describe, doctor, holder, list, manifest, prune, release, stale, timeline, version,
-    wait, watch,
+    completion, contexts, describe, doctor, holder, list, manifest, prune, release, stale,
+    timeline, version, wait, watch,
 };
 use crate::render::command_line::PLUGIN;
 
@@ -46,5 +46,5 @@ pub enum Command {
 
 /// The whole command line, under the name that the user types.
 pub fn definition() -> clap::Command {
-    Cli::command().bin_name(PLUGIN.as_str())
+    contexts::add_flags(Cli::command().bin_name(PLUGIN.as_str()))
 }

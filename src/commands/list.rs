@@ -1,13 +1,14 @@
 use crate::cluster::leases::Detail;
+use crate::commands::events::EventOptions;
 use crate::commands::output::OutputFlags;
+use crate::commands::results::LeaseListing;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::commands::{report, watch};
+use crate::commands::watch;
 use crate::error::{Error, Exit, Result};
 use crate::render::column::Column;
-use crate::render::listing::{Format, ListOptions, Shape};
-use crate::source::Source;
-use crate::source::query::{Found, HolderLookup, Query};
+use crate::render::listing::{Format, ListOptions};
+use crate::source::query::{HolderLookup, Query};
 use crate::ui::{Ui, live};
 
 const COLUMNS: &[Column] = &[
@@ -24,6 +25,7 @@ const COLUMNS: &[Column] = &[
   kubectl lease list -n kube-system -o wide
   kubectl lease list -A --type=Election -w
   kubectl lease list 'cilium-l2announce-*' -n kube-system --holder worker-2
+  kubectl lease list -A --contexts 'prod-*'
   kubectl lease list -f support-bundle/")]
 pub struct Args {
     #[command(flatten)]
@@ -50,18 +52,20 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     if args.watch {
         return follow(ui, sources, &query, &options).await;
     }
-    let source = sources.open(&args.saved)?;
-    let found = source.find(&query).await?;
-    show(ui, &source, &query, &found, &options, COLUMNS)?;
-    if options.is_table() {
-        let what = if query.narrows() {
+    let listing = LeaseListing {
+        query: &query,
+        options: &options,
+        columns: COLUMNS,
+        subject: if query.narrows() {
             "matching Leases"
         } else {
             "Leases"
-        };
-        report::if_empty(ui, &query, &found, what);
-    }
-    Ok(report::gaps(ui, &source, &query, &found))
+        },
+        order: |_| {},
+    };
+    let fleet = sources.fleet(&args.saved)?;
+    let printed = listing.print(ui, &fleet, async |_, _| Vec::new()).await?;
+    Ok(printed.exit)
 }
 
 pub(super) fn detail(options: &ListOptions) -> Detail {
@@ -72,45 +76,6 @@ pub(super) fn detail(options: &ListOptions) -> Detail {
     }
 }
 
-pub(super) fn show(
-    ui: &Ui,
-    source: &Source,
-    query: &Query,
-    found: &Found,
-    options: &ListOptions,
-    columns: &'static [Column],
-) -> Result<()> {
-    report::unseen_holders(ui, source, found);
-    let mut namespaces = found
-        .leases
-        .iter()
-        .map(|judged| &judged.lease.key.namespace);
-    let first_namespace = namespaces.next();
-    let shape = Shape {
-        columns,
-        namespaces: found.namespace.is_none()
-            || namespaces.any(|other| Some(other) != first_namespace),
-        single: matches!(&query.names[..], [only] if !only.is_glob()),
-        may_fold: found.namespace.is_none()
-            && query.names.is_empty()
-            && query.filter.types.is_empty(),
-    };
-    if shape.single && !found.misses.is_empty() {
-        return Ok(());
-    }
-    let mut rendered = Ok(());
-    ui.print(
-        |out| match options.write(out, &found.leases, &shape, ui.style()) {
-            Ok(written) => written,
-            Err(error) => {
-                rendered = Err(error);
-                Ok(())
-            }
-        },
-    )?;
-    rendered
-}
-
 async fn follow(ui: &Ui, sources: &Sources, query: &Query, options: &ListOptions) -> Result<Exit> {
     let json = matches!(options.format, Some(Format::Json));
     if !json && (!options.is_table() || options.needs_objects()) {
@@ -118,20 +83,19 @@ async fn follow(ui: &Ui, sources: &Sources, query: &Query, options: &ListOptions
             "with -w, the output can only be the table, -o wide or -o json, and --sort-by only a column",
         ));
     }
+    if json || !ui.style().is_terminal {
+        let options = EventOptions {
+            json,
+            ..EventOptions::default()
+        };
+        return watch::stream(ui, &sources.clusters()?, query, options, None).await;
+    }
+    if sources.has_many_contexts() {
+        return Err(Error::usage("the live table shows one context")
+            .hint("choose one with --context, or use watch, which follows many"));
+    }
     let source = sources.cluster()?;
     let cluster = source.require_cluster()?;
-    if json || !ui.style().is_terminal {
-        return watch::stream(
-            ui,
-            cluster,
-            query,
-            &watch::StreamOptions {
-                json,
-                ..Default::default()
-            },
-        )
-        .await;
-    }
     let (watched, observer, _) = watch::start(ui, cluster, query, live::HISTORY).await?;
     live::run(ui, cluster, &watched, observer, options, COLUMNS).await
 }

@@ -3,8 +3,10 @@
 mod cli;
 mod completion;
 mod connection;
+mod contexts;
 mod describe;
 mod doctor;
+mod events;
 mod holder;
 mod list;
 mod manifest;
@@ -12,6 +14,7 @@ mod output;
 mod prune;
 mod release;
 mod report;
+mod results;
 pub mod safeguards;
 mod selection;
 mod sources;
@@ -42,12 +45,12 @@ pub async fn run(ui: &Ui) -> Exit {
     let words = spelling::normalise(words, &definition);
     let parsed = definition
         .try_get_matches_from(words)
-        .and_then(|matches| Cli::from_arg_matches(&matches));
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     match parsed {
-        Ok(Cli { command, flags }) => {
-            let sources = Sources::new(&flags, ui);
-            finish(ui, dispatch(ui, &sources, command).await, &sources.origin())
-        }
+        Ok((Cli { command, flags }, matches)) => match Sources::new(&flags, &matches, ui) {
+            Ok(sources) => finish(ui, dispatch(ui, &sources, command).await, &sources.origin()),
+            Err(error) => ui.report(&error, &Origin::default()),
+        },
         Err(error) => finish(ui, explain(ui, &error), &Origin::default()),
     }
 }

@@ -1,13 +1,19 @@
-//! Opens the cluster or the saved files that the command line names.
+//! Opens the cluster, the clusters or the saved files that the command line names.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
+use clap::ArgMatches;
+
 use crate::cluster::client::Cluster;
+use crate::cluster::connection::kubeconfig;
 use crate::cluster::connection::options::ConnectionOptions;
 use crate::commands::connection::ConnectionFlags;
+use crate::commands::contexts::ContextGlobs;
 use crate::commands::selection::Saved;
-use crate::error::{Origin, Result};
+use crate::error::{Error, Origin, Result};
 use crate::source::dump::Dump;
+use crate::source::fleet::{Fleet, Member};
 use crate::source::{Source, Store};
 use crate::ui::Ui;
 use crate::ui::notices::show_notices;
@@ -15,17 +21,20 @@ use crate::ui::notices::show_notices;
 /// A command opens its source only after it has checked its flags, so that a usage error needs no cluster.
 pub struct Sources {
     pub options: ConnectionOptions,
+    contexts: ContextGlobs,
     logs_requests: bool,
     ui: Ui,
 }
 
 impl Sources {
-    pub fn new(flags: &ConnectionFlags, ui: &Ui) -> Self {
-        Self {
-            options: flags.options(),
+    pub fn new(flags: &ConnectionFlags, matches: &ArgMatches, ui: &Ui) -> Result<Self> {
+        let options = flags.options();
+        Ok(Self {
+            contexts: ContextGlobs::from_matches(matches, &options)?,
+            options,
             logs_requests: flags.verbosity.is_some_and(|level| level > 0),
             ui: ui.clone(),
-        }
+        })
     }
 
     /// The cluster that the command line names.
@@ -46,11 +55,70 @@ impl Sources {
     }
 
     pub fn cluster(&self) -> Result<Source> {
-        let cluster = Cluster::new(&self.options, show_notices(&self.ui, self.logs_requests))?;
+        self.connect(&self.options, self.origin())
+    }
+
+    pub fn has_many_contexts(&self) -> bool {
+        !self.contexts.is_empty()
+    }
+
+    /// Opens the saved files if there are any, and otherwise the clusters.
+    pub fn fleet(&self, saved: &Saved) -> Result<Fleet> {
+        if saved.filename.is_empty() {
+            return self.clusters();
+        }
+        if self.has_many_contexts() {
+            return Err(Error::usage(
+                "-f (--filename) reads saved files, so it cannot be used with --all-contexts or --contexts",
+            ));
+        }
+        Ok(Fleet::of_one(self.files(saved)?))
+    }
+
+    /// Opens each chosen context, or else the one that kubectl would use.
+    pub fn clusters(&self) -> Result<Fleet> {
+        if !self.has_many_contexts() {
+            return Ok(Fleet::of_one(self.cluster()?));
+        }
+        let config = kubeconfig::load(self.options.kubeconfig.as_deref())?;
+        let known: Vec<&str> = config.contexts.iter().map(|it| it.name.as_str()).collect();
+        let chosen = self.contexts.choose(&known)?;
+        let mut login_limit = Some(self.options.request_timeout);
+        if self.options.request_timeout.is_zero() || std::io::stdin().is_terminal() {
+            login_limit = None;
+        }
+        Ok(Fleet {
+            members: chosen
+                .into_iter()
+                .map(|context| self.member(context))
+                .collect(),
+            login_limit,
+        })
+    }
+
+    fn member(&self, context: &str) -> Member {
+        let options = ConnectionOptions {
+            context: Some(context.to_owned()),
+            ..self.options.clone()
+        };
+        let origin = Origin {
+            connection_flags: options.to_repeat(),
+            context: Some(context.into()),
+            ..Origin::default()
+        };
+        Member {
+            source: self.connect(&options, origin.clone()),
+            origin,
+        }
+    }
+
+    fn connect(&self, options: &ConnectionOptions, origin: Origin) -> Result<Source> {
+        let notify = show_notices(&self.ui.about(&origin), self.logs_requests);
+        let cluster = Cluster::new(options, notify)?;
         Ok(Source {
             namespace: Some(cluster.connection.namespace().to_owned()),
             store: Store::Cluster(Box::new(cluster)),
-            origin: self.origin(),
+            origin,
         })
     }
 

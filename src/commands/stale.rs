@@ -2,15 +2,17 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use crate::commands::list;
 use crate::commands::output::OutputFlags;
+use crate::commands::results::LeaseListing;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::commands::{list, report};
-use crate::error::{Exit, Result};
+use crate::error::{Exit, Hint, Result};
 use crate::lease::verdict::State;
 use crate::render::advice;
 use crate::render::column::Column;
-use crate::source::query::HolderLookup;
+use crate::source::Source;
+use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
 const COLUMNS: &[Column] = &[
@@ -27,6 +29,7 @@ const COLUMNS: &[Column] = &[
 #[command(after_help = "Examples:
   kubectl lease stale -A
   kubectl lease stale -A --type=Election --exit-code
+  kubectl lease stale -A --all-contexts
   kubectl lease stale -n operators --holder-status=NotFound -o name")]
 pub struct Args {
     #[command(flatten)]
@@ -48,34 +51,45 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         .selection
         .query(&args.names, list::detail(&options), HolderLookup::All);
     query.filter = args.selection.filter_within(State::Stale)?;
-    let source = sources.open(&args.saved)?;
-    let mut found = source.find(&query).await?;
-    found
-        .leases
-        .sort_by_key(|judged| Reverse(judged.verdict.overdue()));
-    list::show(ui, &source, &query, &found, &options, COLUMNS)?;
-    if options.is_table() {
-        report::if_empty(ui, &query, &found, "Stale Leases");
+    let listing = LeaseListing {
+        query: &query,
+        options: &options,
+        columns: COLUMNS,
+        subject: "Stale Leases",
+        order: |leases| leases.sort_by_key(|judged| Reverse(judged.verdict.overdue())),
+    };
+    let advise = async |_: &Source, found: &Found| {
+        if options.is_table() && !options.no_headers {
+            hints(found)
+        } else {
+            Vec::new()
+        }
+    };
+    let fleet = sources.fleet(&args.saved)?;
+    let printed = listing.print(ui, &fleet, advise).await?;
+    if args.exit_code && printed.leases > 0 {
+        return Ok(printed.exit.max(Exit::CheckFailed));
     }
-    let exit = report::gaps(ui, &source, &query, &found);
-    if options.is_table() && !options.no_headers && !found.leases.is_empty() {
-        report::remind_of_cluster(ui, &source);
-        // One example of each case is enough.
-        let mut cases = HashSet::new();
-        for judged in &found.leases {
-            if cases.insert((
-                discriminant(&judged.verdict.kind),
-                judged.holder_status().as_ref().map(discriminant),
-            )) {
-                for mut step in advice::next_steps(judged).into_iter().take(1) {
-                    step.text = format!("{}: {}", judged.lease.key, step.text);
-                    ui.hint(&step, &source.origin);
-                }
+    Ok(printed.exit)
+}
+
+/// One example of each case is enough.
+fn hints(found: &Found) -> Vec<Hint> {
+    let mut leases: Vec<_> = found.leases.iter().collect();
+    leases.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
+    let mut cases = HashSet::new();
+    let mut hints = Vec::new();
+    for judged in leases {
+        let case = (
+            discriminant(&judged.verdict.kind),
+            judged.holder_status().as_ref().map(discriminant),
+        );
+        if cases.insert(case) {
+            for mut step in advice::next_steps(judged).into_iter().take(1) {
+                step.text = format!("{}: {}", judged.lease.key, step.text);
+                hints.push(step);
             }
         }
     }
-    if args.exit_code && !found.leases.is_empty() {
-        return Ok(exit.max(Exit::CheckFailed));
-    }
-    Ok(exit)
+    hints
 }

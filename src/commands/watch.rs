@@ -1,28 +1,33 @@
+use std::pin::pin;
 use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::{Instant, sleep_until};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::leases::Detail;
 use crate::cluster::observer::Observer;
 use crate::commands::connection::duration;
+use crate::commands::events::{EventOptions, EventPrinter};
 use crate::commands::output::JsonOnly;
 use crate::commands::report;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
-use crate::error::{Exit, Result};
-use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
-use crate::render::event;
-use crate::source::holders::{Search, look_up};
+use crate::error::{Exit, Origin, Result};
+use crate::lease::tracker::events::WatchEvent;
+use crate::source::Source;
+use crate::source::fleet::{Answer, Fleet};
 use crate::source::query::{HolderLookup, Query};
 use crate::source::watched::Watched;
 use crate::ui::{Ui, pipe};
-
-const WIDEST_NAME_COLUMN: usize = 60;
 
 /// Stream what happens to Leases: handovers, expiries and delays
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease watch -A --type=Election
   kubectl lease watch kube-system/kube-scheduler --renewals
+  kubectl lease watch -A --type=Election --all-contexts
   kubectl lease watch -A -o json | jq 'select(.event == \"Stale\")'")]
 pub struct Args {
     #[command(flatten)]
@@ -45,91 +50,90 @@ pub struct Args {
     selection: Selection,
 }
 
-#[derive(Default)]
-pub(super) struct StreamOptions {
-    pub json: bool,
-    pub renewals: bool,
-    /// Leaves out the `Listed` events.
-    pub watch_only: bool,
-    pub timeout: Option<Duration>,
-}
-
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     args.saved.check("watch")?;
     let query = args
         .selection
         .query(&args.names, Detail::Record, HolderLookup::None);
-    let options = StreamOptions {
+    let options = EventOptions {
         json: args.output.is_some(),
         renewals: args.renewals,
         watch_only: args.watch_only,
-        timeout: Some(args.timeout).filter(|timeout| !timeout.is_zero()),
     };
-    let source = sources.cluster()?;
-    stream(ui, source.require_cluster()?, &query, &options).await
+    let timeout = Some(args.timeout).filter(|timeout| !timeout.is_zero());
+    stream(ui, &sources.clusters()?, &query, options, timeout).await
 }
 
-/// Ends with an interrupt, an error at the start, the timeout, or the reader of stdout.
+/// Ends with an interrupt, the timeout or the reader of stdout, or when no cluster could be watched.
 pub(super) async fn stream(
     ui: &Ui,
-    cluster: &Cluster,
+    fleet: &Fleet,
     query: &Query,
-    options: &StreamOptions,
+    options: EventOptions,
+    timeout: Option<Duration>,
 ) -> Result<Exit> {
-    let started = start(ui, cluster, query, 0).await?;
-    tokio::select! {
-        // The first events are printed even if the timeout is very short.
-        biased;
-        printed = print_events(ui, cluster, started, options) => printed?,
-        () = pipe::reader_gone() => {}
-        () = tokio::time::sleep(options.timeout.unwrap_or_default()), if options.timeout.is_some() => {}
+    let printer = EventPrinter::new(ui, fleet, options);
+    let mut starting = fleet.ask(async |source| start_in(ui, source, query).await);
+    let mut unanswered: Vec<&Origin> = fleet.members.iter().map(|it| &it.origin).collect();
+    let mut streams = FuturesUnordered::new();
+    let mut deadline = None;
+    let mut exit = Exit::Done;
+    let mut reader_gone = pin!(pipe::reader_gone());
+    while !unanswered.is_empty() || !streams.is_empty() {
+        tokio::select! {
+                   // The first events are printed even if the timeout is very short.
+                   biased;
+                   Some(printed) = streams.next() => {
+        printed?;
+        return Ok(exit);
+        }
+                   Some(Answer { origin, result }) = starting.next_answer() => {
+                       unanswered.retain(|other| *other != origin);
+                       match result {
+                           Ok((source, started)) => {
+                               streams.push(print_events(ui, &printer, source, started));
+                               deadline = deadline.or(timeout.map(|timeout| Instant::now() + timeout));
+                           }
+                           Err(error) => exit = exit.max(ui.about(origin).report(&error, origin)),
+                       }
+                   }
+                   () = &mut reader_gone, if !streams.is_empty() => return Ok(exit),
+                   () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break,
+               }
     }
-    Ok(Exit::Done)
+    for origin in unanswered {
+        ui.about(origin)
+            .error("the cluster did not answer before --timeout, so it was not watched");
+        exit = Exit::Failed;
+    }
+    Ok(exit)
 }
 
+/// A watch that has begun, with its first events.
+type Started<'a> = (Watched, Observer<'a>, Vec<WatchEvent>);
+
+async fn start_in<'a>(ui: &Ui, source: &'a Source, query: &Query) -> Result<Started<'a>> {
+    start(
+        &ui.about(&source.origin),
+        source.require_cluster()?,
+        query,
+        0,
+    )
+    .await
+}
+
+/// Ends only when stdout cannot be written.
 async fn print_events(
     ui: &Ui,
-    cluster: &Cluster,
-    (watched, mut observer, mut events): (Watched, Observer<'_>, Vec<WatchEvent>),
-    options: &StreamOptions,
+    printer: &EventPrinter<'_>,
+    source: &Source,
+    (watched, mut observer, mut events): Started<'_>,
 ) -> Result<()> {
-    let mut name_width = 0;
+    let cluster = source.require_cluster()?;
     loop {
-        events.retain(|event| match event.kind {
-            WatchEventKind::Renewed => options.renewals,
-            WatchEventKind::Listed => !options.watch_only,
-            _ => true,
-        });
-        select(cluster, &watched, &mut events).await;
-        for event in &mut events {
-            let came_or_went = matches!(
-                event.kind,
-                WatchEventKind::Created | WatchEventKind::Deleted
-            );
-            if came_or_went && !watched.query.label_selector.is_empty() {
-                event.detail = EventDetail::MayBeRelabelled;
-            }
-            if let Some(judged) = &event.subject {
-                name_width = judged
-                    .lease
-                    .key
-                    .to_string()
-                    .len()
-                    .clamp(name_width, WIDEST_NAME_COLUMN);
-            }
-        }
-        if !events.is_empty() {
-            let now = cluster.clock.now();
-            ui.print(|out| {
-                events.iter().try_for_each(|event| {
-                    if options.json {
-                        event::write_json(out, now, event)
-                    } else {
-                        event::write_text(out, now, event, name_width)
-                    }
-                })
-            })?;
-        }
+        printer
+            .print_selected(cluster, &source.origin, &watched, events)
+            .await?;
         if ui.stdout_has_failed() {
             return Ok(());
         }
@@ -143,7 +147,7 @@ pub(super) async fn start<'a>(
     cluster: &'a Cluster,
     query: &Query,
     history: usize,
-) -> Result<(Watched, Observer<'a>, Vec<WatchEvent>)> {
+) -> Result<Started<'a>> {
     let (watched, mut observer, events) = Watched::start(cluster, query, history).await?;
     observer.check_server_when_quiet();
     let namespace = watched.namespace.as_deref();
@@ -162,34 +166,4 @@ pub(super) async fn start<'a>(
         report::nothing_found(ui, query, namespace, "Leases");
     }
     Ok((watched, observer, events))
-}
-
-/// Keeps the events of Leases that are selected, or were until that event.
-async fn select(cluster: &Cluster, watched: &Watched, events: &mut Vec<WatchEvent>) {
-    let filter = watched.filter();
-    events.retain(|event| {
-        event
-            .subject
-            .as_ref()
-            .is_none_or(|judged| watched.is_named(&judged.lease.key))
-    });
-    if !filter.holder_statuses.is_empty() {
-        let sides = events
-            .iter_mut()
-            .flat_map(|event| event.subject.iter_mut().chain(&mut event.before));
-        look_up(
-            cluster,
-            sides.filter(|judged| filter.allows_lease(judged)),
-            Search::Holders,
-        )
-        .await;
-    }
-    events.retain(|event| {
-        event.subject.is_none()
-            || event
-                .subject
-                .iter()
-                .chain(&event.before)
-                .any(|it| filter.allows_lease(it) && filter.allows_holder(it))
-    });
 }

@@ -1,5 +1,7 @@
 //! A Lease together with all that is known about it.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::lease::annotations;
@@ -21,6 +23,8 @@ pub struct Judged {
     pub workload: Option<Box<Workload>>,
     /// The whole object as JSON, for the outputs and backups that need every field.
     pub object: Option<Box<str>>,
+    /// The context that it was read from, if the command runs over many.
+    pub context: Option<Arc<str>>,
 }
 
 impl Judged {
@@ -31,6 +35,7 @@ impl Judged {
             holder: None,
             workload: None,
             object: None,
+            context: None,
         }
     }
 

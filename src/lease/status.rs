@@ -15,6 +15,8 @@ use crate::lease::workload::{FoundBy, Workload, WorkloadId};
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     pub state: State,
     r#type: Type,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,6 +61,7 @@ impl Status {
         let workload = judged.workload.as_deref();
         let verdict = &judged.verdict;
         Self {
+            context: judged.context.as_deref().map(str::to_owned),
             state: verdict.state,
             r#type: verdict.kind,
             system: verdict.system_name().map(str::to_owned),

@@ -18,6 +18,7 @@ pub const WIDEST_CELL: usize = 300;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "SCREAMING-KEBAB-CASE", ascii_case_insensitive)]
 pub enum Column {
+    Context,
     Namespace,
     Name,
     State,
@@ -58,6 +59,7 @@ impl Column {
             time.map(|time| Cell::Seconds(verdict.observed.seconds_since(time)))
         };
         let cell = match self {
+            Self::Context => text(judged.context.as_deref()),
             Self::Namespace => text(Some(&lease.key.namespace)),
             Self::Name => text(Some(&lease.key.name)),
             Self::State => text(Some(verdict.state.into())),

@@ -21,6 +21,8 @@ struct Line<'a> {
     time: Time,
     event: WatchEventKind,
     #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
@@ -36,11 +38,24 @@ struct Line<'a> {
     message: &'a str,
 }
 
-pub fn write_json(out: &mut dyn Write, time: Time, event: &WatchEvent) -> io::Result<()> {
+/// They line up the columns of events that are printed at different times.
+#[derive(Clone, Copy)]
+pub struct Widths {
+    pub context: usize,
+    pub name: usize,
+}
+
+pub fn write_json(
+    out: &mut dyn Write,
+    time: Time,
+    context: Option<&str>,
+    event: &WatchEvent,
+) -> io::Result<()> {
     let subject = event.subject.as_ref();
     let line = Line {
         time,
         event: event.kind,
+        context,
         namespace: subject.map(|judged| judged.lease.key.namespace.as_str()),
         name: subject.map(|judged| judged.lease.key.name.as_str()),
         state: subject.map(|judged| judged.verdict.state),
@@ -52,13 +67,18 @@ pub fn write_json(out: &mut dyn Write, time: Time, event: &WatchEvent) -> io::Re
     json::write_line(out, &line)
 }
 
-/// `name_width` lines up the columns of events that are printed at different times.
 pub fn write_text(
     out: &mut dyn Write,
     time: Time,
+    context: Option<&str>,
     event: &WatchEvent,
-    name_width: usize,
+    widths: Widths,
 ) -> io::Result<()> {
+    let Widths {
+        context: context_width,
+        name: name_width,
+    } = widths;
+    let context = context.map(|context| format!("{context:context_width$}  "));
     let about = event.subject.as_ref().map(|judged| {
         format!(
             "{:name_width$}  {:6}  ",
@@ -67,7 +87,8 @@ pub fn write_text(
         )
     });
     let line = format!(
-        "{time}  {:12}  {}{}",
+        "{time}  {}{:12}  {}{}",
+        context.unwrap_or_default(),
         <&str>::from(event.kind),
         about.unwrap_or_default(),
         message(event)

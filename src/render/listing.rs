@@ -52,6 +52,7 @@ pub enum SortKey {
 pub struct Shape {
     /// Those between the name and the note, without `-o wide`.
     pub columns: &'static [Column],
+    pub contexts: bool,
     pub namespaces: bool,
     /// One exact name was asked for, so its object stands alone and not in a List.
     pub single: bool,
@@ -61,6 +62,15 @@ pub struct Shape {
 impl ListOptions {
     pub fn is_table(&self) -> bool {
         matches!(self.format, None | Some(Format::Wide))
+    }
+
+    /// Whether some Leases can be printed before the others are known.
+    pub fn prints_row_by_row(&self) -> bool {
+        let is_one_document = matches!(
+            self.format,
+            Some(Format::Json | Format::Yaml | Format::JsonPath(_))
+        );
+        !is_one_document && self.sort_by.is_none()
     }
 
     pub fn needs_objects(&self) -> bool {
@@ -77,12 +87,10 @@ impl ListOptions {
     pub fn layout(&self, shape: &Shape, style: OutputStyle) -> Layout {
         use Column::*;
         let wide = matches!(self.format, Some(Format::Wide));
-        let mut columns: Vec<Column> = shape
-            .namespaces
-            .then_some(Namespace)
-            .into_iter()
-            .chain([Name])
-            .collect();
+        let mut columns = Vec::new();
+        columns.extend(shape.contexts.then_some(Context));
+        columns.extend(shape.namespaces.then_some(Namespace));
+        columns.push(Name);
         columns.extend(shape.columns);
         if wide {
             let extra = [
@@ -115,11 +123,10 @@ impl ListOptions {
     pub fn write(
         &self,
         out: &mut dyn Write,
-        leases: &[Judged],
+        mut leases: Vec<&Judged>,
         shape: &Shape,
         style: OutputStyle,
     ) -> Result<io::Result<()>> {
-        let mut leases: Vec<&Judged> = leases.iter().collect();
         self.sort(&mut leases)?;
         let document = |managed_fields: bool| match leases[..] {
             [only] if shape.single => Document::One(object(only, managed_fields)),

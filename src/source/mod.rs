@@ -4,6 +4,7 @@ pub mod awaited;
 pub mod dump;
 pub mod errors;
 pub mod evidence;
+pub mod fleet;
 pub mod holders;
 mod in_cluster;
 mod in_dump;

@@ -25,6 +25,8 @@ pub struct Ui {
     interrupts: Interrupts,
     /// The first failure to write to stdout.
     stdout_failure: Arc<OnceLock<io::Error>>,
+    /// The context that messages are about, if the command runs over many.
+    context: Option<Arc<str>>,
 }
 
 impl Ui {
@@ -36,6 +38,15 @@ impl Ui {
             background: Arc::default(),
             interrupts,
             stdout_failure: Arc::default(),
+            context: None,
+        }
+    }
+
+    /// The same terminal. If `origin` is one of many contexts, each message starts with its name.
+    pub fn about(&self, origin: &Origin) -> Self {
+        Self {
+            context: origin.context.clone(),
+            ..self.clone()
         }
     }
 
@@ -80,7 +91,7 @@ impl Ui {
 
     /// One line on stderr, never wrapped.
     pub fn say(&self, text: &str) {
-        self.write_stderr(escape(text).into_owned());
+        self.write_stderr(self.message(text));
     }
 
     /// Lines on stderr that `render/` has escaped and laid out already.
@@ -140,7 +151,14 @@ impl Ui {
     fn labelled(&self, label: &str, colour: Colour, text: &str) {
         let style = self.stderr_style;
         let label = format!("{} ", style.emphasise(label, colour));
-        self.write_stderr(style.wrap(&label, "  ", &escape(text)));
+        self.write_stderr(style.wrap(&label, "  ", &self.message(text)));
+    }
+
+    fn message(&self, text: &str) -> String {
+        match &self.context {
+            Some(context) => format!("[{}] {}", escape(context), escape(text)),
+            None => escape(text).into_owned(),
+        }
     }
 
     fn write_stdout(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {

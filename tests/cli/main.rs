@@ -6,6 +6,7 @@ mod lab;
 mod bulk;
 mod completion;
 mod connection;
+mod contexts;
 mod describe;
 mod docs;
 mod doctor;

@@ -41,6 +41,7 @@ pub async fn run(
         && watched.filter().types.is_empty();
     let shape = Shape {
         columns,
+        contexts: false,
         namespaces: watched.spans_namespaces,
         single: false,
         may_fold,
