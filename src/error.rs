@@ -114,6 +114,7 @@ pub enum Subcommand {
     Describe,
     Doctor,
     Failover,
+    History,
     List,
     Manifest,
     Prune,

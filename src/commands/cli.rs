@@ -14,11 +14,13 @@ use crate::render::command_line::PLUGIN;
 #[command(version, max_term_width = 100, args_override_self = true)]
 #[command(after_help = "Examples:
   kubectl lease list -A
-  kubectl lease describe kube-system/kube-scheduler
+  kubectl lease describe deploy/my-operator -n operators
+  kubectl lease failover deploy/my-operator -n operators
   kubectl lease release my-operator-lock -n operators
   kubectl lease doctor
 
-Exit codes: 0 done, 1 failed, 2 usage, 3 refused or changed meanwhile, 4 a check came out bad, 130 interrupted")]
+Exit codes: 0 done, 1 failed, 2 usage, 3 refused or changed meanwhile, 4 a check failed,
+130 interrupted")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

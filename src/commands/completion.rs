@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use clap::FromArgMatches;
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate, complete};
-use strum::VariantNames;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::connection::kubeconfig;
@@ -238,10 +237,7 @@ async fn values(
         ]
         .map(str::to_owned)
         .into(),
-        "sort_by" => Column::VARIANTS
-            .iter()
-            .map(|name| name.to_lowercase())
-            .collect(),
+        "sort_by" => Column::names(),
         "context" => config()?
             .contexts
             .into_iter()

@@ -38,7 +38,7 @@ fn flags() -> [Arg; 2] {
 }
 
 /// The globs that choose contexts. There are none if the command is to use one context, as kubectl does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ContextGlobs(Vec<String>);
 
 impl ContextGlobs {

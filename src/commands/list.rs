@@ -1,5 +1,6 @@
 use crate::cluster::leases::Detail;
 use crate::commands::events::EventOptions;
+use crate::commands::live;
 use crate::commands::output::OutputFlags;
 use crate::commands::results::LeaseListing;
 use crate::commands::selection::{Names, Saved, Selection};
@@ -9,7 +10,7 @@ use crate::error::{Error, Exit, Result};
 use crate::render::column::Column;
 use crate::render::listing::{Format, ListOptions};
 use crate::source::query::{HolderLookup, Query};
-use crate::ui::{Ui, live};
+use crate::ui::Ui;
 
 const COLUMNS: &[Column] = &[
     Column::State,
@@ -30,9 +31,12 @@ const COLUMNS: &[Column] = &[
 pub struct Args {
     #[command(flatten)]
     names: Names,
-    /// Keep the table live, with a chart of the gaps between renewals; off a terminal, the same as watch
+    /// Keep the table live, with keys to act on a row; off a terminal, the same as watch
     #[arg(short, long, conflicts_with = "filename")]
     watch: bool,
+    /// Print only what happens from now on, as watch --watch-only does
+    #[arg(long, conflicts_with = "filename")]
+    watch_only: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -49,8 +53,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         _ => HolderLookup::Suspects,
     };
     let query = args.selection.query(&args.names, detail(&options), holders);
-    if args.watch {
-        return follow(ui, sources, &query, &options).await;
+    if args.watch || args.watch_only {
+        return follow(ui, sources, &query, &options, args.watch_only).await;
     }
     let listing = LeaseListing {
         query: &query,
@@ -76,16 +80,23 @@ pub(super) fn detail(options: &ListOptions) -> Detail {
     }
 }
 
-async fn follow(ui: &Ui, sources: &Sources, query: &Query, options: &ListOptions) -> Result<Exit> {
+async fn follow(
+    ui: &Ui,
+    sources: &Sources,
+    query: &Query,
+    options: &ListOptions,
+    watch_only: bool,
+) -> Result<Exit> {
     let json = matches!(options.format, Some(Format::Json));
     if !json && (!options.is_table() || options.needs_objects()) {
         return Err(Error::usage(
             "with -w, the output can only be the table, -o wide or -o json, and --sort-by only a column",
         ));
     }
-    if json || !ui.style().is_terminal {
+    if json || watch_only || !ui.style().is_terminal {
         let options = EventOptions {
             json,
+            watch_only,
             ..EventOptions::default()
         };
         return watch::stream(ui, &sources.clusters()?, query, options, None).await;
@@ -95,7 +106,5 @@ async fn follow(ui: &Ui, sources: &Sources, query: &Query, options: &ListOptions
             .hint("choose one with --context, or use watch, which follows many"));
     }
     let source = sources.cluster()?;
-    let cluster = source.require_cluster()?;
-    let (watched, observer, _) = watch::start(ui, cluster, query, live::HISTORY).await?;
-    live::run(ui, cluster, &watched, observer, options, COLUMNS).await
+    live::run(ui, sources, &source, query, options, COLUMNS).await
 }

@@ -7,8 +7,10 @@ mod contexts;
 mod describe;
 mod doctor;
 mod events;
+mod help;
 mod holder;
 mod list;
+mod live;
 mod manifest;
 mod output;
 mod prune;
@@ -44,14 +46,14 @@ pub async fn run(ui: &Ui) -> Exit {
     let definition = definition();
     let words = spelling::normalise(words, &definition);
     let parsed = definition
-        .try_get_matches_from(words)
+        .try_get_matches_from(&words)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     match parsed {
         Ok((Cli { command, flags }, matches)) => match Sources::new(&flags, &matches, ui) {
             Ok(sources) => finish(ui, dispatch(ui, &sources, command).await, &sources.origin()),
             Err(error) => ui.report(&error, &Origin::default()),
         },
-        Err(error) => finish(ui, explain(ui, &error), &Origin::default()),
+        Err(error) => finish(ui, explain(ui, error, &words), &Origin::default()),
     }
 }
 
@@ -78,7 +80,14 @@ fn finish(ui: &Ui, result: Result<Exit>, origin: &Origin) -> Exit {
 }
 
 /// Prints what clap has to say. Its errors quote the user's words, so they are escaped like any other.
-fn explain(ui: &Ui, error: &clap::Error) -> Result<Exit> {
+fn explain(ui: &Ui, mut error: clap::Error, words: &[OsString]) -> Result<Exit> {
+    if matches!(
+        error.kind(),
+        ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+    ) && let Err(help) = help::arrange(definition()).try_get_matches_from(words)
+    {
+        error = help;
+    }
     let text = error.render();
     if matches!(
         error.kind(),

@@ -14,6 +14,9 @@ pub struct OutputFlags {
     /// Add a column of labels
     #[arg(long)]
     show_labels: bool,
+    /// Add a column for each of these labels
+    #[arg(short = 'L', long, value_name = "LIST", value_delimiter = ',')]
+    label_columns: Vec<String>,
     /// Keep managedFields in JSON and YAML
     #[arg(long)]
     show_managed_fields: bool,
@@ -28,6 +31,7 @@ impl OutputFlags {
             format: self.output.clone(),
             no_headers: self.no_headers,
             show_labels: self.show_labels,
+            label_columns: self.label_columns.clone(),
             show_managed_fields: self.show_managed_fields,
             sort_by: self.sort_by.clone(),
         }

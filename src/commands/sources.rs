@@ -19,6 +19,7 @@ use crate::ui::Ui;
 use crate::ui::notices::show_notices;
 
 /// A command opens its source only after it has checked its flags, so that a usage error needs no cluster.
+#[derive(Clone)]
 pub struct Sources {
     pub options: ConnectionOptions,
     contexts: ContextGlobs,
@@ -35,6 +36,13 @@ impl Sources {
             logs_requests: flags.verbosity.is_some_and(|level| level > 0),
             ui: ui.clone(),
         })
+    }
+
+    /// The same, as if `-n` had been given.
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        let mut sources = self.clone();
+        sources.options.namespace = Some(namespace.to_owned());
+        sources
     }
 
     /// The cluster that the command line names.

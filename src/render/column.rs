@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use strum::{EnumString, IntoStaticStr, VariantNames};
+use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 use crate::lease::identity;
 use crate::lease::judged::Judged;
 use crate::lease::time::{Time, age};
 use crate::lease::verdict::State;
 use crate::render::advice;
-use crate::render::style::Colour;
+use crate::render::style::{Colour, OutputStyle};
 use crate::render::table::Table;
 
 /// Longer than any real identity; one huge cell would widen every row.
 pub const WIDEST_CELL: usize = 300;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[derive(Clone, Debug, PartialEq, Eq, EnumString, IntoStaticStr, EnumIter)]
 #[strum(serialize_all = "SCREAMING-KEBAB-CASE", ascii_case_insensitive)]
 pub enum Column {
     Context,
@@ -36,6 +36,9 @@ pub enum Column {
     Age,
     Note,
     Labels,
+    /// The value of the label with this key.
+    #[strum(disabled)]
+    Label(String),
 }
 
 /// What a cell sorts by.
@@ -48,12 +51,27 @@ pub enum Cell<'a> {
 }
 
 impl Column {
-    pub fn needs_holder(self) -> bool {
+    /// The names that `--sort-by` takes.
+    pub fn names() -> Vec<String> {
+        Self::iter()
+            .map(|column| column.header().to_lowercase())
+            .collect()
+    }
+
+    pub fn header(&self) -> String {
+        match self {
+            // kubectl leaves out a label's prefix.
+            Self::Label(key) => key.rsplit('/').next().unwrap_or(key).to_uppercase(),
+            _ => <&str>::from(self).to_owned(),
+        }
+    }
+
+    pub fn needs_holder(&self) -> bool {
         matches!(self, Self::HolderStatus | Self::Pod | Self::Node)
     }
 
     /// `wide` keeps the identity whole.
-    pub fn cell(self, judged: &Judged, wide: bool) -> Cell<'_> {
+    pub fn cell<'a>(&self, judged: &'a Judged, wide: bool) -> Cell<'a> {
         let Judged { lease, verdict, .. } = judged;
         let since = |time: Option<Time>| {
             time.map(|time| Cell::Seconds(verdict.observed.seconds_since(time)))
@@ -95,6 +113,7 @@ impl Column {
                 .map(|count| Cell::Count(count.into())),
             Self::Age => since(lease.created),
             Self::Note => advice::note(judged).map(|note| Cell::Text(note.into())),
+            Self::Label(key) => text(Some(lease.labels.get(key).map_or("", String::as_str))),
             Self::Labels => Some(Cell::Text(labels(judged).into())),
         };
         cell.unwrap_or(Cell::Nothing)
@@ -140,49 +159,44 @@ pub fn colour(state: State) -> Colour {
     }
 }
 
-pub struct Layout {
+pub struct TableLayout {
     pub columns: Vec<Column>,
+    /// Identities are shown whole.
     pub wide: bool,
-    /// Longer text is cut.
-    pub widest: usize,
     pub headers: bool,
-    pub coloured: bool,
+    pub style: OutputStyle,
 }
 
-impl Layout {
+impl TableLayout {
     pub fn table<'a>(&self, leases: impl IntoIterator<Item = &'a Judged>) -> Table {
         let mut table = Table::default();
         if self.headers {
-            table.row(self.columns.iter().map(<&str>::from));
+            table.row(self.columns.iter().map(Column::header));
         }
         let state_column = self
             .columns
             .iter()
-            .position(|column| *column == Column::State)
-            .filter(|_| self.coloured);
+            .position(|column| *column == Column::State);
         for judged in leases {
-            table.row(
-                self.columns
-                    .iter()
-                    .map(|column| match column.cell(judged, self.wide) {
-                        Cell::Nothing
-                            if *column == Column::Note && self.columns.last() == Some(column) =>
-                        {
-                            "".into()
-                        }
-                        Cell::Text(text)
-                            if text.len() > self.widest && *column != Column::Labels =>
-                        {
-                            format!("{}...", &text[..text.floor_char_boundary(self.widest - 3)])
-                                .into()
-                        }
-                        cell => cell.shown(),
-                    }),
-            );
-            if let Some(column) = state_column {
+            table.row(self.columns.iter().map(|column| self.text(column, judged)));
+            if let Some(column) = state_column
+                && self.style.has_colour
+            {
                 table.paint(column, colour(judged.verdict.state));
             }
         }
         table
+    }
+
+    fn text<'a>(&self, column: &Column, judged: &'a Judged) -> Cow<'a, str> {
+        match column.cell(judged, self.wide) {
+            Cell::Nothing if *column == Column::Note && self.columns.last() == Some(column) => {
+                "".into()
+            }
+            Cell::Text(text) if text.len() > WIDEST_CELL && *column != Column::Labels => {
+                format!("{}...", &text[..text.floor_char_boundary(WIDEST_CELL - 3)]).into()
+            }
+            cell => cell.shown(),
+        }
     }
 }

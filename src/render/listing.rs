@@ -6,14 +6,13 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use strum::VariantNames;
 
 use crate::error::{Error, Result};
 use crate::lease::judged::Judged;
 use crate::lease::status::Status;
 use crate::lease::systems::system::Type;
 use crate::lease::verdict::State;
-use crate::render::column::{Cell, Column, Layout, WIDEST_CELL};
+use crate::render::column::{Cell, Column, TableLayout};
 use crate::render::custom_columns::Columns;
 use crate::render::escape::escape;
 use crate::render::jsonpath::{FieldPath, Template};
@@ -28,6 +27,8 @@ pub struct ListOptions {
     pub format: Option<Format>,
     pub no_headers: bool,
     pub show_labels: bool,
+    /// The labels that each get a column.
+    pub label_columns: Vec<String>,
     pub show_managed_fields: bool,
     pub sort_by: Option<SortKey>,
 }
@@ -80,18 +81,18 @@ impl ListOptions {
 
     pub fn needs_holders(&self) -> bool {
         let by_holder =
-            matches!(self.sort_by, Some(SortKey::Column(column)) if column.needs_holder());
+            matches!(self.sort_by, Some(SortKey::Column(ref column)) if column.needs_holder());
         by_holder || self.needs_objects() || matches!(self.format, Some(Format::Wide))
     }
 
-    pub fn layout(&self, shape: &Shape, style: OutputStyle) -> Layout {
+    pub fn layout(&self, shape: &Shape, style: OutputStyle) -> TableLayout {
         use Column::*;
         let wide = matches!(self.format, Some(Format::Wide));
         let mut columns = Vec::new();
         columns.extend(shape.contexts.then_some(Context));
         columns.extend(shape.namespaces.then_some(Namespace));
         columns.push(Name);
-        columns.extend(shape.columns);
+        columns.extend_from_slice(shape.columns);
         if wide {
             let extra = [
                 Type,
@@ -109,13 +110,15 @@ impl ListOptions {
                     .filter(|column| !shape.columns.contains(column)),
             );
         }
-        columns.extend([Note].into_iter().chain(self.show_labels.then_some(Labels)));
-        Layout {
+        columns.push(Note);
+        columns.extend(self.label_columns.iter().cloned().map(Label));
+        columns.extend(self.show_labels.then_some(Labels));
+        TableLayout {
             columns,
             wide,
-            widest: WIDEST_CELL,
+
             headers: !self.no_headers,
-            coloured: style.has_colour,
+            style,
         }
     }
 
@@ -181,13 +184,18 @@ impl ListOptions {
         shape: &Shape,
         style: OutputStyle,
     ) -> io::Result<()> {
-        let folded = if shape.may_fold && style.is_terminal {
-            fold(&mut leases)
-        } else {
-            None
-        };
+        let mut folded = 0;
+        if shape.may_fold && style.is_terminal {
+            folded = fold_heartbeats(&mut leases);
+        }
         self.layout(shape, style).table(leases).write(out)?;
-        folded.map_or(Ok(()), |line| writeln!(out, "{line}"))
+        if folded > 0 {
+            writeln!(
+                out,
+                "... and {folded} Held heartbeats; --type=Heartbeat shows them"
+            )?;
+        }
+        Ok(())
     }
 
     /// The sort is stable, so Leases that tie stay in the order given.
@@ -216,16 +224,17 @@ impl ListOptions {
     }
 }
 
-/// Takes out healthy heartbeats if there are too many to see past, and returns the line that stands for them.
-pub fn fold(leases: &mut Vec<&Judged>) -> Option<String> {
+/// Takes out healthy heartbeats if there are too many to see past, and returns how many it took.
+pub fn fold_heartbeats(leases: &mut Vec<&Judged>) -> usize {
     let is_routine = |judged: &Judged| {
-        (judged.verdict.kind, judged.verdict.state) == (Type::Heartbeat, State::Held)
+        judged.verdict.kind == Type::Heartbeat && judged.verdict.state == State::Held
     };
     let count = leases.iter().filter(|judged| is_routine(judged)).count();
-    (count > MOST_HEARTBEATS_SHOWN).then(|| {
-        leases.retain(|judged| !is_routine(judged));
-        format!("... and {count} Held heartbeats; --type=Heartbeat shows them")
-    })
+    if count <= MOST_HEARTBEATS_SHOWN {
+        return 0;
+    }
+    leases.retain(|judged| !is_routine(judged));
+    count
 }
 
 /// The Lease as kubectl prints it, with our `status`.
@@ -300,7 +309,7 @@ impl FromStr for SortKey {
         if text.contains('.') {
             return FieldPath::parse(text).map(Self::Field);
         }
-        let columns = || Column::VARIANTS.join(", ").to_lowercase();
+        let columns = || Column::names().join(", ");
         text.parse()
             .map(Self::Column)
             .map_err(|_| format!("expected a field path, or one of {}", columns()))

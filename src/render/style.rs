@@ -12,6 +12,26 @@ pub enum Colour {
     Dim,
 }
 
+impl Colour {
+    /// What goes before and after text in this colour.
+    pub fn escape_codes(self) -> (String, String) {
+        let painted = self.style().force_styling(true).apply_to(' ').to_string();
+        let (start, end) = painted.split_once(' ').unwrap_or_default();
+        (start.to_owned(), end.to_owned())
+    }
+
+    fn style(self) -> Style {
+        let style = Style::new();
+        match self {
+            Self::Red => style.red(),
+            Self::Green => style.green(),
+            Self::Yellow => style.yellow(),
+            Self::Cyan => style.cyan(),
+            Self::Dim => style.dim(),
+        }
+    }
+}
+
 /// The default is a pipe or a file: no colour and no wrapping.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutputStyle {
@@ -24,12 +44,21 @@ pub struct OutputStyle {
 impl OutputStyle {
     /// `text` must be escaped already.
     pub fn paint(self, text: &str, colour: Colour) -> String {
-        self.style(colour).apply_to(text).to_string()
+        colour
+            .style()
+            .force_styling(self.has_colour)
+            .apply_to(text)
+            .to_string()
     }
 
     /// Paints `text` in bold.
     pub fn emphasise(self, text: &str, colour: Colour) -> String {
-        self.style(colour).bold().apply_to(text).to_string()
+        colour
+            .style()
+            .force_styling(self.has_colour)
+            .bold()
+            .apply_to(text)
+            .to_string()
     }
 
     /// Wraps prose at spaces only, so that a name or a flag can still be copied whole.
@@ -45,17 +74,6 @@ impl OutputStyle {
             .word_separator(WordSeparator::AsciiSpace)
             .word_splitter(WordSplitter::NoHyphenation);
         textwrap::fill(text, options)
-    }
-
-    fn style(self, colour: Colour) -> Style {
-        let style = Style::new().force_styling(self.has_colour);
-        match colour {
-            Colour::Red => style.red(),
-            Colour::Green => style.green(),
-            Colour::Yellow => style.yellow(),
-            Colour::Cyan => style.cyan(),
-            Colour::Dim => style.dim(),
-        }
     }
 }
 

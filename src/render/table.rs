@@ -4,56 +4,38 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use tabled::grid::CompactGrid;
-use tabled::grid::ansi::ANSIStr;
+use tabled::grid::ansi::ANSIBuf;
 use tabled::grid::config::{Borders, CompactConfig, Indent, Position, Sides};
-use tabled::grid::dimension::Dimension;
+use tabled::grid::dimension::{CompactGridDimension, Estimate};
 use tabled::grid::records::IterRecords;
-use unicode_width::UnicodeWidthStr;
 
 use crate::render::escape::escape;
 use crate::render::style::Colour;
 
 const GAP: usize = 3;
-const NARROWEST_COLUMN: usize = 6;
+/// kubectl makes no column narrower than this, without its gap.
+const NARROWEST_COLUMN: usize = 3;
 
-impl Colour {
-    fn ansi(self) -> ANSIStr<'static> {
-        let start = match self {
-            Self::Red => "\x1b[31m",
-            Self::Green => "\x1b[32m",
-            Self::Yellow => "\x1b[33m",
-            Self::Cyan => "\x1b[36m",
-            Self::Dim => "\x1b[2m",
-        };
-        ANSIStr::new(start, "\x1b[0m")
-    }
-}
-
-/// Cells are escaped as they are added, and kept end to end in one string: a table may have 50,000 rows.
+/// Cells are escaped as they are added, and tabled measures and lays them out. They are kept end to end
+/// in one string and not in tabled's `Builder`, which needs two allocations for each of 350,000 cells.
 #[derive(Default)]
 pub struct Table {
     text: String,
     cell_ends: Vec<usize>,
-    widths: Vec<usize>,
     rows: usize,
-    colours: HashMap<Position, ANSIStr<'static>>,
+    colours: HashMap<Position, ANSIBuf>,
 }
 
 impl Table {
     /// Every row, the header too, has the same number of cells.
     pub fn row<C: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = C>) {
-        for (column, cell) in cells.into_iter().enumerate() {
+        for cell in cells {
             let cell = escape(cell.as_ref());
-            if column == self.widths.len() {
-                self.widths.push(NARROWEST_COLUMN);
-            }
-            let width = if cell.is_ascii() {
-                cell.len()
-            } else {
-                cell.width()
-            };
-            self.widths[column] = self.widths[column].max(width + GAP);
             self.text.push_str(&cell);
+            self.text.extend(std::iter::repeat_n(
+                ' ',
+                NARROWEST_COLUMN.saturating_sub(cell.len()),
+            ));
             self.cell_ends.push(self.text.len());
         }
         self.rows += 1;
@@ -61,18 +43,18 @@ impl Table {
 
     /// Colours one cell of the row that was added last.
     pub fn paint(&mut self, column: usize, colour: Colour) {
-        self.colours
-            .insert(Position::new(self.rows - 1, column), colour.ansi());
+        let (start, end) = colour.escape_codes();
+        self.colours.insert(
+            Position::new(self.rows - 1, column),
+            ANSIBuf::new(start, end),
+        );
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.render()
-            .split('\n')
-            .take(self.rows)
-            .try_for_each(|line| {
-                out.write_all(line.trim_end_matches(' ').as_bytes())?;
-                out.write_all(b"\n")
-            })
+        for line in self.render().split('\n').take(self.rows) {
+            writeln!(out, "{}", line.trim_end_matches(' '))?;
+        }
+        Ok(())
     }
 
     pub fn lines(&self) -> Vec<String> {
@@ -83,39 +65,32 @@ impl Table {
             .collect()
     }
 
-    fn render(&self) -> String {
-        let columns = self.widths.len();
-        let cell = |index: usize| {
-            let start = index
-                .checked_sub(1)
-                .map_or(0, |previous| self.cell_ends[previous]);
-            &self.text[start..self.cell_ends[index]]
-        };
-        let rows = (0..self.rows).map(|row| (row * columns..(row + 1) * columns).map(cell));
-        let config = CompactConfig::new()
-            .set_borders(Borders::empty())
-            .set_padding(Sides::filled(Indent::zero()));
-        CompactGrid::new(
-            IterRecords::new(rows, columns, Some(self.rows)),
-            config,
-            self,
-            &self.colours,
-        )
-        .to_string()
-    }
-}
-
-impl Dimension for Table {
-    fn get_width(&self, column: usize) -> usize {
-        if column + 1 == self.widths.len() {
+    fn cell(&self, index: usize) -> &str {
+        let start = if index == 0 {
             0
         } else {
-            self.widths[column]
-        }
+            self.cell_ends[index - 1]
+        };
+        &self.text[start..self.cell_ends[index]]
     }
 
-    fn get_height(&self, _row: usize) -> usize {
-        1
+    fn render(&self) -> String {
+        let columns = self.cell_ends.len().checked_div(self.rows).unwrap_or(0);
+        let records = || {
+            let row =
+                move |row: usize| (0..columns).map(move |column| self.cell(row * columns + column));
+            IterRecords::new((0..self.rows).map(row), columns, Some(self.rows))
+        };
+        let padding = Sides {
+            right: Indent::spaced(GAP),
+            ..Sides::filled(Indent::zero())
+        };
+        let config = CompactConfig::new()
+            .set_borders(Borders::empty())
+            .set_padding(padding);
+        let mut widths = CompactGridDimension::default();
+        widths.estimate(records(), &config);
+        CompactGrid::new(records(), config, widths, &self.colours).to_string()
     }
 }
 
@@ -138,7 +113,7 @@ mod tests {
         table.paint(0, Colour::Red);
         assert_eq!(
             shown(&table),
-            "A     HOLDER     NOTE\nb     日本語語\n\x1b[31mc\x1b[0m     x\\ny       last\n"
+            "A     HOLDER     NOTE\nb     日本語語\n\x1b[31mc  \x1b[0m   x\\ny       last\n"
         );
     }
 

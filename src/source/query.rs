@@ -57,6 +57,11 @@ impl Query {
         }
     }
 
+    /// Whether it asks for the Leases of every namespace and type. `namespace` is where it looked.
+    pub fn is_overview(&self, namespace: Option<&str>) -> bool {
+        namespace.is_none() && self.names.is_empty() && self.filter.types.is_empty()
+    }
+
     /// Whether a selector or a filter leaves anything out.
     pub fn narrows(&self) -> bool {
         !self.filter.is_empty()

@@ -4,10 +4,23 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::ui::terminal_mode::TerminalMode;
+
 #[derive(Clone, Default)]
 pub struct Interrupts {
     /// The token that the next interrupt cancels. Without one, an interrupt ends the process.
     deferred: Arc<Mutex<Option<CancellationToken>>>,
+    /// The mode to put the terminal back in, while a prompt is open.
+    before_prompt: Arc<Mutex<Option<TerminalMode>>>,
+}
+
+/// Restores the terminal's mode when it is dropped.
+pub struct OpenPrompt(Interrupts);
+
+impl Drop for OpenPrompt {
+    fn drop(&mut self) {
+        self.0.close_prompt();
+    }
 }
 
 impl Interrupts {
@@ -52,11 +65,33 @@ impl Interrupts {
         token
     }
 
+    /// Keep the result while a prompt is open, and the terminal is restored however the run ends.
+    pub fn open_prompt(&self) -> OpenPrompt {
+        if let Ok(mut mode) = self.before_prompt.lock() {
+            *mode = Some(TerminalMode::save());
+        }
+        OpenPrompt(self.clone())
+    }
+
+    fn close_prompt(&self) {
+        if let Some(mode) = self
+            .before_prompt
+            .lock()
+            .ok()
+            .and_then(|mut mode| mode.take())
+        {
+            mode.restore();
+        }
+    }
+
     /// The token is used up, so a second interrupt is never deferred.
     fn arrive(&self) {
         match self.deferred.lock().ok().and_then(|mut token| token.take()) {
             Some(token) => token.cancel(),
-            None => std::process::exit(130),
+            None => {
+                self.close_prompt();
+                std::process::exit(130)
+            }
         }
     }
 }

@@ -8,5 +8,6 @@ pub mod pipe;
 pub mod progress;
 pub mod prompt;
 mod terminal;
+mod terminal_mode;
 
 pub use crate::ui::terminal::Ui;

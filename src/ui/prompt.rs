@@ -13,6 +13,7 @@ pub fn is_possible() -> bool {
 
 /// Reads a whole line. dialoguer's `Confirm` would act on a stray `y`, and leaves the cursor hidden on Ctrl-C.
 pub async fn ask(ui: &Ui, question: &str) -> Result<String> {
+    let _open = ui.interrupts.open_prompt();
     let input = escape(question).into_owned();
     let read = move || {
         dialoguer::Input::<String>::new()

@@ -1,10 +1,10 @@
 //! The value that every command prints through. Data goes to stdout; all else goes to stderr, escaped.
 
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use console::Term;
-use indicatif::MultiProgress;
+use indicatif::{MultiProgress, ProgressDrawTarget};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Exit, Hint, Origin, Result};
@@ -22,7 +22,9 @@ pub struct Ui {
     stderr_style: OutputStyle,
     progress_lines: MultiProgress,
     background: Arc<Background>,
-    interrupts: Interrupts,
+    pub(super) interrupts: Interrupts,
+    /// While the live table has the screen, this holds the last message in place of stderr.
+    captured: Arc<Mutex<Option<String>>>,
     /// The first failure to write to stdout.
     stdout_failure: Arc<OnceLock<io::Error>>,
     /// The context that messages are about, if the command runs over many.
@@ -37,6 +39,7 @@ impl Ui {
             progress_lines: MultiProgress::new(),
             background: Arc::default(),
             interrupts,
+            captured: Arc::default(),
             stdout_failure: Arc::default(),
             context: None,
         }
@@ -148,6 +151,26 @@ impl Ui {
         self.interrupts.defer()
     }
 
+    /// Starts or stops keeping messages and progress off the screen.
+    pub(super) fn capture_stderr(&self, captures: bool) {
+        let target = if captures {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stderr()
+        };
+        self.progress_lines.set_draw_target(target);
+        if let Ok(mut captured) = self.captured.lock() {
+            *captured = captures.then(String::new);
+        }
+    }
+
+    /// The last message that was kept off the screen, as one plain line.
+    pub(super) fn take_captured(&self) -> Option<String> {
+        let text = std::mem::take(self.captured.lock().ok()?.as_mut()?);
+        let words: Vec<&str> = text.split_whitespace().collect();
+        (!words.is_empty()).then(|| console::strip_ansi_codes(&words.join(" ")).into_owned())
+    }
+
     fn labelled(&self, label: &str, colour: Colour, text: &str) {
         let style = self.stderr_style;
         let label = format!("{} ", style.emphasise(label, colour));
@@ -181,6 +204,14 @@ impl Ui {
     }
 
     fn write_stderr(&self, mut text: String) {
+        // Stderr that goes to a file does the screen no harm.
+        if self.stderr_style.is_terminal
+            && let Ok(mut captured) = self.captured.lock()
+            && let Some(last) = captured.as_mut()
+        {
+            *last = text;
+            return;
+        }
         text.push('\n');
         let progress_lines = self.progress_lines.clone();
         self.background.run(move || {

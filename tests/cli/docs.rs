@@ -5,24 +5,16 @@ use std::fs;
 use crate::lab::plugin::repository;
 use crate::lab::processes::Workspace;
 
-const SHARED_FLAGS: &str = "Connection (as in kubectl):";
+const SHARED_FLAGS: &str = "For -n, --context and the other flags";
 
 #[test]
 fn the_docs_command_reference_is_the_programs_help() {
     let workspace = Workspace::new();
     let help = |line: &str| workspace.run(line, "").exits(0).stdout;
     let top = help("--help");
-    let commands = top
-        .split("Commands:\n")
-        .nth(1)
-        .unwrap()
-        .split("\n\n")
-        .next()
-        .unwrap()
-        .lines();
-    let commands = commands
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name));
+    let groups = top.split("Inspect:\n").nth(1).unwrap();
+    let lines = groups.split("Options:\n").next().unwrap().lines();
+    let commands = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let mut page = format!(
         "# Commands\n\nWhat `--help` prints. The connection flags go with every command.\n\n```text\n{top}```\n"
     );
@@ -32,12 +24,12 @@ fn the_docs_command_reference_is_the_programs_help() {
             "{command} has no examples"
         );
         let text = help(&format!("{command} -h"));
-        let own: Vec<&str> = text
-            .trim_end()
-            .split("\n\n")
-            .filter(|section| !section.starts_with(SHARED_FLAGS))
-            .collect();
-        page += &format!("\n## {command}\n\n```text\n{}\n```\n", own.join("\n\n"));
+        assert!(
+            !text.contains("--kubeconfig"),
+            "{command} repeats the connection flags"
+        );
+        let own = text.split(SHARED_FLAGS).next().unwrap().trim_end();
+        page += &format!("\n## {command}\n\n```text\n{}\n```\n", own);
     }
     let page: String = page
         .lines()

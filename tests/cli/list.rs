@@ -368,3 +368,42 @@ fn a_terminal_gets_colour_and_folded_heartbeats() {
         53
     );
 }
+
+#[test]
+fn label_columns_and_watch_only_work_as_in_kubectl() {
+    let ns = Namespace::fresh();
+    let labels = json!({"metadata": {"labels": {"example.com/team": "cart", "tier": "back"}}});
+    ns.create(lease("lock", "a", HOUR, 0).with(labels));
+    let last_words = |table: &str| -> Vec<String> {
+        let words = table
+            .lines()
+            .flat_map(|line| line.split_whitespace().rev().take(2));
+        words.map(str::to_owned).collect()
+    };
+    let ours = ns.run("list -L example.com/team,tier").exits(0);
+    let theirs = ns.lab.kubectl(&format!(
+        "get lease -n {} -L example.com/team,tier",
+        ns.name
+    ));
+    assert_eq!(last_words(&ours.stdout), ["TIER", "TEAM", "back", "cart"]);
+    assert_eq!(last_words(&ours.stdout), last_words(&theirs.stdout));
+
+    let watch = ns.spawn("list --watch-only -v=6");
+    watch.expect("watch=true");
+    ns.delete_lease("lock");
+    watch.expect("Deleted");
+    assert!(!watch.stdout().contains("Listed"), "{}", watch.stdout());
+}
+
+#[test]
+fn a_closed_pipe_keeps_the_exit_code_of_a_failed_check() {
+    let ns = Namespace::fresh();
+    ns.create_aged(lease("lock", "gone", 15, 600));
+    for line in ["stale --exit-code", "doctor --observe=0"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = ns.lab.plugin_command(&format!("{line} -n {}", ns.name));
+        let output = command.stdout(writer).output().unwrap();
+        assert_eq!(output.status.code(), Some(4), "{line}: {output:?}");
+    }
+}

@@ -1,29 +1,24 @@
 //! The strip chart: a cell a second, each as high as the gap between renewals that it lies in.
 
-use std::ops::Range;
-
 use crate::lease::tracker::{Seconds, Tracked, Tracker};
 use crate::lease::verdict::State;
 
-pub const WIDEST: usize = 60;
-pub const LEGEND: &str = "▁ on time  ▃▅▇ late  █ past its term  ? not seen";
+pub const WIDEST: usize = 240;
+pub const LEGEND: &str = "▁ on time  ▃▅▇ late  █ expired  ? not seen";
 
 /// Every row ends at the same whole second, so that a stall is a stripe down all of them.
-pub fn strip(
-    tracker: &Tracker,
-    tracked: &Tracked,
-    watched: &Range<Seconds>,
-    width: usize,
-) -> String {
+pub fn strip(tracker: &Tracker, tracked: &Tracked, now: Seconds, width: usize) -> String {
     let verdict = &tracked.last_seen().verdict;
+    if verdict.renewal.is_none() {
+        return String::new();
+    }
     let duration = verdict.duration.unwrap_or_default() as Seconds;
     let usual = tracked.usual_gap().unwrap_or(duration / 3.0);
-    let cell = |back: usize| {
-        let instant = watched.end.floor() - back as Seconds;
-        match tracked.gap_around(instant, watched.end) {
-            _ if verdict.renewal.is_none() => ' ',
+    let cell = |seconds_ago: usize| {
+        let instant = now.floor() - seconds_ago as Seconds;
+        match tracked.gap_around(instant, now) {
             _ if tracker.was_blind(instant) => '?',
-            // A connection is lost some time before that is known, so the silence before an outage is in doubt too.
+            // The holder may have renewed while nothing could be seen.
             Some(_)
                 if !tracker.is_connected()
                     && instant >= tracked.renewed()
@@ -31,9 +26,8 @@ pub fn strip(
             {
                 '?'
             }
-
-            None => ' ',
             Some(gap) => bar(gap, usual, duration),
+            None => ' ',
         }
     };
     (0..width).rev().map(cell).collect()
@@ -61,9 +55,8 @@ mod tests {
         for at in [1, 2, 3, 9, 10, 11] {
             tracker.change(judged(lease("a", 10, -at)), at as f64);
         }
-        let drawn = |tracker: &Tracker, now| {
-            strip(tracker, tracker.leases().next().unwrap(), &(0.0..now), 14)
-        };
+        let drawn =
+            |tracker: &Tracker, now| strip(tracker, tracker.leases().next().unwrap(), now, 14);
         assert_eq!(drawn(&tracker, 11.5), "  ▁▁▁▅▅▅▅▅▅▁▁▁");
         tracker.disconnect("lost".into(), 20.0);
         assert_eq!(drawn(&tracker, 22.0), "▁▁????????????");

@@ -1,4 +1,4 @@
-//! The live table's holders, looked up beside it so that no frame waits for them.
+//! The live table's holders. Each is looked up once, beside the table, so that no frame waits.
 
 use std::collections::HashMap;
 
@@ -6,36 +6,48 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use crate::cluster::client::Cluster;
-use crate::lease::holder::Holder;
+use crate::lease::holder::{Holder, HolderStatus};
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
-use crate::lease::tracker::Seconds;
-use crate::source::holders::Search;
+use crate::lease::time::Seconds;
+use crate::source::holders::{Search, look_up};
 
-/// How long an answer is kept, and how soon a new holder is asked about.
-const KEPT_FOR: Seconds = 30.0;
-const LOOKUPS_APART: Seconds = 3.0;
+const SHORTEST_PAUSE: Seconds = 3.0;
+const LONGEST_PAUSE: Seconds = 120.0;
 
-/// By the Lease and the identity that held it.
-type Known = HashMap<(Key, String), Option<Box<Holder>>>;
-
-pub struct Holders<'a> {
-    cluster: &'a Cluster,
-    /// Otherwise only the suspects.
-    all: bool,
-    known: Known,
-    asked: Seconds,
-    pending: Option<LocalBoxFuture<'a, Known>>,
+/// What an answer is about. It is asked for again when the Lease changes hands, stops or resumes.
+#[derive(PartialEq, Eq)]
+struct Holding {
+    identity: String,
+    is_suspect: bool,
 }
 
-impl<'a> Holders<'a> {
-    pub fn new(cluster: &'a Cluster, all: bool) -> Self {
+struct Answer {
+    holding: Holding,
+    holder: Option<Box<Holder>>,
+    /// The look-up failed, so it is worth making again.
+    failed: bool,
+}
+
+pub struct HolderCache<'a> {
+    cluster: &'a Cluster,
+    /// Otherwise only the suspects are looked up.
+    wants_all: bool,
+    answers: HashMap<Key, Answer>,
+    pending: Option<LocalBoxFuture<'a, Vec<(Key, Answer)>>>,
+    pause: Seconds,
+    next_lookup: Seconds,
+}
+
+impl<'a> HolderCache<'a> {
+    pub fn new(cluster: &'a Cluster, wants_all: bool) -> Self {
         Self {
             cluster,
-            all,
-            known: Known::new(),
-            asked: Seconds::NEG_INFINITY,
+            wants_all,
+            answers: HashMap::new(),
             pending: None,
+            pause: SHORTEST_PAUSE,
+            next_lookup: 0.0,
         }
     }
 
@@ -44,40 +56,68 @@ impl<'a> Holders<'a> {
         let Some(pending) = &mut self.pending else {
             return std::future::pending().await;
         };
-        (self.known, self.pending) = (pending.await, None);
-    }
-
-    /// Gives `leases` the holders that are known, and starts a look-up if one is due and `connected`.
-    pub fn attach(&mut self, leases: &mut [Judged], now: Seconds, connected: bool) {
-        let wanted = |judged: &&mut Judged| {
-            judged.lease.holder().is_some() && (self.all || judged.is_suspect())
+        let answers = pending.await;
+        self.pending = None;
+        let failed = answers.iter().any(|(_, answer)| answer.failed);
+        self.pause = if failed {
+            (2.0 * self.pause).min(LONGEST_PAUSE)
+        } else {
+            SHORTEST_PAUSE
         };
-        let mut leases: Vec<&mut Judged> = leases.iter_mut().filter(wanted).collect();
-        let mut pause = KEPT_FOR;
-        for judged in &mut leases {
-            match self.known.get(&holding(judged)) {
-                Some(holder) => judged.holder.clone_from(holder),
-                None => pause = LOOKUPS_APART,
+        self.next_lookup = self.cluster.clock.elapsed().as_secs_f64() + self.pause;
+        self.answers.extend(answers);
+    }
+
+    /// Gives `leases` the holders that are known. If `may_ask`, starts a look-up of the others when one is due.
+    pub fn attach(&mut self, leases: &mut [Judged], now: Seconds, may_ask: bool) {
+        let is_due = may_ask && self.pending.is_none() && now >= self.next_lookup;
+        let mut unknown = Vec::new();
+        for judged in leases {
+            if judged.lease.real_holder().is_none() || !(self.wants_all || judged.is_suspect()) {
+                continue;
             }
+            let answer = self
+                .answers
+                .get(&judged.lease.key)
+                .filter(|answer| answer.holding == holding(judged));
+            if is_due && answer.is_none_or(|answer| answer.failed) {
+                unknown.push(judged.clone());
+            }
+            judged.holder = answer.and_then(|answer| answer.holder.clone());
         }
-        if connected && self.pending.is_none() && now - self.asked > pause {
-            let subjects = leases.into_iter().map(|judged| judged.clone()).collect();
-            (self.pending, self.asked) = (Some(look_up(self.cluster, subjects).boxed_local()), now);
+        if !unknown.is_empty() {
+            self.pending = Some(ask(self.cluster, unknown).boxed_local());
         }
+    }
+
+    pub fn forget(&mut self, key: &Key) {
+        self.answers.remove(key);
+    }
+
+    /// Whether the last look-up failed.
+    pub fn is_failing(&self) -> bool {
+        self.pause > SHORTEST_PAUSE
     }
 }
 
-fn holding(judged: &Judged) -> (Key, String) {
-    (
-        judged.lease.key.clone(),
-        judged.lease.holder().unwrap_or_default().to_owned(),
-    )
+fn holding(judged: &Judged) -> Holding {
+    Holding {
+        identity: judged.lease.holder().unwrap_or_default().to_owned(),
+        is_suspect: judged.is_suspect(),
+    }
 }
 
-async fn look_up(cluster: &Cluster, mut leases: Vec<Judged>) -> Known {
-    crate::source::holders::look_up(cluster, &mut leases, Search::Holders).await;
-    leases
-        .into_iter()
-        .map(|judged| (holding(&judged), judged.holder))
-        .collect()
+async fn ask(cluster: &Cluster, mut leases: Vec<Judged>) -> Vec<(Key, Answer)> {
+    let inventory = look_up(cluster, &mut leases, Search::Holders).await;
+    let answer = |judged: Judged| {
+        let failed =
+            inventory.gap.is_some() && judged.holder_status() == Some(HolderStatus::Unknown);
+        let answer = Answer {
+            holding: holding(&judged),
+            holder: judged.holder,
+            failed,
+        };
+        (judged.lease.key, answer)
+    };
+    leases.into_iter().map(answer).collect()
 }

@@ -1,104 +1,107 @@
-//! The whole terminal, borrowed: it is given back as it was when this is dropped.
+//! The whole terminal, borrowed. It is given back as it was when this is dropped, or on a panic.
 
-use crossterm::cursor::{Hide, MoveTo, Show};
-use crossterm::event::{self, Event, KeyCode, KeyModifiers};
-use crossterm::queue;
-use crossterm::style::Print;
+use std::io::{self, Stdout};
+use std::sync::Once;
+use std::time::Duration;
+
+use crossterm::cursor::Show;
+use crossterm::event::{self, Event, KeyEvent};
+use crossterm::execute;
 use crossterm::terminal::{
-    Clear, ClearType, DisableLineWrap, EnableLineWrap, EnterAlternateScreen, LeaveAlternateScreen,
+    Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use ratatui::backend::CrosstermBackend;
+use ratatui::{Frame, Terminal};
 
-use crate::error::{Context, Exit, Result};
+use crate::error::{Context, Result};
 use crate::ui::Ui;
 
-pub enum Input {
-    Leave(Exit),
-    /// By no rows when the terminal was only resized.
-    Scroll(isize),
-}
+/// Keys are polled for, because a thread blocked on the keyboard would take the answers to a later prompt.
+const KEY_POLL: Duration = Duration::from_millis(25);
 
 pub struct Screen {
+    terminal: Terminal<CrosstermBackend<Stdout>>,
     ui: Ui,
-    events: UnboundedReceiver<Event>,
 }
 
 impl Screen {
+    /// Until it is dropped, warnings are kept for the table to show.
     pub fn open(ui: &Ui) -> Result<Self> {
-        crossterm::terminal::enable_raw_mode().context("cannot set up the terminal")?;
-        let (sender, events) = unbounded_channel();
-        std::thread::spawn(
-            move || while event::read().is_ok_and(|event| sender.send(event).is_ok()) {},
-        );
+        static PANIC_HOOK: Once = Once::new();
+        PANIC_HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore();
+                report(panic);
+            }));
+        });
+        let terminal = Terminal::new(CrosstermBackend::new(io::stdout()))
+            .context("cannot set up the terminal")?;
         let screen = Self {
+            terminal,
             ui: ui.clone(),
-            events,
         };
-        ui.print(|mut out| queue!(&mut out, EnterAlternateScreen, DisableLineWrap, Hide))?;
+        ui.capture_stderr(true);
+        enable_raw_mode().context("cannot set up the terminal")?;
+        execute!(io::stdout(), EnterAlternateScreen, Clear(ClearType::All))
+            .context("cannot set up the terminal")?;
         Ok(screen)
     }
 
-    /// Columns and rows. A terminal that does not know its size reports none.
-    pub fn size(&self) -> (usize, usize) {
-        let (columns, rows) = crossterm::terminal::size()
-            .ok()
-            .filter(|(columns, _)| *columns > 0)
-            .unwrap_or((80, 24));
-        (columns.into(), rows.into())
+    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
+        self.terminal
+            .draw(render)
+            .context("cannot draw the table")?;
+        Ok(())
     }
 
-    pub fn draw(&self, lines: &[String]) -> Result<()> {
-        self.ui.print(|mut out| {
-            for (row, line) in (0..).zip(lines) {
-                queue!(
-                    &mut out,
-                    MoveTo(0, row),
-                    Clear(ClearType::CurrentLine),
-                    Print(line)
-                )?;
-            }
-            match lines.len() < self.size().1 {
-                true => queue!(
-                    &mut out,
-                    MoveTo(0, lines.len() as u16),
-                    Clear(ClearType::FromCursorDown)
-                ),
-                false => Ok(()),
-            }
-        })
-    }
-
-    pub async fn input(&mut self) -> Input {
-        let Some(event) = self.events.recv().await else {
-            return Input::Leave(Exit::Interrupted);
-        };
-        let Some(key) = event.as_key_press_event() else {
-            return Input::Scroll(0);
-        };
-        let page = self.size().1.saturating_sub(4).max(1) as isize;
-        match key.code {
-            // In raw mode the terminal sends no signal.
-            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                Input::Leave(Exit::Interrupted)
-            }
-            KeyCode::Char('q') | KeyCode::Esc => Input::Leave(Exit::Done),
-            KeyCode::Down | KeyCode::Char('j') => Input::Scroll(1),
-            KeyCode::Up | KeyCode::Char('k') => Input::Scroll(-1),
-            KeyCode::PageDown | KeyCode::Char(' ') => Input::Scroll(page),
-            KeyCode::PageUp => Input::Scroll(-page),
-            KeyCode::End => Input::Scroll(isize::MAX),
-            KeyCode::Home => Input::Scroll(isize::MIN),
-            _ => Input::Scroll(0),
-        }
+    /// Makes the next frame draw every cell.
+    pub fn repaint(&mut self) -> Result<()> {
+        self.terminal.swap_buffers();
+        execute!(io::stdout(), Clear(ClearType::All)).context("cannot draw the table")
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        // If the terminal is gone, there is nothing to give back.
-        let _ = self
-            .ui
-            .print(|mut out| queue!(&mut out, Show, EnableLineWrap, LeaveAlternateScreen));
-        let _ = crossterm::terminal::disable_raw_mode();
+        restore();
+        self.ui.capture_stderr(false);
+    }
+}
+
+fn restore() {
+    // If the terminal is gone, there is nothing to give back.
+    let _ = execute!(io::stdout(), Show, LeaveAlternateScreen);
+    let _ = disable_raw_mode();
+}
+
+/// Waits for a key. The result is `None` if the terminal was only resized.
+pub async fn next_key() -> Result<Option<KeyEvent>> {
+    loop {
+        while event::poll(Duration::ZERO).context("cannot read the keyboard")? {
+            match event::read().context("cannot read the keyboard")? {
+                Event::Key(key) if key.is_press() => return Ok(Some(key)),
+                Event::Resize(..) => return Ok(None),
+                _ => {}
+            }
+        }
+        tokio::time::sleep(KEY_POLL).await;
+    }
+}
+
+/// Waits for a key while a command's output is on the ordinary screen.
+pub async fn pause_for_key() -> Result<KeyEvent> {
+    struct RawMode;
+    impl Drop for RawMode {
+        fn drop(&mut self) {
+            let _ = disable_raw_mode();
+        }
+    }
+    enable_raw_mode().context("cannot set up the terminal")?;
+    let _raw = RawMode;
+    loop {
+        if let Some(key) = next_key().await? {
+            return Ok(key);
+        }
     }
 }
