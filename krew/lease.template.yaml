@@ -2,7 +2,7 @@
 apiVersion: krew.googlecontainertools.github.com/v1alpha2
 kind: Plugin
 metadata:
-  name: lease
+  name: "@NAME@"
 spec:
   version: "@VERSION@"
   homepage: "@HOMEPAGE@"
@@ -14,7 +14,7 @@ spec:
     confirmation.
   caveats: |
     To set up tab completion, run once:
-      kubectl lease completion --install
+      kubectl @NAME@ completion --install
   platforms:
     - selector:
         matchLabels:

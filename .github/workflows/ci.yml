@@ -17,13 +17,15 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Install Rust
         run: |
           rustup toolchain install stable --profile minimal --component clippy,rustfmt
           rustup default stable
-      - uses: mamba-org/setup-micromamba@v2
-      - uses: Swatinem/rust-cache@v2
+      - uses: mamba-org/setup-micromamba@v3
+      - uses: Swatinem/rust-cache@v2.9.2
+      - name: Let the lab give each Pod its own host name
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

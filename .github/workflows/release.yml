@@ -8,6 +8,9 @@ on:
 permissions:
   contents: read
 
+env:
+  PLUGIN: ${{ vars.KREW_PLUGIN_NAME || 'lease' }}
+
 defaults:
   run:
     shell: bash
@@ -30,7 +33,7 @@ jobs:
       # Without this the binary needs the Visual C++ runtime to be installed.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Install Rust
@@ -53,7 +56,7 @@ jobs:
             echo "::error::the tag is $GITHUB_REF_NAME, but the binary is $version"
             exit 1
           fi
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist/*.tar.gz
@@ -66,17 +69,17 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true
       - name: Write the manifest
         run: |
           home=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY
-          krew/package --homepage "$home" --base-url "$home/releases/download/$GITHUB_REF_NAME" dist
+          krew/package --name "$PLUGIN" --homepage "$home" --base-url "$home/releases/download/$GITHUB_REF_NAME" dist
       - name: Create the release
         env:
           GH_TOKEN: ${{ github.token }}
@@ -90,15 +93,15 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           ref: ${{ github.event.repository.default_branch }}
       - name: Commit the manifest
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          gh release download "$GITHUB_REF_NAME" --pattern lease.yaml --dir plugins --clobber
-          git add plugins/lease.yaml
+          gh release download "$GITHUB_REF_NAME" --pattern "$PLUGIN.yaml" --dir plugins --clobber
+          git add "plugins/$PLUGIN.yaml"
           git diff --cached --quiet && exit
           git config user.name "$GITHUB_ACTOR"
           git config user.email "$GITHUB_ACTOR_ID+$GITHUB_ACTOR@users.noreply.github.com"
@@ -113,7 +116,7 @@ jobs:
       - name: Fetch the manifest
         env:
           GH_TOKEN: ${{ github.token }}
-        run: gh release download "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --pattern lease.yaml
+        run: gh release download "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --pattern "$PLUGIN.yaml"
       - uses: rajatjindal/krew-release-bot@v0.0.50
         with:
-          krew_template_file: lease.yaml
+          krew_template_file: ${{ env.PLUGIN }}.yaml

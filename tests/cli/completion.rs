@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::lab::plugin;
+use crate::lab::processes::Workspace;
 use crate::prelude::*;
 
 #[test]
@@ -65,4 +66,25 @@ fn the_plugin_calls_itself_by_the_name_that_it_was_installed_under() {
     run("release").says("kubectl lease-doctor stale -A");
     run("completion").prints("kubectl-lease_doctor __complete");
     run("completion bash").exits(0).prints("--fence-for");
+}
+
+#[test]
+fn the_helper_stays_out_of_krews_folder() {
+    let workspace = Workspace::new();
+    let (home, krew) = (&workspace.folder, workspace.folder.join(".krew"));
+    for folder in ["bin", "receipts", "store"] {
+        fs::create_dir_all(krew.join(folder)).unwrap();
+    }
+    let program = krew.join("bin/kubectl-lease");
+    std::os::unix::fs::symlink(plugin::binary(), &program).unwrap();
+    let run = |line: &str, other_folder: &str| {
+        let path = format!("{}/bin:{}/{other_folder}", krew.display(), home.display());
+        let mut command = workspace.command(&program, line);
+        workspace.spawn(command.env("PATH", path)).finish().exits(0)
+    };
+    run("completion --install .krew/bin", "bin").says("krew will not run");
+    run("completion --install", "bin").says("Removed the earlier").lacks("not on PATH");
+    assert!(home.join("bin/kubectl_complete-lease").is_file());
+    run("completion --install", "other").says(".local/bin/kubectl_complete-lease").says("not on PATH");
+    assert_eq!(fs::read_dir(krew.join("bin")).unwrap().count(), 1);
 }

@@ -1,5 +1,6 @@
+//! Answers kubectl's request for what can follow the words typed so far.
+
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,112 +13,18 @@ use crate::cluster::connection::kubeconfig;
 use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::request::TimeoutPolicy;
 use crate::commands::connection::ConnectionFlags;
-use crate::error::{Context, Error, Exit, Result};
+use crate::error::{Exit, Result};
 use crate::lease::name::Name;
 use crate::render::column::Column;
-use crate::render::command_line::PLUGIN;
 use crate::render::escape::escape;
 use crate::source::related;
 use crate::ui::Ui;
 
-/// The first word of the call that the helper script makes.
-pub const REQUEST: &str = "__complete";
 /// A Tab key cannot wait for a sick cluster.
 const TIME_LIMIT: Duration = Duration::from_millis(1800);
 /// kubectl's directives: offer no file names, and also add no space.
 const NO_FILES: &str = ":4";
 const NO_FILES_OR_SPACE: &str = ":6";
-
-/// Set up Tab completion, or print the helper that kubectl needs for it
-///
-/// kubectl completes a plugin through a helper on PATH, in every shell for which its own completion is set up.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  kubectl lease completion --install
-  kubectl lease completion --install ~/bin")]
-pub struct Args {
-    /// Print this shell's script for the binary when it is run directly, not through kubectl
-    #[arg(conflicts_with = "install")]
-    shell: Option<clap_complete::Shell>,
-    /// Write the helper into this folder [default: the plugin's own]
-    #[arg(long, value_name = "FOLDER")]
-    install: Option<Option<PathBuf>>,
-}
-
-pub fn run(ui: &Ui, definition: &clap::Command, args: &Args) -> Result<Exit> {
-    let name = PLUGIN
-        .trim_start_matches("kubectl ")
-        .replace('-', "_")
-        .replace(' ', "-");
-    if let Some(shell) = args.shell {
-        let mut script = Vec::new();
-        clap_complete::generate(
-            shell,
-            &mut definition.clone(),
-            format!("kubectl-{name}"),
-            &mut script,
-        );
-        return ui.print(|out| out.write_all(&script)).map(|()| Exit::Done);
-    }
-    let (file, script) = match cfg!(windows) {
-        true => (
-            format!("kubectl_complete-{name}.cmd"),
-            format!("@kubectl-{name} {REQUEST} %*\r\n"),
-        ),
-        false => (
-            format!("kubectl_complete-{name}"),
-            format!("#!/bin/sh\nkubectl-{name} {REQUEST} \"$@\"\n"),
-        ),
-    };
-    let Some(folder) = &args.install else {
-        return ui
-            .print(|out| out.write_all(script.as_bytes()))
-            .map(|()| Exit::Done);
-    };
-    let folder = folder.clone().or_else(own_folder).ok_or_else(|| {
-        Error::failed("cannot tell where the plugin is")
-            .hint("name a folder on PATH after --install")
-    })?;
-    let path = folder.join(file);
-    write_executable(&path, &script)
-        .context(format_args!("cannot write {}", path.display()))
-        .map_err(|error| error.hint("name another folder on PATH after --install"))?;
-    ui.say(&format!("Wrote {}.", path.display()));
-    if !folders_on_path().any(|known| known.canonicalize().ok() == folder.canonicalize().ok()) {
-        ui.warn("that folder is not on PATH, so kubectl will not find it");
-    }
-    Ok(Exit::Done)
-}
-
-fn folders_on_path() -> impl Iterator<Item = PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .collect::<Vec<_>>()
-        .into_iter()
-}
-
-/// Where the plugin was found, not where a link to it leads: only krew's `bin` is on PATH.
-fn own_folder() -> Option<PathBuf> {
-    let program = PathBuf::from(std::env::args_os().next()?);
-    let given = program
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .map(Path::to_owned);
-    given.or_else(|| {
-        folders_on_path().find(|folder| {
-            folder
-                .join(&program)
-                .with_extension(std::env::consts::EXE_EXTENSION)
-                .is_file()
-        })
-    })
-}
-
-fn write_executable(path: &Path, script: &str) -> std::io::Result<()> {
-    std::fs::write(path, script)?;
-    #[cfg(unix)]
-    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-    Ok(())
-}
 
 /// Prints a candidate a line for the last of `words`, as kubectl expects.
 pub async fn answer(ui: &Ui, definition: &clap::Command, words: &[OsString]) -> Result<Exit> {
