@@ -1,8 +1,11 @@
 //! What every command says about the parts of its answer that are missing.
 
 use crate::error::Exit;
-use crate::source::Source;
+use crate::render;
+use crate::source::dump::Dump;
+use crate::source::dump::slack::held_by_slack;
 use crate::source::query::{Found, Query};
+use crate::source::{Source, Store};
 use crate::ui::Ui;
 
 /// Warns of the holders that could not be looked up in a cluster.
@@ -25,6 +28,9 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
 
 /// Reports what was not found or not read, and gives the exit code that follows.
 pub fn gaps(ui: &Ui, source: &Source, query: &Query, found: &Found) -> Exit {
+    if let Store::Dump(dump) = &source.store {
+        doubts_of_dump(ui, dump, query, found);
+    }
     let misses = found
         .misses
         .iter()
@@ -34,6 +40,17 @@ pub fn gaps(ui: &Ui, source: &Source, query: &Query, found: &Found) -> Exit {
         .chain(&found.problems)
         .map(|error| ui.report(error, &source.origin));
     exits.max().unwrap_or(Exit::Done)
+}
+
+fn doubts_of_dump(ui: &Ui, dump: &Dump, query: &Query, found: &Found) {
+    for warning in render::dump::left_out(&dump.left_out) {
+        ui.warn(&warning);
+    }
+    let doubtful = held_by_slack(dump, query, found.namespace.as_deref());
+    if !doubtful.is_empty() {
+        ui.warn(&render::dump::held_by_slack(&doubtful));
+        ui.tip("if the dump was collected quickly, they are Stale. --at TIME judges them with no slack");
+    }
 }
 
 /// Says that there is nothing to show, unless a missing name says so. `what` is as in "No Stale Leases".

@@ -154,6 +154,12 @@ impl LeaseListing<'_> {
         }
         let namespace = searched.iter().flatten().next().map(String::as_str);
         if !fleet.names_contexts() {
+            if exit != Exit::Done {
+                return ui.say(&format!(
+                    "No {} found in the part that could be read.",
+                    self.subject
+                ));
+            }
             return report::nothing_found(ui, self.query, namespace, self.subject);
         }
         let namespaces = match namespace {

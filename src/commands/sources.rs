@@ -1,7 +1,6 @@
 //! Opens the cluster, the clusters or the saved files that the command line names.
 
 use std::io::IsTerminal;
-use std::path::Path;
 
 use clap::ArgMatches;
 
@@ -12,7 +11,7 @@ use crate::commands::connection::ConnectionFlags;
 use crate::commands::contexts::ContextGlobs;
 use crate::commands::selection::Saved;
 use crate::error::{Error, Origin, Result};
-use crate::source::dump::Dump;
+use crate::source::dump::reader;
 use crate::source::fleet::{Fleet, Member};
 use crate::source::{Source, Store};
 use crate::ui::Ui;
@@ -132,15 +131,16 @@ impl Sources {
 
     fn files(&self, saved: &Saved) -> Result<Source> {
         let progress = self.ui.progress();
-        let reading = |path: &Path| progress.set(&format!("reading {}", path.display()));
-        let dump = Dump::read(
+        let reading = |name: &str| progress.set(&format!("reading {name}"));
+        let dump = reader::read(
             &saved.filename,
             saved.at,
             jiff::Timestamp::now().into(),
             &reading,
         )?;
-        if let Some(time_used) = &dump.time_used {
-            self.ui.say(time_used);
+        drop(progress);
+        if let Some(basis) = &dump.time_basis {
+            self.ui.say(&crate::render::dump::time_basis(basis));
         }
         let files = saved
             .filename

@@ -5,6 +5,7 @@ pub mod column;
 pub mod command_line;
 pub mod custom_columns;
 pub mod description;
+pub mod dump;
 pub mod election;
 pub mod escape;
 pub mod event;

@@ -5,6 +5,7 @@
 mod lab;
 
 mod archive;
+mod dump;
 mod heartbeats;
 mod list;
 mod measure;
@@ -16,6 +17,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("list", list::run),
     ("watch", watch::run),
     ("timeline", timeline::run),
+    ("dump", dump::run),
     ("archive", archive::run),
 ];
 

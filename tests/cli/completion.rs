@@ -83,8 +83,12 @@ fn the_helper_stays_out_of_krews_folder() {
         workspace.spawn(command.env("PATH", path)).finish().exits(0)
     };
     run("completion --install .krew/bin", "bin").says("krew will not run");
-    run("completion --install", "bin").says("Removed the earlier").lacks("not on PATH");
+    run("completion --install", "bin")
+        .says("Removed the earlier")
+        .lacks("not on PATH");
     assert!(home.join("bin/kubectl_complete-lease").is_file());
-    run("completion --install", "other").says(".local/bin/kubectl_complete-lease").says("not on PATH");
+    run("completion --install", "other")
+        .says(".local/bin/kubectl_complete-lease")
+        .says("not on PATH");
     assert_eq!(fs::read_dir(krew.join("bin")).unwrap().count(), 1);
 }

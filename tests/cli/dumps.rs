@@ -6,18 +6,18 @@ use crate::lab::plugin;
 use crate::lab::processes::Workspace;
 use crate::prelude::*;
 
-const NOON: &str = "2026-03-04T12:00:00.000000Z";
+pub const NOON: &str = "2026-03-04T12:00:00.000000Z";
 
-fn saved(namespace: &str, name: &str, holder: &str, renewed: &str) -> Value {
+pub fn saved(namespace: &str, name: &str, holder: &str, renewed: &str) -> Value {
     let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": renewed});
     bare_lease(name, spec).with(json!({"metadata": {"namespace": namespace}}))
 }
 
-fn yaml(value: &Value) -> String {
+pub fn yaml(value: &Value) -> String {
     serde_saphyr::to_string(value).unwrap()
 }
 
-fn folder(workspace: &Workspace, files: &[(&str, String)]) -> String {
+pub fn folder(workspace: &Workspace, files: &[(&str, String)]) -> String {
     let root = workspace.path("dump");
     for (path, content) in files {
         fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
@@ -143,10 +143,7 @@ fn every_collectors_layout_is_read() {
             ("cluster-resources/leases/a.json", leases(json!([live]))),
             ("cluster-resources/leases/b.json", leases(json!([earlier]))),
             ("cluster-resources/leases/default.json", leases(Value::Null)),
-            (
-                "cluster-resources/leases/errors.json",
-                json!(["forbidden"]).to_string(),
-            ),
+            ("cluster-resources/leases-errors.json", "null".into()),
             (
                 "cluster-resources/custom-resources/leases.example.com/a.json",
                 json!([other_group]).to_string(),
@@ -305,7 +302,7 @@ fn what_is_no_dump_is_refused_with_the_reason() {
     workspace
         .run(&format!("list -f {}", huge.display()), "")
         .exits(1)
-        .says("over the limit of 256 MiB");
+        .says("over the limit of 128 MiB");
     workspace
         .run("list -f missing.json", "")
         .exits(1)
@@ -351,7 +348,7 @@ fn what_is_no_dump_is_refused_with_the_reason() {
     workspace
         .run("list -f -", b"\x1f\x8b\x08")
         .exits(1)
-        .says("unpack it");
+        .says("cannot read standard input");
     workspace
         .run("list -f -", r#"{"kind":"List","items":[]}"#)
         .exits(0)

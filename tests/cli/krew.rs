@@ -188,12 +188,20 @@ fn the_release_manifest_has_one_platform_for_each_archive_of_this_version() {
 #[test]
 fn the_plugin_can_be_packaged_under_another_name() {
     let workspace = Workspace::new();
-    let line = format!("--name lease-doctor --binary {} dist", workspace.file("binary", ""));
-    package(&workspace, &line).exits(0).prints("--manifest=dist/lease-doctor.yaml");
+    let line = format!(
+        "--name lease-doctor --binary {} dist",
+        workspace.file("binary", "")
+    );
+    package(&workspace, &line)
+        .exits(0)
+        .prints("--manifest=dist/lease-doctor.yaml");
     let text = fs::read_to_string(workspace.folder.join("dist/lease-doctor.yaml")).unwrap();
     let manifest: Value = serde_saphyr::from_str(&text).unwrap();
     assert_eq!(manifest["metadata"]["name"], "lease-doctor");
-    assert!(text.contains("kubectl lease-doctor completion --install"), "{text}");
+    assert!(
+        text.contains("kubectl lease-doctor completion --install"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod lab;
 
 mod bulk;
+mod bundles;
 mod completion;
 mod connection;
 mod contexts;

@@ -20,14 +20,21 @@ pub struct Helper {
 impl Helper {
     pub fn new() -> Self {
         // In a plugin's file name, `-` separates words and `_` stands for a hyphen.
-        let name = PLUGIN.trim_start_matches("kubectl ").replace('-', "_").replace(' ', "-");
+        let name = PLUGIN
+            .trim_start_matches("kubectl ")
+            .replace('-', "_")
+            .replace(' ', "-");
         let program = format!("kubectl-{name}");
         let (ending, script) = if cfg!(windows) {
             (".cmd", format!("@{program} {REQUEST} %*\r\n"))
         } else {
             ("", format!("#!/bin/sh\n{program} {REQUEST} \"$@\"\n"))
         };
-        Self { program, script, file_name: format!("kubectl_complete-{name}{ending}") }
+        Self {
+            program,
+            script,
+            file_name: format!("kubectl_complete-{name}{ending}"),
+        }
     }
 
     pub fn install(&self, ui: &Ui, chosen: Option<PathBuf>) -> Result<()> {
@@ -42,7 +49,9 @@ impl Helper {
             .map_err(another_folder)?;
         ui.say(&format!("Wrote {}.", path.display()));
         if !is_on_path(&folder) {
-            ui.warn("that folder is not on PATH, so kubectl will not find the helper until you add it");
+            ui.warn(
+                "that folder is not on PATH, so kubectl will not find the helper until you add it",
+            );
         }
         if belongs_to_krew(&folder) {
             ui.warn("that folder is krew's. Delete the helper before you uninstall your last plugin, or krew will not run");
@@ -70,9 +79,12 @@ fn default_folder() -> Result<PathBuf> {
     if let Some(folder) = own_folder().filter(|folder| !belongs_to_krew(folder)) {
         return Ok(folder);
     }
-    let home = env::home_dir().ok_or_else(|| Error::failed("cannot tell where your home folder is"))?;
+    let home =
+        env::home_dir().ok_or_else(|| Error::failed("cannot tell where your home folder is"))?;
     let usual = home.join(".local").join("bin");
-    let on_path = [usual.clone(), home.join("bin")].into_iter().find(|folder| is_on_path(folder));
+    let on_path = [usual.clone(), home.join("bin")]
+        .into_iter()
+        .find(|folder| is_on_path(folder));
     let folder = on_path.unwrap_or(usual);
     fs::create_dir_all(&folder).context(format_args!("cannot create {}", folder.display()))?;
     Ok(folder)
@@ -89,17 +101,24 @@ fn folders_on_path() -> Vec<PathBuf> {
 
 fn is_on_path(folder: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    folders_on_path().iter().any(|known| real(known) == real(folder))
+    folders_on_path()
+        .iter()
+        .any(|known| real(known) == real(folder))
 }
 
 /// The folder where the plugin was found. If that is a link, its target may not be on PATH.
 fn own_folder() -> Option<PathBuf> {
     let program = PathBuf::from(env::args_os().next()?);
-    if let Some(folder) = program.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+    if let Some(folder) = program
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+    {
         return Some(folder.to_owned());
     }
     let file_name = program.with_extension(env::consts::EXE_EXTENSION);
-    folders_on_path().into_iter().find(|folder| folder.join(&file_name).is_file())
+    folders_on_path()
+        .into_iter()
+        .find(|folder| folder.join(&file_name).is_file())
 }
 
 fn write_executable(path: &Path, script: &str) -> io::Result<()> {

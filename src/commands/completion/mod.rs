@@ -6,8 +6,8 @@ mod helper;
 use std::path::PathBuf;
 
 pub use crate::commands::completion::answer::answer;
-pub use crate::commands::completion::helper::REQUEST;
 use crate::commands::completion::helper::Helper;
+pub use crate::commands::completion::helper::REQUEST;
 use crate::error::{Exit, Result};
 use crate::ui::Ui;
 

@@ -1,0 +1,34 @@
+//! The Leases that would be Stale but for the time allowed for collecting a dump.
+
+use crate::lease::filter::Filter;
+use crate::lease::judged::Judged;
+use crate::lease::verdict::State;
+use crate::source::dump::saved::Dump;
+use crate::source::dump::selector::Selectors;
+use crate::source::query::Query;
+
+/// Those that `query` selects, whichever states it asks for. `namespace` is where it looked.
+pub fn held_by_slack<'a>(
+    dump: &'a Dump,
+    query: &Query,
+    namespace: Option<&str>,
+) -> Vec<&'a Judged> {
+    let selectors = Selectors::parse(&query.label_selector, &query.field_selector);
+    let filter = Filter {
+        states: vec![State::Held],
+        ..query.filter.clone()
+    };
+    let is_selected = |judged: &&Judged| {
+        query.is_named(&judged.lease.key, namespace)
+            && selectors
+                .as_ref()
+                .is_ok_and(|selectors| selectors.matches(&judged.lease))
+            && filter.allows_lease(judged)
+            && filter.allows_holder(judged)
+    };
+    let expired = dump
+        .leases
+        .iter()
+        .filter(|judged| judged.verdict.is_past_term());
+    expired.filter(is_selected).collect()
+}
