@@ -27,6 +27,7 @@ pub fn arrange(mut definition: Command) -> Command {
     definition.build();
     definition
         .help_template(template)
+        .override_usage(format!("{} COMMAND [OPTIONS]", *PLUGIN))
         .mut_subcommands(|subcommand| {
             let examples = subcommand
                 .get_after_help()

@@ -6,10 +6,10 @@ use crate::render::jsonpath::FieldPath;
 use crate::render::table::Table;
 
 #[derive(Clone, Debug)]
-pub struct Columns(Vec<Column>);
+pub struct Columns(Vec<CustomColumn>);
 
 #[derive(Clone, Debug)]
-struct Column {
+struct CustomColumn {
     header: String,
     path: FieldPath,
 }
@@ -17,7 +17,7 @@ struct Column {
 impl Columns {
     pub fn parse(text: &str) -> Result<Self, String> {
         text.split(',')
-            .map(Column::parse)
+            .map(CustomColumn::parse)
             .collect::<Result<_, _>>()
             .map(Self)
     }
@@ -34,7 +34,7 @@ impl Columns {
     }
 }
 
-impl Column {
+impl CustomColumn {
     fn parse(text: &str) -> Result<Self, String> {
         let Some((header, path)) = text.split_once(':') else {
             return Err(format!(

@@ -3,12 +3,15 @@
 /// Completes when stdout is a pipe that nobody reads any more, as after `| grep -m1`.
 #[cfg(unix)]
 pub async fn reader_gone() {
-    use tokio::io::Interest;
-    use tokio::io::unix::AsyncFd;
+    use std::os::fd::AsFd;
 
-    // A regular file cannot be polled, and has no reader to lose.
-    if let Ok(stdout) = AsyncFd::with_interest(std::io::stdout(), Interest::ERROR)
-        && stdout.ready(Interest::ERROR).await.is_ok()
+    use tokio::io::Interest;
+    use tokio::net::unix::pipe::Sender;
+
+    // The unchecked form leaves stdout blocking. A regular file cannot be polled, and has no reader to lose.
+    let stdout = std::io::stdout().as_fd().try_clone_to_owned();
+    if let Ok(pipe) = stdout.and_then(Sender::from_owned_fd_unchecked)
+        && pipe.ready(Interest::ERROR).await.is_ok()
     {
         return;
     }

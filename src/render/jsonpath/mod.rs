@@ -13,22 +13,16 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::render::json;
-use crate::render::jsonpath::path::Path;
+use crate::render::jsonpath::parse::Part;
+use crate::render::jsonpath::path::ValuePath;
 
 /// The argument of `-o jsonpath=`.
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Part>);
 
-#[derive(Clone, Debug)]
-enum Part {
-    Text(String),
-    Values(Path),
-    Range(Path, Template),
-}
-
 impl Template {
     pub fn parse(text: &str) -> Result<Self, String> {
-        parse::template(text)
+        parse::template(text).map(Self)
     }
 
     /// `foreign` is applied to text from the data, and not to the template's own.
@@ -38,37 +32,36 @@ impl Template {
         foreign: fn(&str) -> Cow<'_, str>,
     ) -> Result<String, String> {
         let mut out = String::new();
-        self.render_into(&mut out, root, foreign)?;
+        render_into(&mut out, &self.0, root, foreign)?;
         Ok(out)
     }
+}
 
-    fn render_into(
-        &self,
-        out: &mut String,
-        current: &Value,
-        foreign: fn(&str) -> Cow<'_, str>,
-    ) -> Result<(), String> {
-        for part in &self.0 {
-            match part {
-                Part::Text(text) => out.push_str(text),
-                Part::Values(path) => {
-                    for (position, value) in path.select_strictly(current)?.into_iter().enumerate()
-                    {
-                        if position > 0 {
-                            out.push(' ');
-                        }
-                        out.push_str(&foreign(&printed(value)?));
+fn render_into(
+    out: &mut String,
+    parts: &[Part],
+    current: &Value,
+    foreign: fn(&str) -> Cow<'_, str>,
+) -> Result<(), String> {
+    for part in parts {
+        match part {
+            Part::Text(text) => out.push_str(text),
+            Part::Values(path) => {
+                for (position, value) in path.select_strictly(current)?.into_iter().enumerate() {
+                    if position > 0 {
+                        out.push(' ');
                     }
+                    out.push_str(&foreign(&printed(value)?));
                 }
-                Part::Range(path, body) => {
-                    for value in path.select_strictly(current)? {
-                        body.render_into(out, value, foreign)?;
-                    }
+            }
+            Part::Range(path, body) => {
+                for value in path.select_strictly(current)? {
+                    render_into(out, body, value, foreign)?;
                 }
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 fn printed(value: &Value) -> Result<Cow<'_, str>, String> {
@@ -82,7 +75,7 @@ fn printed(value: &Value) -> Result<Cow<'_, str>, String> {
 
 /// One path, as `--sort-by` and custom columns take it: the braces and the first dot are optional.
 #[derive(Clone, Debug)]
-pub struct FieldPath(Path);
+pub struct FieldPath(ValuePath);
 
 impl FieldPath {
     pub fn parse(text: &str) -> Result<Self, String> {

@@ -2,8 +2,15 @@
 
 use std::cmp::Ordering;
 
-use crate::render::jsonpath::path::{Filter, Operand, Operator, Path, Slice, Step};
-use crate::render::jsonpath::{Part, Template};
+use crate::render::jsonpath::path::{Condition, Operand, Operator, PathStep, Slice, ValuePath};
+
+/// One piece of a template.
+#[derive(Clone, Debug)]
+pub enum Part {
+    Text(String),
+    Values(ValuePath),
+    Range(ValuePath, Vec<Part>),
+}
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -19,14 +26,14 @@ const OPERATORS: [(&str, Operator); 6] = [
     (">", Ordering::is_gt),
 ];
 
-pub fn template(text: &str) -> Result<Template> {
+pub fn template(text: &str) -> Result<Vec<Part>> {
     if text.is_empty() {
         return Err("expected a template, such as {.items[*].metadata.name}".into());
     }
     Parser::new(text).template(0)
 }
 
-pub fn whole_path(text: &str) -> Result<Path> {
+pub fn whole_path(text: &str) -> Result<ValuePath> {
     let mut parser = Parser::new(text);
     let path = parser.path()?;
     if parser.rest.trim_start().is_empty() {
@@ -49,7 +56,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn template(&mut self, depth: usize) -> Result<Template> {
+    fn template(&mut self, depth: usize) -> Result<Vec<Part>> {
         if depth > DEEPEST_RANGE {
             return Err(format!(
                 "more than {DEEPEST_RANGE} nested ranges are not supported"
@@ -60,7 +67,7 @@ impl<'a> Parser<'a> {
             parts.push(Part::Text(self.take_while(|c| c != '{').into()));
             if !self.take("{") {
                 return if depth == 0 {
-                    Ok(Template(parts))
+                    Ok(parts)
                 } else {
                     Err("a {range} has no {end}".into())
                 };
@@ -68,7 +75,7 @@ impl<'a> Parser<'a> {
             if self.take_spaced("end") {
                 self.close("}")?;
                 return if depth > 0 {
-                    Ok(Template(parts))
+                    Ok(parts)
                 } else {
                     Err("an {end} has no {range}".into())
                 };
@@ -87,7 +94,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn path(&mut self) -> Result<Path> {
+    fn path(&mut self) -> Result<ValuePath> {
         // Inside a range, kubectl takes `$` for the current item too.
         if !(self.take("$") || self.take("@") || self.rest.starts_with(['.', '[', '}'])) {
             return self.expected("a path such as .metadata.name, or text in quotes");
@@ -99,18 +106,18 @@ impl<'a> Parser<'a> {
                     name if name.is_empty() || name == "*" => {
                         return Err("`..` needs a field's name".into());
                     }
-                    name => steps.extend([Step::Descendants, Step::Field(name)]),
+                    name => steps.extend([PathStep::Descendants, PathStep::Field(name)]),
                 }
             } else if self.take(".*") {
-                steps.push(Step::Children);
+                steps.push(PathStep::Children);
             } else if self.take(".") {
-                steps.push(Step::Field(self.name()));
+                steps.push(PathStep::Field(self.name()));
             } else if self.take("[?(") {
-                steps.push(Step::Filter(self.filter()?));
+                steps.push(PathStep::Condition(self.filter()?));
             } else if self.take("[") {
                 steps.push(self.subscripts()?);
             } else {
-                return Ok(Path(steps));
+                return Ok(ValuePath(steps));
             }
         }
     }
@@ -128,16 +135,16 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn subscripts(&mut self) -> Result<Step> {
+    fn subscripts(&mut self) -> Result<PathStep> {
         let mut paths = vec![self.subscript()?];
         while self.take_spaced(",") {
             paths.push(self.subscript()?);
         }
         self.close("]")?;
-        Ok(Step::Union(paths))
+        Ok(PathStep::Union(paths))
     }
 
-    fn subscript(&mut self) -> Result<Path> {
+    fn subscript(&mut self) -> Result<ValuePath> {
         if self.take("'") {
             // kubectl reads the key as a path, so a dot in it needs its backslash here too.
             let key = self.take_while(|c| !matches!(c, '\'' | '[' | ']'));
@@ -145,7 +152,7 @@ impl<'a> Parser<'a> {
             return whole_path(&format!(".{key}"));
         }
         if self.take("*") {
-            return Ok(Path(vec![Step::Slice(Slice {
+            return Ok(ValuePath(vec![PathStep::Slice(Slice {
                 start: None,
                 end: None,
                 stride: 1,
@@ -154,7 +161,7 @@ impl<'a> Parser<'a> {
         let start = self.integer()?;
         if !self.take(":") {
             return match start {
-                Some(index) => Ok(Path(vec![Step::Index(index)])),
+                Some(index) => Ok(ValuePath(vec![PathStep::Index(index)])),
                 None => {
                     self.expected("an index, a slice, *, a 'key' in single quotes or ?(filter)")
                 }
@@ -167,12 +174,16 @@ impl<'a> Parser<'a> {
             None
         };
         match usize::try_from(stride.unwrap_or(1)) {
-            Ok(stride @ 1..) => Ok(Path(vec![Step::Slice(Slice { start, end, stride })])),
+            Ok(stride @ 1..) => Ok(ValuePath(vec![PathStep::Slice(Slice {
+                start,
+                end,
+                stride,
+            })])),
             _ => Err("a slice's step must be 1 or more".into()),
         }
     }
 
-    fn filter(&mut self) -> Result<Filter> {
+    fn filter(&mut self) -> Result<Condition> {
         if std::mem::replace(&mut self.in_filter, true) {
             return Err("a filter inside a filter is not supported".into());
         }
@@ -181,9 +192,9 @@ impl<'a> Parser<'a> {
             .into_iter()
             .find(|(symbol, _)| self.take_spaced(symbol));
         let filter = match (left, operator) {
-            (left, Some((_, operator))) => Filter::Compare(left, operator, self.operand()?),
-            (Operand::Path(path), None) if self.rest.starts_with([')', '&', '|']) => {
-                Filter::Exists(path)
+            (left, Some((_, operator))) => Condition::Compare(left, operator, self.operand()?),
+            (Operand::ValuePath(path), None) if self.rest.starts_with([')', '&', '|']) => {
+                Condition::Exists(path)
             }
             (_, None) => return self.expected("one of == != < <= > >="),
         };
@@ -198,7 +209,7 @@ impl<'a> Parser<'a> {
     fn operand(&mut self) -> Result<Operand> {
         self.rest = self.rest.trim_start();
         if self.rest.starts_with(['@', '$', '.']) {
-            return self.path().map(Operand::Path);
+            return self.path().map(Operand::ValuePath);
         }
         let literal = if let Some(quote) = self.quote() {
             self.string(quote)?.into()

@@ -8,10 +8,10 @@ use serde_json::Value;
 type Misfit = Option<String>;
 
 #[derive(Clone, Debug)]
-pub struct Path(pub Vec<Step>);
+pub struct ValuePath(pub Vec<PathStep>);
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum PathStep {
     Field(String),
     /// `.*`
     Children,
@@ -19,8 +19,8 @@ pub enum Step {
     Descendants,
     Index(i64),
     Slice(Slice),
-    Union(Vec<Path>),
-    Filter(Filter),
+    Union(Vec<ValuePath>),
+    Condition(Condition),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,20 +32,20 @@ pub struct Slice {
 }
 
 #[derive(Clone, Debug)]
-pub enum Filter {
-    Exists(Path),
+pub enum Condition {
+    Exists(ValuePath),
     Compare(Operand, Operator, Operand),
 }
 
 #[derive(Clone, Debug)]
 pub enum Operand {
-    Path(Path),
+    ValuePath(ValuePath),
     Literal(Value),
 }
 
 pub type Operator = fn(Ordering) -> bool;
 
-impl Path {
+impl ValuePath {
     pub fn select_strictly<'a>(&self, root: &'a Value) -> Result<Vec<&'a Value>, String> {
         let mut misfit = None;
         let found = self.select(root, &mut misfit);
@@ -59,7 +59,7 @@ impl Path {
     }
 }
 
-impl Step {
+impl PathStep {
     fn apply<'a>(&self, values: &[&'a Value], misfit: &mut Misfit) -> Vec<&'a Value> {
         let each = values.iter().copied();
         match self {
@@ -81,7 +81,7 @@ impl Step {
                     .flat_map(|(path, value)| path.select(value, misfit))
                     .collect()
             }
-            Self::Filter(filter) => {
+            Self::Condition(filter) => {
                 let items: Vec<_> = each
                     .filter_map(|value| list(value, misfit))
                     .flatten()
@@ -163,7 +163,7 @@ impl Slice {
     }
 }
 
-impl Filter {
+impl Condition {
     fn passes(&self, item: &Value, misfit: &mut Misfit) -> bool {
         match self {
             Self::Exists(path) => !path.select(item, &mut None).is_empty(),
@@ -181,7 +181,7 @@ impl Operand {
     fn value<'a>(&'a self, item: &'a Value, misfit: &mut Misfit) -> Option<&'a Value> {
         match self {
             Self::Literal(value) => Some(value),
-            Self::Path(path) => match path.select(item, misfit)[..] {
+            Self::ValuePath(path) => match path.select(item, misfit)[..] {
                 [] => None,
                 [value] => Some(value),
                 _ => fail(
