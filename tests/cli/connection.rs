@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 
+use crate::lab::p521_server::{Hash, P521Authority};
 use crate::lab::proxy::PATH_PREFIX;
 use crate::lab::{ADMIN_TOKEN, free_port, kubeconfig};
 use crate::prelude::*;
@@ -120,6 +121,14 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
     };
     let (plain, (proxy_url, tunnels)) = (lab.proxy(|_| Fault::None), tunnel(lab));
     let redirecting = lab.proxy(redirect_to_prefix);
+    let behind_tls = lab.proxy(|_| Fault::None);
+    let with_p521 = |hash: Hash, trusted_seed: u8| {
+        let server = P521Authority::new(1, hash).serve(&behind_tls.url);
+        let trusted = P521Authority::new(trusted_seed, hash).certificate();
+        with_cluster(
+            json!({"server": server, "certificate-authority": workspace.file("p521.crt", trusted)}),
+        )
+    };
     // Go proxies this address, and without a proxy it is this machine.
     let not_loopback = with_cluster(
         json!({"server": format!("https://0.0.0.0:{}", lab.port), "tls-server-name": "127.0.0.1"}),
@@ -180,6 +189,9 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ("an untrusted server", "", "", &format!("{direct} --token {ADMIN_TOKEN}"), false),
         ("insecure over the file's authority", &good, "", "--insecure-skip-tls-verify=true --disable-compression", true),
         ("a server with no scheme", &good, "", &format!("-s {}", plain.url.replace("http://", "")), true),
+        ("a P-521 authority, SHA-512", &with_p521(Hash::Sha512, 1), "", "", true),
+        ("a P-521 authority, SHA-256", &with_p521(Hash::Sha256, 1), "", "", true),
+        ("another P-521 authority of the same name", &with_p521(Hash::Sha512, 2), "", "", false),
         ("a wrong --tls-server-name", &good, "", "--tls-server-name wrong.example", false),
         ("impersonation", &good, "", &format!("{reader} --as-uid 7"), true),
         ("impersonating a group", &good, "", "--as someone --as-group a --as-group system:masters", true),

@@ -11,7 +11,7 @@ use yasna::tags::TAG_UTCTIME;
 use yasna::{DERWriter, Tag};
 
 const ISSUER: &str = "lab clients";
-const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
+pub const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
 const ORGANIZATION: &[u64] = &[2, 5, 4, 10];
 const ECDSA_WITH_SHA256: &[u64] = &[1, 2, 840, 10045, 4, 3, 2];
 
@@ -85,7 +85,7 @@ fn algorithm(der: DERWriter) {
     });
 }
 
-fn name(der: DERWriter, parts: &[(&[u64], &str)]) {
+pub fn name(der: DERWriter, parts: &[(&[u64], &str)]) {
     der.write_sequence(|names| {
         for (kind, value) in parts {
             names.next().write_set(|set| {

@@ -12,6 +12,7 @@ mod proxy;
 mod redirect;
 mod target;
 mod transport;
+mod verifier;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

@@ -21,6 +21,7 @@ use tower_http::decompression::DecompressionLayer;
 
 use crate::cluster::connection::credentials::{ClientCertificate, Credentials};
 use crate::cluster::connection::target::{Target, embedded};
+use crate::cluster::connection::verifier::verifier;
 use crate::error::{Context, Error, Result};
 
 pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {
@@ -102,6 +103,14 @@ fn config(target: &Target) -> Result<Config> {
 
 fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
     let mut tls = config.rustls_client_config().context("cannot set up TLS")?;
+    if let Some(authorities) = config
+        .root_cert
+        .as_deref()
+        .filter(|roots| !roots.is_empty())
+    {
+        tls.dangerous()
+            .set_certificate_verifier(verifier(authorities)?);
+    }
     if let Some(ClientCertificate { chain, key }) = &credentials.certificate {
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| Error::failed("the client key is not a PEM private key"))?;
