@@ -1,23 +1,29 @@
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::commands::output::JsonOnly;
 use crate::commands::sources::Sources;
-use crate::error::{Context, Exit, Result};
+use crate::error::{Error, Exit, Result};
+use crate::history::file_kind::{self, FileKind};
+use crate::history::log::event::LogEventKind;
+use crate::history::log::source::LogSource;
 use crate::history::log::{self, Log};
-use crate::history::timeline::Timeline;
+use crate::history::timeline::{LeaseTimeline, Timeline};
 use crate::input;
+use crate::input::files::read_files;
+use crate::render::command_line::PLUGIN;
 use crate::render::timeline as report;
+use crate::source::dump::reader::is_dump;
 use crate::ui::Ui;
 
-/// Show what happened to Leases, and why, from controller and API server logs
+/// Show event by event what logs say about Leases, and the likely cause
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl logs deploy/my-operator --previous | kubectl lease timeline
   kubectl logs -n kube-system -l tier=control-plane --prefix --tail=-1 | kubectl lease timeline
   kubectl lease timeline operator.log kube-apiserver.log -o json")]
 pub struct Args {
-    /// Logs to merge; with none, or with -, standard input
+    /// Logs, folders or archives to merge; with none, or with -, standard input
     #[arg(value_name = "FILE", default_value = "-", hide_default_value = true)]
     files: Vec<PathBuf>,
 
@@ -28,62 +34,85 @@ pub struct Args {
 
 pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let namespace = sources.options.namespace.as_deref();
-    let mut logs = Vec::new();
-    for path in &args.files {
-        logs.extend(read(ui, path)?);
-    }
-    logs.iter().for_each(|log| warn_of_unplaced_events(ui, log));
-    let mut timeline = Timeline::merge(logs);
+    let (logs, problems) = read(ui, &args.files)?;
+    let mut timeline = Timeline::merge(logs, None);
     if let Some(namespace) = namespace {
-        timeline
-            .leases
-            .retain(|history| history.lease.namespace == namespace);
-        timeline.stalls.retain(|stall| {
-            stall
-                .leases
-                .iter()
-                .any(|lease| lease.namespace == namespace)
-        });
+        timeline.narrow_to(namespace);
+    }
+    for lease in &timeline.leases {
+        warn_if_unnamed(ui, lease);
+    }
+    let exits = problems
+        .iter()
+        .map(|error| ui.report(error, &sources.origin()));
+    let exit = exits.max().unwrap_or(Exit::Done);
+    if timeline.leases.is_empty() && exit != Exit::Done {
+        return Ok(exit);
     }
     if timeline.leases.is_empty() {
         let names: Vec<_> = args.files.iter().map(|path| input::name(path)).collect();
-        let place = namespace
-            .map(|namespace| format!(" for namespace {namespace}"))
-            .unwrap_or_default();
-        ui.say(&format!(
-            "No Lease events found in {}{place}.",
-            names.join(", ")
-        ));
-        ui.tip("a program that lost its Lease has usually restarted: use kubectl logs --previous");
+        let names = names.join(", ");
+        match namespace {
+            Some(namespace) => ui.say(&format!(
+                "No Lease events found in {names} for namespace {namespace}."
+            )),
+            None => ui.say(&format!(
+                "No Lease events found in {names}: no line has the wording of a known elector."
+            )),
+        }
     }
     ui.print(|out| match args.output {
         Some(JsonOnly::Json) => report::write_json(out, &timeline),
         None => report::write_text(out, &timeline, ui.style()),
     })?;
-    Ok(Exit::Done)
+    if only_waits(&timeline) {
+        ui.tip("no program led in these logs; if one has restarted, its loss is in kubectl logs --previous");
+    }
+    Ok(exit)
 }
 
-fn read(ui: &Ui, path: &Path) -> Result<Vec<Log>> {
-    let name = input::name(path);
-    if input::is_dash(path) && io::stdin().is_terminal() {
+/// The logs, and an error for each file that could not be read.
+fn read(ui: &Ui, paths: &[PathBuf]) -> Result<(Vec<Log>, Vec<Error>)> {
+    if paths.iter().any(|path| input::is_dash(path)) && io::stdin().is_terminal() {
         ui.say("Paste a log and press Ctrl-D, or press Ctrl-C and name a file.");
     }
     let progress = ui.progress();
-    log::read(&name, input::log::open(path)?, |bytes| {
-        progress.set(&format!("Reading {name}: {} MiB", bytes >> 20))
-    })
-    .context(format_args!("cannot read {name}"))
+    let mut logs = Vec::new();
+    let problems = read_files(paths, &file_kind::may_be_log, &mut |entry| {
+        let name = entry.name;
+        if entry.inner_path.is_some() && is_dump(&entry) {
+            return Ok(());
+        }
+        if FileKind::of(entry.start) != FileKind::Log {
+            ui.warn(&format!(
+                "{name} is an audit log or a saved watch, which {} history -f reads",
+                *PLUGIN
+            ));
+        }
+        log::read(&LogSource::of_file(name), entry.text, &mut logs, |bytes| {
+            progress.set(&format!("Reading {name}: {} MiB", bytes >> 20));
+        })
+    })?;
+    Ok((logs, problems))
 }
 
-fn warn_of_unplaced_events(ui: &Ui, log: &Log) {
-    if let Some(first) = log.unplaced.first() {
-        let others = match log.unplaced.len() - 1 {
+fn warn_if_unnamed(ui: &Ui, lease: &LeaseTimeline) {
+    if let (None, [first, others @ ..]) = (&lease.lease.name, &lease.entries[..]) {
+        let others = match others.len() {
             0 => String::new(),
             count => format!(" (and {count} more)"),
         };
         ui.warn(&format!(
             "{} does not say which Lease this is about: {}{others}",
-            log.source, first.message
+            first.source, first.event.message
         ));
     }
+}
+
+/// Whether the logs look like those of a program that has just restarted: it asks for its Lease, and no more.
+fn only_waits(timeline: &Timeline) -> bool {
+    let mut entries = timeline.leases.iter().flat_map(|lease| &lease.entries);
+    !timeline.leases.is_empty()
+        && timeline.datastore.is_empty()
+        && entries.all(|entry| entry.event.kind == LogEventKind::Campaigning)
 }

@@ -1,15 +1,14 @@
-//! What logs say about Leases. Data flows one way: input, lines, records, events, the timeline.
+//! What happened to Leases in the past.
+//!
+//! Logs become events (`log`), which merge into a timeline (`timeline`) with a cause for each loss (`cause`).
+//! That timeline, audit logs, Events and saved watches become sightings, and those become leaders.
 
 pub mod cause;
-pub mod event;
-
-mod lines;
+pub mod exports;
+pub mod file_kind;
+pub mod lease_ref;
 pub mod log;
-mod record;
-pub mod time;
 pub mod timeline;
-mod trace;
-mod wording;
 
 use regex::Regex;
 

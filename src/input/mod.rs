@@ -2,7 +2,6 @@
 
 pub mod files;
 mod limits;
-pub mod log;
 pub mod pod_log;
 mod text;
 

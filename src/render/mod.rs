@@ -1,6 +1,7 @@
 //! Every sentence, table and JSON shape. It writes to what it is given, and never to a stream of its own.
 
 pub mod advice;
+pub mod cause;
 pub mod column;
 pub mod command_line;
 pub mod custom_columns;
@@ -14,6 +15,7 @@ pub mod json;
 pub mod jsonpath;
 pub mod listing;
 pub mod manifest;
+pub mod pod_logs;
 pub mod recovery;
 pub mod style;
 pub mod table;

@@ -9,6 +9,7 @@ pub mod holders;
 mod in_cluster;
 mod in_dump;
 mod misses;
+pub mod pod_logs;
 pub mod query;
 pub mod related;
 mod store;

@@ -36,12 +36,14 @@ fn a_file_and_standard_input_merge_into_one_timeline() {
     let expected = "\
 kube-node-lease/worker-1
 Likely cause: the API server stalled on several Leases at once, which points to etcd
+What to do: check etcd's disk latency, its members' health and the network between them
 Slow requests: 1, the slowest 1500ms
 TIME                   EVENT         SOURCE           MESSAGE
 0301 10:00:04.000000   SlowRequest   standard input   Get took 1500ms
 
 shop/cart-operator
 Likely cause: etcd was slow: writes spent most of their time waiting for it
+What to do: check etcd's disk latency, its members' health and the network between them
 Slow requests: 1, the slowest 5000ms
 TIME                   EVENT           SOURCE           MESSAGE
 0301 09:00:00.100000   Campaigning     operator.log     attempting to acquire leader lease shop/cart-operator...
@@ -67,6 +69,8 @@ fn json_has_the_documented_fields() {
     let lease = json!({
         "namespace": "shop", "name": "cart-operator",
         "cause": "etcd was slow: writes spent most of their time waiting for it",
+        "causeKind": "Datastore",
+        "remedy": "check etcd's disk latency, its members' health and the network between them",
         "slowRequests": 1, "slowestMs": 5000,
         "events": [
             {"time": "0301 10:00:05.002000", "event": "SlowRequest", "message": "Update took 5000ms, mostly in etcd"},
@@ -157,29 +161,64 @@ fn a_message_cannot_drive_the_terminal() {
 }
 
 #[test]
-fn what_is_not_a_log_fails_with_the_cause() {
+fn a_missing_file_fails_and_hides_no_other() {
+    let workspace = Workspace::new();
+    std::fs::write(workspace.folder.join("operator.log"), OPERATOR).unwrap();
+    workspace
+        .run("timeline gone.log operator.log", "")
+        .exits(1)
+        .says("cannot read gone.log: No such file")
+        .prints("shop/cart-operator");
+}
+
+#[test]
+fn a_compressed_log_and_a_folder_read_as_the_log_itself() {
     let workspace = Workspace::new();
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     gzip.write_all(OPERATOR.as_bytes()).unwrap();
     let gzip = gzip.finish().unwrap();
-    std::fs::write(workspace.folder.join("old log.1"), &gzip).unwrap();
+    std::fs::create_dir(workspace.folder.join("logs")).unwrap();
+    std::fs::write(workspace.folder.join("logs/old log.1"), &gzip).unwrap();
+    let expected = report(OPERATOR);
+    for command in ["timeline logs -o json", "timeline 'logs/old log.1' -o json"] {
+        assert_eq!(workspace.run(command, "").exits(0).json(), expected);
+    }
+    assert_eq!(report(gzip), expected);
+}
+
+#[test]
+fn what_a_log_does_not_give_of_a_name_is_left_out() {
+    let conflict = r#"Failed to update lock: leases.coordination.k8s.io "balancer": the object has been modified"#;
+    let lease = &report(conflict)["leases"][0];
+    assert_eq!(
+        (lease.get("namespace"), &lease["name"], &lease["causeKind"]),
+        (None, &json!("balancer"), &json!("Displaced"))
+    );
+    let lease = &report("leader election lost")["leases"][0];
+    assert_eq!((lease.get("name"), kinds(lease)), (None, vec!["Lost"]));
+}
+
+#[test]
+fn previous_is_suggested_only_for_a_log_that_has_just_begun() {
+    let workspace = Workspace::new();
+    let unknown = workspace.run("timeline", "ready\n").exits(0);
+    assert!(!unknown.stderr.contains("--previous"), "{}", unknown.stderr);
     workspace
-        .run("timeline gone.log", "")
+        .run(
+            "timeline",
+            "attempting to acquire leader lease shop/cart...\n",
+        )
+        .says("kubectl logs --previous");
+}
+
+#[test]
+fn an_export_that_is_cut_short_fails_and_shows_what_it_had() {
+    let export = r#"[{"message": "successfully acquired lease shop/cart"}, {"mess"#;
+    Workspace::new()
+        .run("timeline", export)
         .exits(1)
-        .says("cannot read gone.log: No such file");
-    workspace
-        .run("timeline .", "")
-        .exits(1)
-        .says(". is a folder")
-        .says("timeline ./*.log");
-    workspace
-        .run("timeline", gzip)
-        .exits(1)
-        .says("standard input is compressed with gzip");
-    workspace
-        .run("timeline 'old log.1'", "")
-        .exits(1)
-        .says("gzip -dc 'old log.1' | kubectl lease timeline");
+        .says("its JSON is damaged")
+        .prints("shop/cart");
 }
 
 #[test]

@@ -1,23 +1,40 @@
 use super::*;
-use crate::history::log;
+use crate::history::cause::kind::Cause;
+use crate::history::log::event::LogEventKind;
+use crate::history::log::{self, source::LogSource};
+use crate::history::timeline::entry::MOMENT;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/ns/leases";
 
-fn merged(files: &[&str]) -> Timeline {
-    let read = |(number, text): (usize, &&str)| {
-        log::read(&number.to_string(), text.as_bytes(), drop).unwrap()
-    };
-    Timeline::merge(files.iter().enumerate().flat_map(read).collect())
+pub fn merged(files: &[&str]) -> Timeline {
+    merged_bytes(&files.iter().map(|file| file.as_bytes()).collect::<Vec<_>>())
 }
 
-/// Each event as `name:Kind`.
+fn merged_bytes(files: &[&[u8]]) -> Timeline {
+    let mut logs = Vec::new();
+    for (number, file) in files.iter().enumerate() {
+        log::read(
+            &LogSource::Named(number.to_string()),
+            *file,
+            &mut logs,
+            drop,
+        )
+        .unwrap();
+    }
+    Timeline::merge(logs, None)
+}
+
+/// Each event as `name:LogEventKind`.
 fn events(files: &[&str]) -> String {
     let timeline = merged(files);
     let events = timeline.leases.iter().flat_map(|history| {
-        history
-            .entries
-            .iter()
-            .map(|entry| format!("{}:{}", history.lease.name, <&str>::from(entry.event.kind)))
+        history.entries.iter().map(|entry| {
+            format!(
+                "{}:{}",
+                history.lease.name.as_deref().unwrap_or("?"),
+                <&str>::from(entry.event.kind)
+            )
+        })
     });
     events.collect::<Vec<_>>().join(" ")
 }
@@ -65,7 +82,7 @@ fn a_line_with_no_lease_belongs_to_the_one_its_log_was_last_about() {
             "n:RequestFailed a:Acquired a:Lost",
         ),
         (vec![format!("{lost}{a}")], "a:Lost a:Acquired"),
-        (vec![a.to_owned(), lost.to_owned()], "a:Acquired"),
+        (vec![a.to_owned(), lost.to_owned()], "?:Lost a:Acquired"),
     ] {
         assert_eq!(
             events(&files.iter().map(String::as_str).collect::<Vec<_>>()),
@@ -124,9 +141,10 @@ fn a_request_that_outlasts_the_loss_still_explains_it() {
         merged(&[&lost, &trace(1, "a", end, took)])
             .leases
             .remove(0)
-            .cause
+            .explanation()
+            .map(|found| found.cause.clone())
     };
-    assert_eq!(cause(12_000, 9000), Some(Cause::Slow));
+    assert_eq!(cause(12_000, 9000), Some(Cause::SlowServer));
     assert_eq!(cause(12_000, 1000), Some(Cause::NoRequestFailed));
 }
 
@@ -181,7 +199,7 @@ fn a_stall_is_exactly_the_requests_that_overlap() {
             let listed = stalls
                 .iter()
                 .flat_map(|stall| &stall.leases)
-                .filter(|lease| lease.name == id.to_string());
+                .filter(|lease| lease.name == Some(id.to_string()));
             assert_eq!(
                 listed.count(),
                 usize::from(overlapping.count() > 1),
@@ -211,21 +229,24 @@ fn dressed(style: usize, second: usize, message: &str) -> String {
     }
 }
 
-const MESSAGES: [(&str, Option<Kind>); 6] = [
+const MESSAGES: [(&str, Option<LogEventKind>); 6] = [
     (
         "attempting to acquire leader lease ns/a...",
-        Some(Kind::Campaigning),
+        Some(LogEventKind::Campaigning),
     ),
-    ("successfully acquired lease ns/a", Some(Kind::Acquired)),
+    (
+        "successfully acquired lease ns/a",
+        Some(LogEventKind::Acquired),
+    ),
     (
         r#"error retrieving resource lock ns/a: Get "https://h/é": EOF"#,
-        Some(Kind::RequestFailed),
+        Some(LogEventKind::RequestFailed),
     ),
     (
         "failed to renew lease ns/a: context deadline exceeded",
-        Some(Kind::RenewFailed),
+        Some(LogEventKind::RenewFailed),
     ),
-    ("leader election lost", Some(Kind::Lost)),
+    ("leader election lost", Some(LogEventKind::Lost)),
     ("reconciled ns/b", None),
 ];
 
@@ -270,12 +291,12 @@ fn damage_to_one_line_spares_the_next() {
             bytes[at] = [b'"', b'\\', b'9', b'{', 0xc3, random.u8(..)][random.usize(..6)];
         }
         bytes.extend(b"\nsuccessfully acquired lease zz/whole");
-        let timeline = Timeline::merge(log::read("log", &bytes[..], drop).unwrap());
+        let timeline = merged_bytes(&[&bytes]);
         assert!(
             timeline
                 .leases
                 .iter()
-                .any(|history| history.lease.name == "whole"),
+                .any(|history| history.lease.name.as_deref() == Some("whole")),
             "{bytes:?}"
         );
     }

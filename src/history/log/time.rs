@@ -15,34 +15,53 @@ const SOME_YEAR: i16 = 2000;
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
-        r"(?-u) (?: [IWEF] (\d{{4}}) \x20 | ({MONTHS}) \x20+ (\d\d?) \x20 | (\d{{4}}[-/]\d\d[-/]\d\d) [T\x20] )
+        r"(?-u) (?: [IWEF] (\d{{4}}) \x20 | ({MONTHS}) \x20+ (\d\d?) \x20 | (\d{{4}}[-/]\d\d[-/]\d\d) [T\x20] | ^ \[? )
           (\d\d:\d\d:\d\d (?:[.,]\d{{1,9}})?) (Z | [-+]\d\d:?\d\d)?
-        | ^ (\d\.\d+e\+09) \s"
+        | ^ (\d\.\d+e\+09) \s
+        | ((?:{MONTHS}) \x20 \d\d?, \x20 \d{{4}} \x20 @ \x20 \d\d:\d\d:\d\d\.\d+)"
     ))
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Style {
+enum TimeStyle {
+    /// A time of day with no date, as Java's loggers write by default.
+    Clock,
     Klog,
     Syslog,
     Dated(Option<Offset>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Time {
+pub struct LogTime {
     pub shown: String,
     /// In UTC when the log gives a zone.
     pub at: DateTime,
     pub has_fraction: bool,
-    style: Style,
+    style: TimeStyle,
 }
 
-impl Time {
+impl LogTime {
     /// The most telling time in `text`: each logger that a line passed through may have added one.
     pub fn best_in(text: &str) -> Option<Self> {
         TIME.captures_iter(text)
             .filter_map(|found| Self::parse(&found))
             .reduce(Self::or_better)
+    }
+
+    pub fn is_in(text: &str) -> bool {
+        TIME.is_match(text)
+    }
+
+    pub fn whole_seconds(&self) -> DateTime {
+        self.at
+            .with()
+            .subsec_nanosecond(0)
+            .build()
+            .unwrap_or(self.at)
+    }
+
+    pub fn has_date(&self) -> bool {
+        self.style != TimeStyle::Clock
     }
 
     pub fn or_better(self, other: Self) -> Self {
@@ -54,19 +73,21 @@ impl Time {
         }
     }
 
-    /// zap counts seconds and Kubernetes milliseconds. Nobody reads either, so they are shown as a date.
+    /// zap counts seconds, Kubernetes milliseconds, journald microseconds and Loki nanoseconds.
+    /// Nobody reads any of them, so they are shown as a date.
     pub fn since_epoch(number: f64) -> Option<Self> {
-        let microseconds = if number < 1e11 {
-            number * 1e6
-        } else {
-            number * 1e3
+        let microseconds = match number {
+            ..1e11 => number * 1e6,
+            ..1e14 => number * 1e3,
+            ..1e17 => number,
+            _ => number / 1e3,
         };
-        let write_time = Timestamp::from_microsecond(microseconds.round() as i64).ok()?;
+        let timestamp = Timestamp::from_microsecond(microseconds.round() as i64).ok()?;
         Some(Self {
-            shown: format!("{write_time:.6}"),
-            at: Offset::UTC.to_datetime(write_time),
+            shown: format!("{timestamp:.6}"),
+            at: Offset::UTC.to_datetime(timestamp),
             has_fraction: number >= 1e11 || number.fract() != 0.0,
-            style: Style::Dated(Some(Offset::UTC)),
+            style: TimeStyle::Dated(Some(Offset::UTC)),
         })
     }
 
@@ -75,26 +96,36 @@ impl Time {
         if let Some(number) = group(7) {
             return Self::since_epoch(number.parse().ok()?);
         }
+        if let Some(kibana) = group(8) {
+            return Some(Self {
+                shown: kibana.to_owned(),
+                at: DateTime::strptime("%b %d, %Y @ %H:%M:%S%.f", kibana).ok()?,
+                has_fraction: true,
+                style: TimeStyle::Dated(None),
+            });
+        }
         let (date, style, shown) = if let Some(digits) = group(1) {
             let date = Date::new(
                 SOME_YEAR,
                 digits[..2].parse().ok()?,
                 digits[2..].parse().ok()?,
             );
-            (date, Style::Klog, &found[0][1..])
+            (date, TimeStyle::Klog, &found[0][1..])
         } else if let Some(month) = group(2) {
             let month = MONTHS.split('|').position(|name| name == month)? as i8 + 1;
             (
                 Date::new(SOME_YEAR, month, group(3)?.parse().ok()?),
-                Style::Syslog,
+                TimeStyle::Syslog,
+                &found[0],
+            )
+        } else if let Some(date) = group(4) {
+            (
+                date.replace('/', "-").parse(),
+                TimeStyle::Dated(group(6).and_then(offset)),
                 &found[0],
             )
         } else {
-            (
-                group(4)?.replace('/', "-").parse(),
-                Style::Dated(group(6).and_then(offset)),
-                &found[0],
-            )
+            (Date::new(SOME_YEAR, 1, 1), TimeStyle::Clock, group(5)?)
         };
         let clock = group(5)?;
         let written = date.ok()?.to_datetime(clock.parse().ok()?);
@@ -108,7 +139,7 @@ impl Time {
     }
 
     pub fn has_year(&self) -> bool {
-        matches!(self.style, Style::Dated(_))
+        matches!(self.style, TimeStyle::Dated(_))
     }
 
     /// Gives a time that has no year the last one that does not put it after `limit`.
@@ -139,11 +170,12 @@ impl Time {
         let at = self.at.saturating_sub(span);
         let written = at.saturating_add(self.style.ahead_of_utc());
         let shown = match self.style {
-            Style::Klog => written.strftime("%m%d %H:%M:%S%.6f").to_string(),
-            Style::Syslog => written.strftime("%b %d %H:%M:%S%.3f").to_string(),
-            Style::Dated(None) => format!("{written:.6}"),
-            Style::Dated(Some(Offset::UTC)) => format!("{written:.6}Z"),
-            Style::Dated(Some(offset)) => {
+            TimeStyle::Clock => written.strftime("%H:%M:%S%.3f").to_string(),
+            TimeStyle::Klog => written.strftime("%m%d %H:%M:%S%.6f").to_string(),
+            TimeStyle::Syslog => written.strftime("%b %d %H:%M:%S%.3f").to_string(),
+            TimeStyle::Dated(None) => format!("{written:.6}"),
+            TimeStyle::Dated(Some(Offset::UTC)) => format!("{written:.6}Z"),
+            TimeStyle::Dated(Some(offset)) => {
                 let (sign, minutes) = (
                     if offset.is_negative() { '-' } else { '+' },
                     offset.seconds().abs() / 60,
@@ -155,11 +187,11 @@ impl Time {
     }
 }
 
-impl Style {
+impl TimeStyle {
     fn ahead_of_utc(self) -> SignedDuration {
         match self {
             Self::Dated(Some(offset)) => offset.duration_since(Offset::UTC),
-            Self::Dated(None) | Self::Klog | Self::Syslog => SignedDuration::ZERO,
+            Self::Dated(None) | Self::Clock | Self::Klog | Self::Syslog => SignedDuration::ZERO,
         }
     }
 }
@@ -216,7 +248,7 @@ mod tests {
                 "2026-03-01T10:00:01.5",
             ),
         ] {
-            let time = Time::best_in(text).unwrap();
+            let time = LogTime::best_in(text).unwrap();
             assert_eq!(
                 (time.shown.as_str(), time.at.to_string().as_str()),
                 (shown, at)
@@ -232,9 +264,9 @@ mod tests {
             "2026-03-01T25:00:00Z",
             "9999-12-31T23:00:00-09:00",
         ] {
-            assert_eq!(Time::best_in(text), None, "{text}");
+            assert_eq!(LogTime::best_in(text), None, "{text}");
         }
-        assert_eq!(Time::since_epoch(1e300), None);
+        assert_eq!(LogTime::since_epoch(1e300), None);
     }
 
     #[test]
@@ -249,7 +281,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                Time::best_in(text)
+                LogTime::best_in(text)
                     .unwrap()
                     .earlier_by(SignedDuration::from_millis(1500))
                     .shown,

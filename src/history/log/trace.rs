@@ -5,17 +5,11 @@ use std::sync::LazyLock;
 use jiff::SignedDuration;
 use regex::Regex;
 
-use crate::history::event::{Delay, Event, Kind, Trace};
-use crate::history::record::Record;
+use crate::history::lease_ref::LeaseRef;
+use crate::history::log::event::{Delay, LogEvent, LogEventKind, Trace};
+use crate::history::log::record::LogRecord;
+use crate::history::log::wording::NAME;
 use crate::history::regex;
-use crate::history::wording::NAME;
-use crate::lease::record::Key;
-
-pub const PHRASES: [&str; 3] = [
-    r"/leases/[^\r\n]*?total time: ",
-    "[Pp]ost-timeout activity",
-    "Txn call |Call (?:validating|mutating) webhook",
-];
 
 static OPENING: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"Trace\[ ([0-9]+) \]: \x20 "([A-Za-z]+)"#));
@@ -34,27 +28,28 @@ static STEP: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A line under a trace's first, which says where some of the time went.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct TraceStep {
     pub trace: u64,
     pub took: SignedDuration,
     pub delay: Delay,
 }
 
-pub fn slow_request(record: &Record) -> Option<(Key, Event)> {
+pub fn slow_request(record: &LogRecord) -> Option<(LeaseRef, LogEvent)> {
     let (lease, message, trace) = traced(&record.message).or_else(|| timed_out(record))?;
     Some((
         lease,
-        Event {
+        LogEvent {
             time: record.time.clone(),
-            kind: Kind::SlowRequest,
+            kind: LogEventKind::SlowRequest,
             message,
+            holder: None,
             trace,
         },
     ))
 }
 
 /// Older servers trace the storage call apart from its request. That trace has no URL, so it does not count.
-fn traced(text: &str) -> Option<(Key, String, Option<Trace>)> {
+fn traced(text: &str) -> Option<(LeaseRef, String, Option<Trace>)> {
     let (request, rest) = text.split_once("(total time: ")?;
     let lease = lease_in(request)?;
     let opening = OPENING.captures(request)?;
@@ -69,7 +64,7 @@ fn traced(text: &str) -> Option<(Key, String, Option<Trace>)> {
         lease,
         message,
         Some(Trace {
-            id: opening[1].parse().ok()?,
+            id: Some(opening[1].parse().ok()?),
             took,
             delay: None,
         }),
@@ -77,7 +72,7 @@ fn traced(text: &str) -> Option<(Key, String, Option<Trace>)> {
 }
 
 /// Current servers trace only at `-v=2`, so by default this is all that a stall leaves in their log.
-fn timed_out(record: &Record) -> Option<(Key, String, Option<Trace>)> {
+fn timed_out(record: &LogRecord) -> Option<(LeaseRef, String, Option<Trace>)> {
     let (_, rest) = record.message.split_once("ost-timeout activity")?;
     let lease = lease_in(record.field(&["path"]).unwrap_or(rest))?;
     let verb = match METHOD
@@ -92,15 +87,15 @@ fn timed_out(record: &Record) -> Option<(Key, String, Option<Trace>)> {
     Some((lease, format!("{verb} timed out"), None))
 }
 
-fn lease_in(text: &str) -> Option<Key> {
+fn lease_in(text: &str) -> Option<LeaseRef> {
     let mut parts = URL.find(text)?.as_str().rsplit('/');
     let (name, namespace) = (parts.next()?, parts.nth(1)?);
-    Some(Key::new(namespace, name))
+    Some(LeaseRef::new(namespace, name))
 }
 
-pub fn steps(text: &str) -> impl Iterator<Item = Step> {
+pub fn steps(text: &str) -> impl Iterator<Item = TraceStep> {
     STEP.captures_iter(text).filter_map(|step| {
-        Some(Step {
+        Some(TraceStep {
             trace: step[1].parse().ok()?,
             took: SignedDuration::from_millis(step[3].parse().ok()?),
             delay: step
@@ -113,7 +108,7 @@ pub fn steps(text: &str) -> impl Iterator<Item = Step> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::history::record;
+    use crate::history::log::record;
 
     #[test]
     fn slow_requests_are_read_in_every_wording() {
@@ -153,7 +148,7 @@ mod tests {
                 &format!("I0301 10:00:01.000000 1 trace.go:1] {text}"),
                 &mut |record| {
                     if let Some((lease, event)) = slow_request(&record) {
-                        assert_eq!(lease, Key::new("ns", "a.b"));
+                        assert_eq!(lease, LeaseRef::new("ns", "a.b"));
                         message = event.message;
                     }
                 },
@@ -166,7 +161,7 @@ mod tests {
     fn steps_name_etcd_or_the_webhook() {
         let text = r#"Trace[7]: ["Call mutating webhook" configuration:c,webhook:check.example.com,UID:1 40ms (10:00:00.1)]
             Trace[7]:  ---"Txn call failed" err:context deadline exceeded 2999ms (10:00:03.1)]"#;
-        let step = |took, delay| Step {
+        let step = |took, delay| TraceStep {
             trace: 7,
             took: SignedDuration::from_millis(took),
             delay,

@@ -5,18 +5,41 @@
 use std::sync::LazyLock;
 
 use regex::{Regex, bytes};
-use serde_json::{Deserializer, Map, Value};
+use serde_json::Deserializer;
 
-use crate::history::time::{MONTHS, Time};
-use crate::history::{regex, wording};
+use crate::history::exports::{MESSAGE_KEYS, Object, ends_with_key, flatten};
+use crate::history::log::source::LogSource;
+use crate::history::log::time::{LogTime, MONTHS};
+use crate::history::log::wording;
+use crate::history::regex;
 
 /// A runtime's JSON around a logger's logfmt around klog.
 const DEEPEST_WRAPPING: usize = 3;
-const MESSAGE_KEYS: [&str; 4] = ["msg", "message", "log", "MESSAGE"];
-const TIME_KEYS: [&str; 4] = ["ts", "time", "timestamp", "@timestamp"];
+const TIME_KEYS: [&str; 8] = [
+    "ts",
+    "time",
+    "timestamp",
+    "@timestamp",
+    "_time",
+    "date",
+    "TimeGenerated",
+    "__REALTIME_TIMESTAMP",
+];
+/// Not plain `pod`, which in a controller's own fields is the Pod that it was working on.
+const POD_KEYS: [&str; 8] = [
+    "pod_name",
+    "PodName",
+    "Pod Name",
+    "kubernetes.pod.name",
+    "k8s.pod.name",
+    "labels.pod",
+    "stream.pod",
+    "fields.pod",
+];
+const STREAM_KEYS: [&str; 2] = ["logStreamName", "@logStream"];
 
-const POD: &str = r"\[ (pod/[\w./-]+) \]";
-const UNIT: &str = r"\x20 ([\w.-]+ \x20 [\w.@/-]+) (?:\[\d+\])? :";
+const POD: &str = r"\[ pod/ ([\w.-]+) (?: / ([\w.-]+) )? \]";
+const UNIT: &str = r"\x20 ([\w.-]+) \x20 ([\w.@/-]+) (?:\[\d+\])? :";
 
 /// The run of prefixes and headers that stands before a message.
 fn header_pattern() -> String {
@@ -50,34 +73,69 @@ static PAIR: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"[A-Za-z_][A-Za-z0-9_.-]* = (?: "(?:[^"\\]|\\.)*"? | [^\x20\t]* )"#));
 
 #[derive(Clone, Debug, Default)]
-pub struct Record {
+pub struct LogRecord {
     /// The Pod or unit that a prefix names. One file may hold the logs of many.
-    pub source: String,
-    pub time: Option<Time>,
+    pub source: Option<LogSource>,
+    pub time: Option<LogTime>,
     pub message: String,
     fields: Vec<(String, String)>,
 }
 
-impl Record {
+impl LogRecord {
     /// The value of the first of `keys` that the record has.
     pub fn field(&self, keys: &[&str]) -> Option<&str> {
-        let value = |wanted| self.fields.iter().find(|(key, _)| key == wanted);
+        let value = |key: &&str| {
+            let mut fields = self.fields.iter();
+            fields.find(|(path, value)| !value.is_empty() && ends_with_key(path, key))
+        };
         keys.iter().find_map(value).map(|(_, value)| value.as_str())
     }
 
-    fn also_at(&mut self, time: Option<Time>) {
+    /// The writer that a log service's fields name.
+    fn source_in_fields(&self) -> Option<LogSource> {
+        let plain = |keys: &[&str]| {
+            self.field(keys)
+                .map(|value| value.trim_matches('"').to_owned())
+        };
+        if let Some(pod) = plain(&POD_KEYS) {
+            return Some(LogSource::of_pod(&pod, None));
+        }
+        let unit = plain(&["SYSLOG_IDENTIFIER", "Service"]);
+        if let (Some(host), Some(unit)) = (plain(&["_HOSTNAME", "Host"]), unit) {
+            return Some(LogSource::Unit { host, unit });
+        }
+        plain(&STREAM_KEYS).map(LogSource::Named)
+    }
+
+    fn take_fields(&mut self, object: Object) {
+        self.fields = flatten(object);
+        self.message = self.field(&MESSAGE_KEYS).unwrap_or_default().to_owned();
+        self.source = self.source.take().or_else(|| self.source_in_fields());
+    }
+
+    fn also_at(&mut self, time: Option<LogTime>) {
         self.time = self
             .time
             .take()
             .into_iter()
             .chain(time)
-            .reduce(Time::or_better);
+            .reduce(LogTime::or_better);
     }
 }
 
 /// Calls `found` with each record of `line` that may be about a Lease.
-pub fn parse(line: &str, found: &mut dyn FnMut(Record)) {
-    parse_within(line, &Record::default(), DEEPEST_WRAPPING, found);
+pub fn parse(line: &str, found: &mut dyn FnMut(LogRecord)) {
+    parse_within(line, &LogRecord::default(), DEEPEST_WRAPPING, found);
+}
+
+/// The same for an entry of an export.
+pub fn parse_entry(entry: Object, found: &mut dyn FnMut(LogRecord)) {
+    let mut record = LogRecord::default();
+    record.take_fields(entry);
+    let has_phrase = |(_, value): &(String, String)| wording::find(value.as_bytes()).is_some();
+    if record.fields.iter().any(has_phrase) {
+        unwrap(record, DEEPEST_WRAPPING, found);
+    }
 }
 
 /// Where the last record that starts in `text` does so.
@@ -93,7 +151,12 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
         .filter(|&at| !matches!(text[..at], [b'"'] | [.., b'=' | b':', b'"']))
 }
 
-fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn FnMut(Record)) {
+fn parse_within(
+    line: &str,
+    wrapper: &LogRecord,
+    wrappings: usize,
+    found: &mut dyn FnMut(LogRecord),
+) {
     let (mut rest, mut named_by, mut previous_header) = (line.trim(), "", "");
     while !rest.is_empty() {
         let (header, after) = rest.split_at(HEADER.find(rest).map_or(0, |header| header.end()));
@@ -113,66 +176,70 @@ fn parse_within(line: &str, wrapper: &Record, wrappings: usize, found: &mut dyn 
             previous_header = header;
             continue;
         };
-        let source = source(named_by).unwrap_or(&wrapper.source).to_owned();
-        let mut record = Record {
+        let source = source(named_by).or_else(|| wrapper.source.clone());
+        let mut record = LogRecord {
             source,
             time: wrapper.time.clone(),
-            ..Record::default()
+            ..LogRecord::default()
         };
         match object {
             Some((object, _)) => {
-                record.also_at(Time::best_in(header));
-                record.fields = fields_of(object);
-                record.message = record.field(&MESSAGE_KEYS).unwrap_or_default().to_owned();
+                record.also_at(LogTime::best_in(header));
+                record.take_fields(object);
             }
             None => {
-                record.also_at(Time::best_in(&whole[..phrase]));
+                record.also_at(LogTime::best_in(&whole[..phrase]));
                 (record.message, record.fields) = message_and_fields(whole, header.len(), phrase);
             }
         }
-        let time = record
-            .field(&TIME_KEYS)
-            .and_then(|text| match text.parse() {
-                Ok(number) => Time::since_epoch(number),
-                Err(_) => Time::best_in(text),
-            });
-        record.also_at(time);
-        record.time = record.time.or_else(|| Time::best_in(previous_header));
-        let wraps = HEADER.is_match(&record.message) || record.message.starts_with("{\"");
-        if wraps && wrappings > 0 {
-            parse_within(&record.message, &record, wrappings - 1, found);
-        } else {
-            found(record);
-        }
+        record.time = record.time.or_else(|| time_in_fields(&record.fields));
+        record.time = record.time.or_else(|| LogTime::best_in(previous_header));
+        unwrap(record, wrappings, found);
     }
 }
 
-fn source(header: &str) -> Option<&str> {
-    SOURCE
-        .captures(header)?
-        .iter()
-        .skip(1)
-        .flatten()
-        .next()
-        .map(|name| name.as_str())
+fn time_in_fields(fields: &[(String, String)]) -> Option<LogTime> {
+    let named = |key: &&str| fields.iter().find(|(path, _)| ends_with_key(path, key));
+    let mut values = TIME_KEYS.iter().filter_map(named);
+    values.find_map(|(_, text)| match text.parse() {
+        Ok(number) => LogTime::since_epoch(number),
+        Err(_) => LogTime::best_in(text),
+    })
+}
+
+/// Passes on the record or, if its message is another logger's line, the records in that.
+fn unwrap(mut record: LogRecord, wrappings: usize, found: &mut dyn FnMut(LogRecord)) {
+    record.also_at(time_in_fields(&record.fields));
+    let message = &record.message;
+    // Cloud Logging takes klog's header off, which leaves a structured message starting with a quote.
+    let is_line =
+        HEADER.is_match(message) || message.starts_with("{\"") || message.starts_with('"');
+    if is_line && wrappings > 0 {
+        parse_within(message, &record, wrappings - 1, found);
+    } else {
+        found(record);
+    }
+}
+
+fn source(header: &str) -> Option<LogSource> {
+    let found = SOURCE.captures(header)?;
+    let group = |index| found.get(index).map(|group| group.as_str());
+    Some(match group(1) {
+        Some(pod) => LogSource::of_pod(pod, group(2)),
+        None => LogSource::Unit {
+            host: group(3)?.to_owned(),
+            unit: group(4)?.to_owned(),
+        },
+    })
 }
 
 /// The object that `text` starts with, and its length.
-fn json_object(text: &str) -> Option<(Map<String, Value>, usize)> {
+fn json_object(text: &str) -> Option<(Object, usize)> {
     if !text.starts_with('{') {
         return None;
     }
     let mut objects = Deserializer::from_str(text).into_iter();
     Some((objects.next()?.ok()?, objects.byte_offset()))
-}
-
-fn fields_of(object: Map<String, Value>) -> Vec<(String, String)> {
-    let field = |(key, value)| match value {
-        Value::String(text) => Some((key, text)),
-        Value::Number(number) => Some((key, number.to_string())),
-        _ => None,
-    };
-    object.into_iter().filter_map(field).collect()
 }
 
 fn message_and_fields(
@@ -198,7 +265,7 @@ fn message_and_fields(
         .and_then(|at| Some((at, json_object(&body[at..])?.0)))
     {
         // zap's console form: the message, then its fields as JSON.
-        (body[..at].trim_end().to_owned(), fields_of(object))
+        (body[..at].trim_end().to_owned(), flatten(object))
     } else if whole[..phrase].ends_with(" \"") {
         // Structured klog whose header was cut short.
         structured(&whole[phrase - 1..])
@@ -253,7 +320,12 @@ mod tests {
             let error = record.field(&["err", "error"]).unwrap_or_default();
             records.push(format!(
                 "{}|{time}|{}|{error}",
-                record.source, record.message
+                record
+                    .source
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .unwrap_or_default(),
+                record.message
             ));
         });
         records

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 
-use memchr::{memchr2, memmem, memrchr2};
+use memchr::{memchr2, memchr3, memmem, memrchr2};
 
-use crate::history::{record, wording};
+use crate::history::log::{record, wording, wrapping};
 
 const BLOCK: usize = 256 * 1024;
 /// More than a container runtime writes as one line.
@@ -45,16 +45,30 @@ fn whole_records(block: &[u8]) -> usize {
 fn search(block: &[u8], found: &mut impl FnMut(&str)) {
     let block = with_plain_spaces(block);
     let mut text = &block[..];
-    while let Some(at) = wording::find(text) {
+    while let Some(at) = wording::find_keyword(text) {
         let start = memrchr2(b'\n', b'\r', &text[..at]).map_or(0, |line_break| line_break + 1);
-        let end = memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length);
-        let line = String::from_utf8_lossy(&text[start..end]);
-        if line.contains(['\x1b', '\0', '\u{feff}', '\u{fffd}']) {
-            found(&without_strays(&line));
-        } else {
+        text = &text[start..];
+        let line = take_line(&mut text);
+        let mut ahead = text;
+        let following = std::iter::from_fn(|| (!ahead.is_empty()).then(|| take_line(&mut ahead)));
+        let (line, pieces) = wrapping::rejoin(&line, following);
+        for _ in 0..pieces {
+            take_line(&mut text);
+        }
+        if wording::find(line.as_bytes()).is_some() {
             found(&line);
         }
-        text = &text[end..];
+    }
+}
+
+/// Takes the first line off `text`, with its line ending.
+fn take_line<'a>(text: &mut &'a [u8]) -> Cow<'a, str> {
+    let end = memchr2(b'\n', b'\r', text).unwrap_or(text.len());
+    let (line, rest) = text.split_at(end);
+    *text = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or(rest);
+    match str::from_utf8(line) {
+        Ok(clean) if memchr3(0x1b, 0, 0xef, line).is_none() => clean.into(),
+        _ => without_strays(&String::from_utf8_lossy(line)).into(),
     }
 }
 
