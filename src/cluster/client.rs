@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::lease::systems::Systems;
 
 /// The tool is used when the control plane is sick, so a bulk command must not flood it.
-const REQUESTS_AT_ONCE: usize = 48;
+pub const REQUESTS_AT_ONCE: usize = 48;
 
 pub struct Cluster {
     pub connection: Connection,

@@ -21,6 +21,8 @@ pub enum View {
     Metadata,
     /// The cells that `kubectl get -o wide` shows, which are a hundredth of the object.
     TableRow,
+    /// The same cells, and the metadata, which has the namespace and the owners.
+    TableRowWithMetadata,
 }
 
 /// The objects of one kind in `namespace`. Without one, those of the whole cluster.
@@ -73,6 +75,7 @@ impl Cluster {
                 View::Whole => call,
                 View::Metadata => call.accept(METADATA_ONLY),
                 View::TableRow => call.accept(TABLE).with_query("includeObject=None")?,
+                View::TableRowWithMetadata => call.accept(TABLE),
             };
             let page: List<T> = self
                 .exchange(&call, TimeoutPolicy::Retry, Reply::json)

@@ -40,7 +40,7 @@ pub struct Args {
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let query = args
         .selection
-        .query(&args.names, Detail::Record, HolderLookup::WithNeighbours);
+        .query(&args.names, Detail::Record, HolderLookup::Elections);
     let source = sources.open(&args.saved)?;
     let found = source.find(&query).await?;
     if let Some(gap) = &found.inventory.gap

@@ -7,7 +7,8 @@ use crate::error::{Origin, Result};
 use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
 use crate::render::event::{self, Widths};
 use crate::source::fleet::Fleet;
-use crate::source::holders::{Search, look_up};
+use crate::source::lookup::look_up;
+use crate::source::query::HolderLookup;
 use crate::source::watched::Watched;
 use crate::ui::Ui;
 
@@ -115,7 +116,7 @@ async fn select(cluster: &Cluster, watched: &Watched, events: &mut Vec<WatchEven
         look_up(
             cluster,
             sides.filter(|judged| filter.allows_lease(judged)),
-            Search::Holders,
+            HolderLookup::All,
         )
         .await;
     }

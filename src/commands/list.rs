@@ -48,6 +48,7 @@ pub struct Args {
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let options = args.output.options();
     let holders = match options.format {
+        _ if options.needs_objects() => HolderLookup::Workloads,
         _ if options.needs_holders() => HolderLookup::All,
         Some(Format::Name) => HolderLookup::None,
         _ => HolderLookup::Suspects,

@@ -1,10 +1,11 @@
 //! What every command says about the parts of its answer that are missing.
 
-use crate::error::Exit;
+use crate::error::{Error, Exit};
+use crate::lease::holder::Gap;
 use crate::render;
 use crate::source::dump::Dump;
 use crate::source::dump::slack::held_by_slack;
-use crate::source::query::{Found, Query};
+use crate::source::query::{Found, HolderLookup, Query};
 use crate::source::{Source, Store};
 use crate::ui::Ui;
 
@@ -14,15 +15,12 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
         return;
     }
     if let Some(gap) = &found.inventory.gap {
-        let gap = crate::render::election::gap(gap);
+        let gap = render::election::gap(gap);
         ui.warn(&format!("some holders are Unknown because {gap}"));
     }
-    let forbidden = found.inventory.forbidden();
-    if !forbidden.is_empty() {
-        ui.warn(&format!(
-            "not looked at, since you may not: {}",
-            forbidden.join(", ")
-        ));
+    let unseen = render::election::not_looked_at(&found.inventory);
+    if !unseen.is_empty() {
+        ui.warn(&format!("not looked at: {}", unseen.join(", ")));
     }
 }
 
@@ -36,10 +34,25 @@ pub fn gaps(ui: &Ui, source: &Source, query: &Query, found: &Found) -> Exit {
         .iter()
         .map(|(_, error)| error)
         .filter(|_| !query.ignore_not_found);
+    let lookup = failed_lookup(query, found);
     let exits = misses
         .chain(&found.problems)
+        .chain(&lookup)
         .map(|error| ui.report(error, &source.origin));
     exits.max().unwrap_or(Exit::Done)
+}
+
+/// A table only takes notes from its holders. Every other output is wrong without them.
+fn failed_lookup(query: &Query, found: &Found) -> Option<Error> {
+    if query.holders < HolderLookup::All {
+        return None;
+    }
+    let error = Error::failed("the holders could not all be looked up");
+    match found.inventory.gap.as_ref()? {
+        Gap::TimedOut(_) => Some(error.hint("allow longer with --request-timeout")),
+        Gap::Failed(_) => Some(error),
+        Gap::Forbidden | Gap::NotSaved => None,
+    }
 }
 
 fn doubts_of_dump(ui: &Ui, dump: &Dump, query: &Query, found: &Found) {

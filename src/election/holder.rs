@@ -1,8 +1,10 @@
 //! Finds the Pod or Node that a holder identity names.
 
+use std::net::IpAddr;
+
 use crate::election::inventory::Inventory;
-use crate::lease::clue::Clue;
-use crate::lease::holder::{Holder, HolderStatus, Reason};
+use crate::lease::clue::{Clue, Shape};
+use crate::lease::holder::{Gap, Holder, HolderStatus, Reason};
 use crate::lease::identity::{self, Form};
 use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
@@ -14,22 +16,35 @@ pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Holder> {
     let Some(clue) = Clue::of(judged) else {
         return Some(Holder::because(HolderStatus::Unknown, Reason::NamesNothing));
     };
-    Some(
-        match (
-            &pods_named(&clue, inventory)[..],
-            inventory.node_called(clue.name),
-        ) {
-            ([pod], _) => in_pod(pod, inventory),
-            ([], Some(node)) => match pod_on_node(judged, &clue, node, inventory) {
-                Some(pod) => in_pod(pod, inventory),
-                None => on_node(node, inventory),
-            },
-            ([], None) => missing(&clue, inventory),
-            (several, _) => {
-                Holder::because(HolderStatus::Unknown, Reason::SeveralPods(several.len()))
+    Some(match pods_with_identity(judged, &clue, inventory)[..] {
+        [pod] => in_pod(pod, inventory),
+        ref several => match node_named(&clue, inventory) {
+            Some(node) if pods_named(judged, &clue, inventory).is_empty() => {
+                on_node(node, inventory)
             }
+            _ if several.is_empty() => missing(&clue, inventory),
+            _ => Holder::because(HolderStatus::Unknown, Reason::SeveralPods(several.len())),
         },
-    )
+    })
+}
+
+/// Every Pod whose processes could have made this identity.
+pub fn pods_with_identity<'a>(
+    judged: &Judged,
+    clue: &Clue,
+    inventory: &'a Inventory,
+) -> Vec<&'a Pod> {
+    let named = pods_named(judged, clue, inventory);
+    match node_named(clue, inventory) {
+        Some(node) if named.is_empty() => pods_on_node(judged, clue, node, inventory),
+        _ => named,
+    }
+}
+
+fn node_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Option<&'a str> {
+    inventory
+        .node_called(clue.name)
+        .filter(|_| clue.may_be_node())
 }
 
 pub fn in_pod(pod: &Pod, inventory: &Inventory) -> Holder {
@@ -66,7 +81,11 @@ fn on_node(node: &str, inventory: &Inventory) -> Holder {
 fn missing(clue: &Clue, inventory: &Inventory) -> Holder {
     use HolderStatus::{Forbidden, NotFound, Unknown};
     let partly = inventory.other_namespaces_forbidden || inventory.nodes_forbidden;
+    // The order of the arms is the policy: whatever was not looked at comes before `NotFound`.
     match &inventory.gap {
+        None | Some(Gap::NotSaved) if clue.shape == Shape::Uuid => {
+            Holder::because(Unknown, Reason::NamesNothing)
+        }
         _ if clue.may_be_pod() && inventory.forbidden_namespaces.contains(clue.namespace) => {
             Holder::because(Forbidden, Reason::PodsForbidden(clue.namespace.to_owned()))
         }
@@ -89,7 +108,7 @@ fn missing(clue: &Clue, inventory: &Inventory) -> Holder {
 }
 
 /// The Pods that the identity names by itself, from the Lease's namespace if there are any.
-pub fn pods_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Vec<&'a Pod> {
+pub fn pods_named<'a>(judged: &Judged, clue: &Clue, inventory: &'a Inventory) -> Vec<&'a Pod> {
     let here = |name: &str| inventory.pod(&Key::new(clue.namespace, name));
     if let Some(pod) = clue.static_pods().find_map(|name| here(&name)) {
         return vec![pod];
@@ -97,47 +116,84 @@ pub fn pods_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Vec<&'a Pod> {
     if !clue.may_be_pod() {
         return Vec::new();
     }
-    let (near, far) = inventory
-        .pods_called(clue.name)
-        .partition::<Vec<_>, _>(|pod| pod.key.namespace == clue.namespace);
-    if near.is_empty() && clue.may_be_elsewhere() {
+    let neighbours = inventory.pods_in(clue.namespace);
+    match clue.shape {
+        Shape::Uuid => return neighbours.filter(|pod| pod.uid == clue.name).collect(),
+        Shape::Address(ip) => {
+            return neighbours
+                .filter(|pod| had_address(pod, ip, judged))
+                .collect();
+        }
+        Shape::Name | Shape::Qualified | Shape::MaybeQualified => {}
+    }
+    let called = inventory.pods_called(clue.name).into_iter();
+    let (mut near, far): (Vec<_>, Vec<_>) =
+        called.partition(|pod| pod.key.namespace == clue.namespace);
+    // Evicted Pods linger, with the host name that their replacement has too.
+    if near.iter().any(|pod| !pod.finished) {
+        near.retain(|pod| !pod.finished);
+    }
+    if !near.is_empty() {
+        near
+    } else if !far.is_empty() && clue.may_be_elsewhere() {
         far
     } else {
-        near
+        clue.other_names().find_map(here).into_iter().collect()
     }
 }
 
-/// The host-network Pod behind an identity that names only a Node. A wrong Pod is worse than none.
-fn pod_on_node<'a>(
+/// Addresses are used again, so only a Pod that existed at the last renewal can be the holder.
+/// A host-network Pod shares its address with the whole Node.
+fn had_address(pod: &Pod, address: IpAddr, judged: &Judged) -> bool {
+    let renewed = judged.verdict.renewal.map(|renewal| renewal.time);
+    let last_write = renewed.or(judged.lease.write_time);
+    pod.ips.contains(&address)
+        && !(pod.is_brief || pod.host_network || pod.finished)
+        && pod
+            .created
+            .zip(last_write)
+            .is_some_and(|(created, written)| created <= written)
+}
+
+/// The host-network Pods behind an identity that names only a Node. A wrong Pod is worse than none.
+fn pods_on_node<'a>(
     judged: &Judged,
     clue: &Clue,
     node: &str,
     inventory: &'a Inventory,
-) -> Option<&'a Pod> {
+) -> Vec<&'a Pod> {
     if !has_pods_on_node(clue) {
-        return None;
+        return Vec::new();
     }
-    let pods = || {
-        inventory
-            .host_network_pods(node)
-            .filter(|pod| !pod.finished)
+    let mut pods: Vec<&Pod> = inventory.host_network_pods(node).collect();
+    pods.retain(|pod| !pod.finished && clue.homes().any(|home| home == pod.key.namespace));
+    let is_named_for_it = |pod: &&Pod| match clue.apps {
+        [] => pod.belongs_to(&judged.lease.key.name),
+        apps => apps.iter().any(|app| pod.belongs_to(app)),
     };
-    let near = || pods().filter(|pod| pod.key.namespace == clue.namespace);
-    if !clue.apps.is_empty() {
-        let at_home = pods().filter(|pod| clue.homes().any(|home| home == pod.key.namespace));
-        return only(at_home.filter(|pod| clue.apps.iter().any(|app| pod.belongs_to(app))));
-    }
     // In kube-system the only such Pod may well be kube-proxy.
-    only(near().filter(|pod| pod.belongs_to(&judged.lease.key.name)))
-        .or_else(|| only(near()).filter(|_| clue.namespace != "kube-system"))
+    if pods.iter().any(is_named_for_it) || !clue.apps.is_empty() || clue.namespace == "kube-system"
+    {
+        pods.retain(is_named_for_it);
+    }
+    // Several are believed only if they are replicas of one workload, which then share the identity.
+    let are_replicas = pods
+        .iter()
+        .all(|pod| pod.workload.is_some() && pod.workload == pods[0].workload);
+    if pods.len() == 1 || are_replicas {
+        pods
+    } else {
+        Vec::new()
+    }
 }
 
-/// False for a writer that runs on the Node itself.
+/// False for a system that runs on the Node itself.
 pub fn has_pods_on_node(clue: &Clue) -> bool {
     clue.form == Form::Host || !clue.apps.is_empty()
 }
 
-fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+/// The item, if there is exactly one.
+pub fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
@@ -155,8 +211,8 @@ pub fn siblings<'a>(judged: &Judged, inventory: &'a Inventory) -> Vec<&'a Pod> {
     };
     let namespace = own.map_or(clue.namespace, |own| &own.key.namespace);
     let others = inventory
-        .pods()
-        .filter(|pod| pod.key.namespace == namespace && own.is_none_or(|own| own.key != pod.key));
+        .pods_in(namespace)
+        .filter(|pod| own.is_none_or(|own| own.key != pod.key));
     let mut siblings: Vec<_> = others.filter(|pod| related(pod)).collect();
     siblings.sort_by_key(|pod| &pod.key);
     siblings
@@ -301,7 +357,7 @@ mod tests {
         };
         assert_eq!(with(|_| ()), [(NotFound, true), (NotFound, true)]);
         assert_eq!(
-            with(|it| it.gap = Some(crate::lease::holder::Gap::NotSaved)),
+            with(|it| it.gap = Some(Gap::NotSaved)),
             [(Unknown, false), (Unknown, false)]
         );
         assert_eq!(

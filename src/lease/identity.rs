@@ -6,6 +6,7 @@ use std::net::IpAddr;
 /// The characters of the random part of a generated name.
 const GENERATED_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 pub const LONGEST_HOST_NAME: usize = 63;
+const UUID_LENGTH: usize = 36;
 const LONGEST_SHOWN: usize = 100;
 
 /// How a system forms its identity.
@@ -61,8 +62,16 @@ pub fn without_ten_letters(identity: &str) -> &str {
     }
 }
 
-fn is_uuid(text: &str) -> bool {
-    text.len() == 36
+/// What stands before a final `-<uuid>`.
+pub fn without_uuid(name: &str) -> Option<&str> {
+    let (start, end) = name.split_at_checked(name.len().checked_sub(UUID_LENGTH)?)?;
+    start
+        .strip_suffix('-')
+        .filter(|start| !start.is_empty() && is_uuid(end))
+}
+
+pub fn is_uuid(text: &str) -> bool {
+    text.len() == UUID_LENGTH
         && text.bytes().enumerate().all(|(index, byte)| match index {
             8 | 13 | 18 | 23 => byte == b'-',
             _ => byte.is_ascii_hexdigit(),
@@ -85,7 +94,13 @@ pub fn is_dns_name(name: &str) -> bool {
         && name.bytes().all(is_allowed)
 }
 
-fn is_random(text: &str) -> bool {
+/// Whether it could be the name of a namespace, or a Pod's `spec.hostname`.
+pub fn is_label(name: &str) -> bool {
+    name.len() <= LONGEST_HOST_NAME && is_dns_name(name) && !name.contains('.')
+}
+
+/// Whether it has only the characters that Kubernetes uses for hashes and random suffixes.
+pub fn is_random(text: &str) -> bool {
     text.chars().all(|c| GENERATED_ALPHABET.contains(c))
 }
 
@@ -106,6 +121,11 @@ pub fn stem(name: &str) -> Option<&str> {
         Some((stem, hash)) if (6..=10).contains(&hash.len()) && is_random(hash) => stem,
         _ => prefix,
     })
+}
+
+/// Whether the name has a ReplicaSet's hash as well as a random suffix. Nobody chooses such a name for a host.
+pub fn is_from_deployment(name: &str) -> bool {
+    stem(name).is_some_and(|stem| name.len() - stem.len() > "-x2x9z".len())
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
 //! Says why a holder has its status, how a workload was found, and what a look-up could not see.
 
+use crate::election::inventory::{Inventory, Kind};
+use crate::lease::annotations;
 use crate::lease::holder::{Gap, Reason};
+use crate::lease::workload::{FoundBy, Workload};
 
 /// It is also `status.holder.reason` in JSON.
 pub fn reason(reason: &Reason) -> String {
@@ -35,4 +38,49 @@ pub fn gap(gap: &Gap) -> String {
         Gap::Failed(cause) => format!("the look-up failed: {cause}"),
         Gap::NotSaved => "it is not in the saved files".to_owned(),
     }
+}
+
+/// Follows the workload's name: "Deployment apps/web, found from the holder's Pod".
+pub fn found_by(workload: &Workload) -> String {
+    let source = match &workload.found_by {
+        FoundBy::Annotation => format!("the annotation {}", annotations::WORKLOAD),
+        FoundBy::HolderPod => "the holder's Pod".to_owned(),
+        FoundBy::GonePod => "the name of the holder's Pod".to_owned(),
+        FoundBy::ReleaseRecord => "the holder that was released".to_owned(),
+        FoundBy::Events => "an earlier leader in the Events".to_owned(),
+        FoundBy::Role(name) => format!("Role {name}"),
+        FoundBy::LeaseName => "the Lease's name".to_owned(),
+        FoundBy::Saved => "the saved status".to_owned(),
+        FoundBy::CommandLine => "the command line".to_owned(),
+    };
+    let verb = if workload.is_guess {
+        "guessed"
+    } else {
+        "found"
+    };
+    format!("{verb} from {source}")
+}
+
+/// Each thing that a look-up could not see, with the cause: "Roles (forbidden)".
+pub fn not_looked_at(inventory: &Inventory) -> Vec<String> {
+    let forbidden = inventory.forbidden().into_iter();
+    let mut items: Vec<String> = forbidden
+        .map(|what| format!("{what} (forbidden)"))
+        .collect();
+    for (kind, gap) in &inventory.unseen {
+        let what = match kind {
+            Kind::Workloads => "workloads",
+            Kind::Events => "Events",
+            Kind::Roles => "Roles",
+            Kind::LeasesElsewhere => "Leases in other namespaces",
+        };
+        let why = match gap {
+            Gap::Forbidden => "forbidden",
+            Gap::TimedOut(_) => "timed out",
+            Gap::Failed(cause) => cause,
+            Gap::NotSaved => "not saved",
+        };
+        items.push(format!("{what} ({why})"));
+    }
+    items
 }

@@ -16,7 +16,7 @@ use crate::lease::judged::Judged;
 use crate::lease::name::Name;
 use crate::lease::record::Key;
 use crate::source::errors::request_error;
-use crate::source::holders::{Search, look_up};
+use crate::source::lookup::look_up;
 use crate::source::misses;
 use crate::source::query::{Found, HolderLookup, Query};
 
@@ -46,19 +46,19 @@ pub async fn find(cluster: &Cluster, query: &Query, scope: &Scope) -> Result<Fou
 }
 
 async fn add_holders(cluster: &Cluster, query: &Query, found: &mut Found) {
-    let search = if query.holders == HolderLookup::WithNeighbours {
-        Search::WithNeighbours
+    let depth = if query.filter.holder_statuses.is_empty() {
+        query.holders
     } else {
-        Search::Holders
+        query.holders.max(HolderLookup::All)
     };
     let wanted = |judged: &&mut Judged| match query.holders {
         _ if !query.filter.holder_statuses.is_empty() => true,
         HolderLookup::None => false,
         HolderLookup::Suspects => judged.is_suspect(),
-        HolderLookup::All | HolderLookup::WithNeighbours => true,
+        _ => true,
     };
     found.inventory =
-        Rc::new(look_up(cluster, found.leases.iter_mut().filter(wanted), search).await);
+        Rc::new(look_up(cluster, found.leases.iter_mut().filter(wanted), depth).await);
     let is_unseen = |judged: &&Judged| match judged.holder_status() {
         Some(HolderStatus::Forbidden) => true,
         Some(HolderStatus::Unknown) => found.inventory.gap.is_some(),

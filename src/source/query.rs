@@ -10,14 +10,18 @@ use crate::lease::judged::Judged;
 use crate::lease::name::Name;
 use crate::lease::record::Key;
 
-/// Whose holders to look up.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How much to look up. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HolderLookup {
     None,
+    /// The holders of the Leases that look dead.
     Suspects,
+    /// Every holder.
     All,
-    /// All of them, and the other Pods of their namespaces.
-    WithNeighbours,
+    /// Also the workload, where the holder's Pod does not give it.
+    Workloads,
+    /// Also the candidates.
+    Elections,
 }
 
 #[derive(Clone)]

@@ -110,7 +110,7 @@ fn a_control_plane_holder_is_its_static_pod_and_never_not_found() {
 }
 
 #[test]
-fn a_failed_or_hanging_look_up_gives_unknown_and_fails_nothing() {
+fn a_failed_or_hanging_look_up_gives_unknown_and_fails_only_what_needs_holders() {
     let ns = Namespace::fresh();
     ns.create(abandoned_lease("lock"));
     for fault in [
@@ -121,13 +121,16 @@ fn a_failed_or_hanging_look_up_gives_unknown_and_fails_nothing() {
         let proxy = ns
             .lab
             .faulty_proxy(fault, usize::MAX, |seen| seen.path.contains("/pods"));
-        let output = ns
-            .run(&format!(
-                "list lock -o json --request-timeout=0 {}",
-                proxy.flag
-            ))
-            .exits(0);
+        let run = |line: &str| ns.run(&format!("{line} --request-timeout=3s {}", proxy.flag));
+        let output = run("list lock -o json").exits(1);
         assert_eq!(output.json()["status"]["holder"]["status"], "Unknown");
+        run("prune --dry-run")
+            .exits(1)
+            .says("could not all be looked up");
+        let table = run("list --no-headers")
+            .exits(0)
+            .says("some holders are Unknown");
+        assert_eq!(table.rows().len(), 1);
     }
 }
 
@@ -148,9 +151,9 @@ fn requests_do_not_grow_with_the_rows() {
             count
         );
         assert_eq!(
-            proxy.count(|seen| seen.path.contains("resourceVersion")),
+            proxy.count(|seen| seen.reads_leases() && seen.path.contains("resourceVersion")),
             0,
-            "reads must be consistent"
+            "reads of Leases must be consistent"
         );
         proxy.seen().len()
     };

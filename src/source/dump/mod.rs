@@ -1,6 +1,7 @@
 //! What saved files say about a cluster: `kubectl get` output, and the bundles that collectors make.
 
 mod documents;
+mod elections;
 mod json;
 mod list;
 mod logs;

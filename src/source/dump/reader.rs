@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use crate::election::holder;
 use crate::election::inventory::Inventory;
+use crate::election::{holder, workload};
 use crate::error::{Error, Hint, Result};
 use crate::input::files::{Entry, read_files, unreadable};
 use crate::input::pod_log::PodLog;
@@ -19,6 +19,7 @@ use crate::input::read_text;
 use crate::lease::holder::Gap;
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
+use crate::lease::status::Status;
 use crate::lease::systems::Systems;
 use crate::lease::time::Time;
 use crate::source::dump::logs::SavedLogs;
@@ -26,7 +27,7 @@ use crate::source::dump::objects::{Object, Problem, SavedLease};
 use crate::source::dump::related::{RelatedKind, RelatedObjects};
 use crate::source::dump::saved::Dump;
 use crate::source::dump::time::TimeBasis;
-use crate::source::dump::{documents, sections};
+use crate::source::dump::{documents, elections, sections};
 
 /// A field that says what a Kubernetes object is, at the start of a line or of compact JSON.
 static TYPE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
@@ -184,6 +185,7 @@ impl DumpReader {
     /// `local_now` only tells a possible time from an impossible one.
     pub fn finish(mut self, at: Option<Time>, local_now: Time) -> Dump {
         self.inventory.gap = Some(Gap::NotSaved);
+        elections::add_to(&mut self.inventory, &self.objects);
         let (saved, files): (Vec<SavedLease>, BTreeSet<usize>) = self.leases.into_values().unzip();
         let time_basis = TimeBasis::choose(&saved, files.len(), at, local_now);
         let mut leases = Vec::new();
@@ -193,7 +195,12 @@ impl DumpReader {
                 object: Some(saved.json.into()),
                 ..Judged::new(saved.lease, moment, Systems::built_in())
             };
-            let saved_holder = saved.status.and_then(|status| status.holder());
+            let status = saved.status.as_ref();
+            judged.workload = status
+                .and_then(Status::workload)
+                .or_else(|| workload::find(&judged, &self.inventory))
+                .map(Box::new);
+            let saved_holder = status.and_then(Status::holder);
             judged.holder = saved_holder
                 .or_else(|| holder::find(&judged, &self.inventory))
                 .map(Box::new);

@@ -11,7 +11,7 @@ use crate::diagnosis::evidence::LeaderForLifeLock;
 use crate::election::holder;
 use crate::lease::holder::{Holder, HolderStatus};
 use crate::lease::record::Key;
-use crate::source::holders;
+use crate::source::lookup;
 
 const MOST_LOOKED_UP: usize = 300;
 
@@ -40,7 +40,7 @@ pub(super) async fn leader_for_life_locks(
         .await?;
     owned.sort_by_key(|(key, ..)| !key.name.ends_with("lock"));
     owned.truncate(MOST_LOOKED_UP);
-    let inventory = holders::pods(cluster, owned.iter().map(|(_, pod, _)| pod.clone())).await;
+    let inventory = lookup::pods(cluster, owned.iter().map(|(_, pod, _)| pod.clone())).await;
     if !inventory.forbidden_namespaces.is_empty() || inventory.gap.is_some() {
         return Err(Failure::Broken(
             inventory

@@ -30,7 +30,8 @@ use crate::lease::systems::system::Type;
 use crate::lease::time::{HOUR, Time};
 use crate::lease::tracker::Tracked;
 use crate::lease::tracker::events::WatchEventKind;
-use crate::source::holders::{self, Search};
+use crate::source::lookup;
+use crate::source::query::HolderLookup;
 use crate::source::related;
 
 /// How long any one part of the evidence is waited for.
@@ -234,12 +235,12 @@ async fn add_holders(cluster: &Cluster, evidence: &mut Evidence) {
     let left_out = elections
         .drain(elections.len().min(MOST_LOOKED_UP)..)
         .count();
-    let inventory = holders::look_up(
+    let inventory = lookup::look_up(
         cluster,
         elections
             .into_iter()
             .chain(heartbeats.into_iter().filter(|it| it.is_suspect())),
-        Search::OneByOne,
+        HolderLookup::All,
     )
     .await;
     let gaps = [
@@ -298,7 +299,7 @@ async fn successors(cluster: &Cluster, leases: &[Observed]) -> Inventory {
                 .await;
             keys
         });
-    holders::pods(
+    lookup::pods(
         cluster,
         join_all(lists)
             .await

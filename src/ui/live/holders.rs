@@ -10,7 +10,8 @@ use crate::lease::holder::{Holder, HolderStatus};
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
 use crate::lease::time::Seconds;
-use crate::source::holders::{Search, look_up};
+use crate::source::lookup::look_up;
+use crate::source::query::HolderLookup;
 
 const SHORTEST_PAUSE: Seconds = 3.0;
 const LONGEST_PAUSE: Seconds = 120.0;
@@ -108,7 +109,7 @@ fn holding(judged: &Judged) -> Holding {
 }
 
 async fn ask(cluster: &Cluster, mut leases: Vec<Judged>) -> Vec<(Key, Answer)> {
-    let inventory = look_up(cluster, &mut leases, Search::Holders).await;
+    let inventory = look_up(cluster, &mut leases, HolderLookup::All).await;
     let answer = |judged: Judged| {
         let failed =
             inventory.gap.is_some() && judged.holder_status() == Some(HolderStatus::Unknown);
