@@ -1,16 +1,19 @@
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
-use crate::render::manifest::{FAILOVER_POLICY, rbac};
+use crate::render::manifest::{ALERTS, FAILOVER_POLICY, exporter, k9s, rbac};
 use crate::ui::Ui;
 
 /// Print a file to apply or save: rights, the failover policy, the exporter, alerts, k9s keys
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease manifest reader | kubectl apply -f -
-  kubectl lease manifest operator -n operators | kubectl apply -f -")]
+  kubectl lease manifest operator -n operators | kubectl apply -f -
+  kubectl lease manifest exporter --image \"$IMAGE\" | kubectl apply -f -
+  kubectl lease manifest alerts > lease-rules.yaml
+  kubectl lease manifest k9s > ~/.config/k9s/plugins/lease.yaml")]
 pub struct Args {
     /// Which file to print
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "KIND")]
     manifest: Manifest,
     /// With reader or operator: a ClusterRole, even if -n is given
     #[arg(short = 'A', long)]
@@ -18,6 +21,9 @@ pub struct Args {
     /// With operator: also allow changing ConfigMaps and Endpoints, to free legacy locks
     #[arg(long)]
     legacy_locks: bool,
+    /// With exporter: the container image to run
+    #[arg(long, value_parser = image)]
+    image: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -28,11 +34,20 @@ enum Manifest {
     Operator,
     /// The admission policy that lets failover choose the next leader
     FailoverPolicy,
+    /// A Deployment that serves metrics, with its rights; -n says where it runs
+    Exporter,
+    /// Prometheus rules for those metrics
+    Alerts,
+    /// Keys for describe, history, release and failover in k9s
+    K9s,
 }
 
 pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     if args.legacy_locks && args.manifest != Manifest::Operator {
         return Err(Error::usage("--legacy-locks is only for manifest operator"));
+    }
+    if args.image.is_some() && args.manifest != Manifest::Exporter {
+        return Err(Error::usage("--image is only for manifest exporter"));
     }
     let namespace = sources.options.namespace.as_deref();
     let role_namespace = namespace.filter(|_| !args.all_namespaces);
@@ -49,7 +64,24 @@ pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             rbac::role_to_grant("kubectl-lease-operator", role_namespace, &rules)
         }
         Manifest::FailoverPolicy => FAILOVER_POLICY.to_owned(),
+        Manifest::Exporter => {
+            let image = args.image.as_deref().ok_or_else(|| {
+                Error::usage("manifest exporter needs --image")
+                    .hint("use the image of a release, or build one from the project's Dockerfile")
+            })?;
+            exporter::objects(image, namespace)
+        }
+        Manifest::Alerts => ALERTS.to_owned(),
+        Manifest::K9s => k9s::plugins(),
     };
     ui.print(|out| out.write_all(text.as_bytes()))?;
     Ok(Exit::Done)
+}
+
+fn image(text: &str) -> Result<String, String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_./:@+[]".contains(c);
+    if text.is_empty() || !text.chars().all(is_allowed) {
+        return Err("expected an image, such as REGISTRY/kubectl-lease:TAG".to_owned());
+    }
+    Ok(text.to_owned())
 }
