@@ -86,6 +86,40 @@ jobs:
           PRERELEASE: ${{ contains(github.ref_name, '-') }}
         run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes --prerelease="$PRERELEASE"
 
+  image:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: "*-linux-musl"
+          path: dist
+          merge-multiple: true
+      - name: Build the image from the released binaries, and run it
+        run: |
+          for arch in amd64 arm64; do
+            mkdir -p "$RUNNER_TEMP/binaries/$arch"
+            tar -xzf dist/*_linux_"$arch".tar.gz -C "$RUNNER_TEMP/binaries/$arch"
+          done
+          docker buildx create --use
+          docker buildx build --build-context "build=$RUNNER_TEMP/binaries" --tag kubectl-lease --load .
+          docker run --rm --read-only kubectl-lease version
+      - name: Publish it
+        if: github.event_name == 'push'
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          docker buildx build --build-context "build=$RUNNER_TEMP/binaries" --platform linux/amd64,linux/arm64 \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
+            --tag "ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME" --push .
+
   own-index:
     if: ${{ !contains(github.ref_name, '-') }}
     needs: publish
