@@ -128,6 +128,7 @@ impl ConnectionFlags {
             insecure_skip_tls_verify: flags.insecure_skip_tls_verify,
             tls_server_name: flags.tls_server_name,
             disable_compression: flags.disable_compression,
+            loaded_kubeconfig: None,
             login_lock: Arc::default(),
         };
         options.without_empty()

@@ -43,14 +43,12 @@ impl<'a> EventPrinter<'a> {
         }
     }
 
-    /// Prints the events that the options ask for.
-    pub fn print(&self, cluster: &Cluster, origin: &Origin, events: &[WatchEvent]) -> Result<()> {
-        let shown: Vec<_> = events.iter().filter(|event| self.shows(event)).collect();
-        if shown.is_empty() {
+    fn print(&self, cluster: &Cluster, origin: &Origin, events: &[WatchEvent]) -> Result<()> {
+        if events.is_empty() {
             return Ok(());
         }
         let mut widths = self.widths.get();
-        for judged in shown.iter().flat_map(|event| &event.subject) {
+        for judged in events.iter().flat_map(|event| &event.subject) {
             let width = judged.lease.key.to_string().len();
             widths.name = width.clamp(widths.name, WIDEST_COLUMN);
         }
@@ -58,7 +56,7 @@ impl<'a> EventPrinter<'a> {
         let now = cluster.clock.now();
         let context = origin.context.as_deref();
         self.ui.print(|out| {
-            shown.iter().try_for_each(|event| {
+            events.iter().try_for_each(|event| {
                 if self.options.json {
                     event::write_json(out, now, context, event)
                 } else {
@@ -68,7 +66,7 @@ impl<'a> EventPrinter<'a> {
         })
     }
 
-    /// Prints those events that are about the Leases of a query.
+    /// Prints the events that the options ask for, and that are about the Leases of a query.
     pub async fn print_selected(
         &self,
         cluster: &Cluster,
@@ -76,7 +74,6 @@ impl<'a> EventPrinter<'a> {
         watched: &Watched,
         mut events: Vec<WatchEvent>,
     ) -> Result<()> {
-        // Holders are not looked up for events that will not be shown.
         events.retain(|event| self.shows(event));
         select(cluster, watched, &mut events).await;
         for event in &mut events {

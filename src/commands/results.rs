@@ -45,8 +45,10 @@ impl LeaseListing<'_> {
     ) -> Result<Printed> {
         let question = async |source: &Source| {
             let mut found = source.find(self.query).await?;
-            for judged in &mut found.leases {
-                judged.context = source.origin.context.clone();
+            if let Some(context) = &source.origin.context {
+                for judged in &mut found.leases {
+                    judged.context = Some(context.clone());
+                }
             }
             let hints = advise(source, &found).await;
             Ok((found, hints))
@@ -69,6 +71,9 @@ impl LeaseListing<'_> {
                 break;
             }
             let (parts, failed) = report_failures(ui, batch);
+            for Part { source, found, .. } in &parts {
+                report::unseen_holders(&ui.about(&source.origin), source, found);
+            }
             let leases: usize = parts.iter().map(|part| part.found.leases.len()).sum();
             if leases > 0 || (!parts.is_empty() && searched.is_empty()) {
                 self.print_leases(ui, fleet, &parts, &options)?;
@@ -96,9 +101,6 @@ impl LeaseListing<'_> {
         parts: &[Part],
         options: &ListOptions,
     ) -> Result<()> {
-        for Part { source, found, .. } in parts {
-            report::unseen_holders(&ui.about(&source.origin), source, found);
-        }
         let mut leases: Vec<&Judged> = parts.iter().flat_map(|part| &part.found.leases).collect();
         (self.order)(&mut leases);
         let query = self.query;
@@ -106,7 +108,8 @@ impl LeaseListing<'_> {
         let spans_namespaces = leases
             .windows(2)
             .any(|pair| pair[0].lease.key.namespace != pair[1].lease.key.namespace);
-        let contexts = fleet.names_contexts();
+        // Saved output of many contexts names them too.
+        let contexts = fleet.names_contexts() || leases.iter().any(|it| it.context.is_some());
         let shape = Shape {
             columns: self.columns,
             contexts,

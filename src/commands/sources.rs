@@ -1,8 +1,10 @@
 //! Opens the cluster, the clusters or the saved files that the command line names.
 
 use std::io::IsTerminal;
+use std::sync::Arc;
 
 use clap::ArgMatches;
+use kube::config::Kubeconfig;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::connection::kubeconfig;
@@ -87,9 +89,11 @@ impl Sources {
         if !self.has_many_contexts() {
             return Ok(Fleet::of_one(self.cluster()?));
         }
-        let config = kubeconfig::load(self.options.kubeconfig.as_deref())?;
+        let config = Arc::new(kubeconfig::load(self.options.kubeconfig.as_deref())?);
         let known: Vec<&str> = config.contexts.iter().map(|it| it.name.as_str()).collect();
         let chosen = self.contexts.choose(&known)?;
+        // Each cluster needs several connections, and macOS allows a process 256 unless it asks for more.
+        let _ = rlimit::increase_nofile_limit(u64::MAX);
         let mut login_limit = Some(self.options.request_timeout);
         if self.options.request_timeout.is_zero() || std::io::stdin().is_terminal() {
             login_limit = None;
@@ -97,15 +101,16 @@ impl Sources {
         Ok(Fleet {
             members: chosen
                 .into_iter()
-                .map(|context| self.member(context))
+                .map(|context| self.member(&config, context))
                 .collect(),
             login_limit,
         })
     }
 
-    fn member(&self, context: &str) -> Member {
+    fn member(&self, config: &Arc<Kubeconfig>, context: &str) -> Member {
         let options = ConnectionOptions {
             context: Some(context.to_owned()),
+            loaded_kubeconfig: Some(config.clone()),
             ..self.options.clone()
         };
         let origin = Origin {

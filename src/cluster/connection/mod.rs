@@ -61,7 +61,10 @@ enum CredentialState {
 impl Connection {
     /// Reads the configuration. Nothing is sent or run yet.
     pub fn new(options: &ConnectionOptions, notify: Notify) -> Result<Self> {
-        let config = kubeconfig::load(options.kubeconfig.as_deref())?;
+        let config = match &options.loaded_kubeconfig {
+            Some(config) => config.as_ref().clone(),
+            None => kubeconfig::load(options.kubeconfig.as_deref())?,
+        };
         let target = Arc::new(Target::choose(config, options)?);
         Ok(Self {
             server: target.url()?.to_string().trim_end_matches('/').to_owned(),

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kube::config::Kubeconfig;
 use tokio::sync::Mutex;
 
-/// Each field but the last is the kubectl flag of that name.
+/// Each field but the last two is the kubectl flag of that name.
 #[derive(Clone, Debug, Default)]
 pub struct ConnectionOptions {
     pub namespace: Option<String>,
@@ -28,6 +29,8 @@ pub struct ConnectionOptions {
     pub insecure_skip_tls_verify: Option<bool>,
     pub tls_server_name: Option<String>,
     pub disable_compression: Option<bool>,
+    /// Set by a caller that opens many contexts. The files are then read once, which is all that a pipe allows.
+    pub loaded_kubeconfig: Option<Arc<Kubeconfig>>,
     /// Held by a credential plugin that may use the terminal. Clones share it, so their logins run one at a time.
     pub login_lock: Arc<Mutex<()>>,
 }

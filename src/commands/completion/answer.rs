@@ -83,6 +83,7 @@ fn candidates(
             "names",
             "namespace",
             "context",
+            "contexts",
             "cluster",
             "user",
             "sort_by",
@@ -145,7 +146,7 @@ async fn values(
         .map(str::to_owned)
         .into(),
         "sort_by" => Column::names(),
-        "context" => config()?
+        "context" | "contexts" => config()?
             .contexts
             .into_iter()
             .map(|named| named.name)

@@ -17,7 +17,11 @@ pub fn objects(image: &str, namespace: Option<&str>) -> String {
              pod-security.kubernetes.io/enforce: restricted\n"
         ));
     }
-    documents.push(rbac::role("kubectl-lease-exporter", None, &[rbac::DIAGNOSING]));
+    documents.push(rbac::role(
+        "kubectl-lease-exporter",
+        None,
+        &[rbac::DIAGNOSING],
+    ));
     // A JSON string is a YAML string, even if it looks like a number.
     let quoted = |text: &str| json!(text).to_string();
     let objects = OBJECTS

@@ -36,10 +36,11 @@ const KEYS: [Key; 4] = [
 /// Names are arguments of the script and never part of it, so the shell does not interpret them.
 /// `KUBECONFIG` is a variable and not a flag, because it may list several files.
 pub fn plugins() -> String {
-    let mut yaml = "# Save this in the plugins folder of k9s, such as ~/.config/k9s/plugins/lease.yaml.\n\
+    let mut yaml =
+        "# Save this in the plugins folder of k9s, such as ~/.config/k9s/plugins/lease.yaml.\n\
                     # release and failover show their plan and ask before they change anything.\n\
                     plugins:\n"
-        .to_owned();
+            .to_owned();
     let plugin = PLUGIN.replace(' ', ", ");
     for Key {
         subcommand,
