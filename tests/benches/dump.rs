@@ -50,10 +50,10 @@ fn objects() -> impl Iterator<Item = Value> {
     let leases =
         (0..LEASES).map(move |number| lease(&format!("lock-{number}"), &name(number), 15, 0));
     let setting = |number| format!("SERVICE_SETTING_NUMBER_{number}");
-    let variables: Vec<Value> = (0..50)
+    let variables: Vec<Value> = (0..54)
         .map(|number| json!({"name": setting(number), "value": UUID}))
         .collect();
-    let owned: Map<String, Value> = (0..50)
+    let owned: Map<String, Value> = (0..54)
         .map(|number| {
             (
                 format!(r#"k:{{"name":"{}"}}"#, setting(number)),

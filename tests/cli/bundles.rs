@@ -65,6 +65,7 @@ fn an_archive_or_a_linked_folder_reads_the_same_as_the_folder() {
 fn a_file_that_may_have_held_leases_fails_the_run_when_it_cannot_be_read() {
     let workspace = Workspace::new();
     let pods = list("List", [web_pod("a"), web_pod("b")]).to_string();
+    let cut_yaml = yaml(&list("List", [live()])).replace("kind: List\n", "");
     let denied = json!({"vault": "leases is forbidden", "infra": "leases is forbidden"});
     for (name, content, cause) in [
         ("dump.json", "", "dump.json: it is empty"),

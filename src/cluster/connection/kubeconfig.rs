@@ -13,7 +13,7 @@ use crate::cluster::connection::home::kube_folder;
 use crate::error::{Error, Hint, Result};
 use crate::input::read_text;
 
-/// Where a name occurs in several files, the first is the one to use.
+/// If a name occurs in several files, the first file's entry comes first, and is the one to use.
 pub fn load(explicit: Option<&Path>) -> Result<Kubeconfig> {
     let mut merged = Kubeconfig::default();
     for path in explicit.map_or_else(default_paths, |path| vec![path.to_owned()]) {
@@ -61,23 +61,26 @@ fn parse(text: &str, path: &Path) -> Result<Kubeconfig> {
         return Ok(Kubeconfig::default());
     };
     drop_empty(&mut document);
-    for entry in document
-        .get_mut("contexts")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-    {
-        // kube requires a cluster in every context, used or not.
-        if let Some(Value::Object(context)) = entry.get_mut("context") {
-            context.entry("cluster").or_insert("".into());
-        }
-    }
+    add_missing_clusters(&mut document);
     let mut config: Kubeconfig = serde_json::from_value(document)
         .map_err(|_| broken("does not have the fields of a kubeconfig".to_owned()))?;
     resolve_paths(&mut config, path.parent().unwrap_or(Path::new("")));
     Ok(config)
 }
 
+/// kube requires a cluster in every context, even in one that is not used.
+fn add_missing_clusters(document: &mut Value) {
+    let Some(Value::Array(contexts)) = document.get_mut("contexts") else {
+        return;
+    };
+    for named in contexts {
+        if let Some(Value::Object(context)) = named.get_mut("context") {
+            context.entry("cluster").or_insert("".into());
+        }
+    }
+}
+
+/// To kubectl an empty field is an absent one. kube needs `name` and `extension` even when they are empty.
 fn drop_empty(value: &mut Value) {
     match value {
         Value::Object(fields) => {
@@ -91,33 +94,25 @@ fn drop_empty(value: &mut Value) {
     }
 }
 
+/// A relative path in a kubeconfig is relative to the file's own folder.
 fn resolve_paths(config: &mut Kubeconfig, folder: &Path) {
-    let clusters = config
-        .clusters
-        .iter_mut()
-        .filter_map(|named| named.cluster.as_mut());
-    let mut paths: Vec<&mut Option<String>> = clusters
-        .map(|cluster| &mut cluster.certificate_authority)
-        .collect();
-    for user in config
-        .auth_infos
-        .iter_mut()
-        .filter_map(|named| named.auth_info.as_mut())
-    {
-        paths.extend([
-            &mut user.client_certificate,
-            &mut user.client_key,
-            &mut user.token_file,
-        ]);
-        // A bare command is looked up on PATH.
-        let command = user.exec.as_mut().map(|exec| &mut exec.command);
-        paths.extend(command.filter(|command| {
-            command
-                .as_ref()
-                .is_some_and(|it| it.contains(std::path::is_separator))
-        }));
+    let resolve = |path: &mut Option<String>| {
+        if let Some(path) = path {
+            *path = folder.join(&path).display().to_string();
+        }
+    };
+    for cluster in config.clusters.iter_mut().flat_map(|named| &mut named.cluster) {
+        resolve(&mut cluster.certificate_authority);
     }
-    for path in paths.into_iter().flatten() {
-        *path = folder.join(&path).display().to_string();
+    for user in config.auth_infos.iter_mut().flat_map(|named| &mut named.auth_info) {
+        resolve(&mut user.client_certificate);
+        resolve(&mut user.client_key);
+        resolve(&mut user.token_file);
+        // A command with no folder is looked up on PATH instead.
+        if let Some(exec) = &mut user.exec
+            && exec.command.as_ref().is_some_and(|command| command.contains(std::path::is_separator))
+        {
+            resolve(&mut exec.command);
+        }
     }
 }

@@ -15,20 +15,14 @@ pub fn choose(
     variable: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Intercept>> {
     let variable = |name: &str| {
-        [name, &name.to_lowercase()]
-            .into_iter()
-            .filter_map(&variable)
-            .find(|it| !it.is_empty())
+        let non_empty = |name: &str| variable(name).filter(|value| !value.is_empty());
+        non_empty(name).or_else(|| non_empty(&name.to_lowercase()))
     };
     let secure = server.scheme_str() == Some("https");
-    let (proxy, exceptions) = match (
-        configured,
-        variable(if secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }),
-    ) {
-        (Some(proxy), _) => (proxy.to_owned(), String::new()),
-        (None, Some(proxy)) if !is_loopback(server) => {
-            (proxy, variable("NO_PROXY").unwrap_or_default())
-        }
+    let from_environment = variable(if secure { "HTTPS_PROXY" } else { "HTTP_PROXY" });
+    let (proxy, no_proxy) = match (configured, from_environment) {
+        (Some(proxy), _) => (proxy.to_owned(), None),
+        (None, Some(proxy)) if !is_loopback(server) => (proxy, variable("NO_PROXY")),
         (None, _) => return Ok(None),
     };
     let intercept = |exceptions: &str| {
@@ -44,27 +38,26 @@ pub fn choose(
             without_password(&proxy)
         )));
     }
-    let port = format!(
-        ":{}",
-        server.port_u16().unwrap_or(if secure { 443 } else { 80 })
-    );
-    let entries = exceptions
-        .split(',')
-        .map(str::trim)
-        .filter(|entry| !entry.is_empty());
-    let entries: Vec<&str> = entries
-        .map(|entry| {
-            entry
-                .strip_suffix(&port)
-                .unwrap_or(entry)
-                .trim_start_matches("*.")
-        })
-        .collect();
-    Ok(if entries.contains(&"*") {
-        None
-    } else {
-        intercept(&entries.join(","))
-    })
+    let port = server.port_u16().unwrap_or(if secure { 443 } else { 80 });
+    let no_proxy = no_proxy.unwrap_or_default();
+    let exceptions = exceptions(&no_proxy, port);
+    if exceptions.contains(&"*") {
+        return Ok(None);
+    }
+    Ok(intercept(&exceptions.join(",")))
+}
+
+/// The entries of `NO_PROXY`, without the port and the `*.` that Go allows and hyper does not.
+fn exceptions(no_proxy: &str, port: u16) -> Vec<&str> {
+    let port = format!(":{port}");
+    let mut hosts = Vec::new();
+    for entry in no_proxy.split(',').map(str::trim) {
+        let host = entry.strip_suffix(&port).unwrap_or(entry);
+        if !host.is_empty() {
+            hosts.push(host.trim_start_matches("*."));
+        }
+    }
+    hosts
 }
 
 fn is_loopback(server: &Uri) -> bool {

@@ -5,11 +5,11 @@ use std::sync::{Arc, LazyLock};
 use p521::ecdsa::signature::hazmat::PrehashVerifier;
 use p521::ecdsa::{Signature, VerifyingKey};
 use rustls::client::WebPkiServerVerifier;
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm, alg_id,
 };
-use rustls::{RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, RootCertStore, SignatureScheme};
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use crate::error::{Context, Result};
@@ -59,7 +59,7 @@ impl SignatureVerificationAlgorithm for P521With {
 static ALL: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
     let added: [Algorithm; 3] = [&P521With::Sha256, &P521With::Sha384, &P521With::Sha512];
     [
-        ring::default_provider()
+        usual_provider()
             .signature_verification_algorithms
             .all,
         &added,
@@ -69,7 +69,7 @@ static ALL: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
 
 /// For the server's own signature in the handshake.
 static BY_SCHEME: LazyLock<Vec<(SignatureScheme, &[Algorithm])>> = LazyLock::new(|| {
-    let mut schemes = ring::default_provider()
+    let mut schemes = usual_provider()
         .signature_verification_algorithms
         .mapping
         .to_vec();
@@ -91,9 +91,14 @@ pub fn verifier(authorities: &[Vec<u8>]) -> Result<Arc<WebPkiServerVerifier>> {
             all: &ALL,
             mapping: &BY_SCHEME,
         },
-        ..ring::default_provider()
+        ..usual_provider()
     };
     WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into())
         .build()
         .context(attempt)
+}
+
+/// The one that kube's own TLS settings use.
+fn usual_provider() -> CryptoProvider {
+    CryptoProvider::clone(ClientConfig::builder().crypto_provider())
 }

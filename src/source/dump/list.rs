@@ -66,6 +66,14 @@ impl<'a, 'sink> List<'a, 'sink> {
     }
 
     pub fn finish(mut self) {
+        // YAML that is cut short is often still valid, but kubectl prints a list's kind last.
+        if self.fields.api_version.as_deref() == Some("v1") && self.fields.kind.is_none() {
+            self.report(Problem::with_leases("its list has no kind, so it seems to be cut short"));
+        }
+        self.pass_on_rest();
+    }
+
+    fn pass_on_rest(mut self) {
         if self.is_empty {
             let item_type = self.item_type();
             (self.sink)(Ok(Object::EmptyList(item_type)));
@@ -84,7 +92,7 @@ impl<'a, 'sink> List<'a, 'sink> {
             may_hide_leases,
         }));
         self.is_empty = false;
-        self.finish();
+        self.pass_on_rest();
     }
 
     pub fn report(&mut self, problem: Problem) {

@@ -27,9 +27,8 @@ impl Selectors {
             Error::usage(format!("cannot read the label selector {labels:?}"))
                 .hint("use forms such as a=b,c!=d,e in (f,g),!h")
         })?;
-        let is_field = |expression: &Expression| matches!(expression, Expression::Equal(key, _) | Expression::NotEqual(key, _) if key == "metadata.name" || key == "metadata.namespace");
         let fields = expressions(fields)
-            .filter(|all| all.iter().all(is_field))
+            .filter(|all| all.iter().all(is_field_expression))
             .ok_or_else(|| {
                 Error::usage(format!("cannot read the field selector {fields:?}"))
                     .hint("use metadata.name or metadata.namespace, with = or !=")
@@ -42,15 +41,18 @@ impl Selectors {
 
     pub fn matches(&self, lease: &Lease) -> bool {
         let fields = [
-            ("metadata.name", &lease.key.name),
-            ("metadata.namespace", &lease.key.namespace),
+            ("metadata.name".to_owned(), lease.key.name.clone()),
+            ("metadata.namespace".to_owned(), lease.key.namespace.clone()),
         ];
-        self.labels.matches(&lease.labels)
-            && self.fields.matches(
-                &fields
-                    .map(|(key, value)| (key.to_owned(), value.clone()))
-                    .into(),
-            )
+        self.labels.matches(&lease.labels) && self.fields.matches(&fields.into())
+    }
+}
+
+/// The API server allows only these on a Lease.
+fn is_field_expression(expression: &Expression) -> bool {
+    match expression {
+        Expression::Equal(key, _) | Expression::NotEqual(key, _) => key == "metadata.name" || key == "metadata.namespace",
+        _ => false,
     }
 }
 
@@ -59,10 +61,8 @@ fn expressions(mut text: &str) -> Option<Vec<Expression>> {
     while !text.trim().is_empty() {
         let parts = REQUIREMENT.captures(text)?;
         let part = |name| parts.name(name).map(|part| part.as_str());
-        let (key, value) = (
-            part("key")?.to_owned(),
-            part("value").unwrap_or_default().to_owned(),
-        );
+        let key = part("key")?.to_owned();
+        let value = part("value").unwrap_or_default().to_owned();
         let values = part("values")
             .unwrap_or_default()
             .split(',')
