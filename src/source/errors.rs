@@ -15,7 +15,9 @@ pub fn request_error(cluster: &Cluster, attempt: &str, failure: Failure) -> Erro
         Failure::Setup(error) => return error.clone(),
         Failure::Unreachable(cause) => return connect_error(connection, cause),
         Failure::Status { code, message, .. } => status_hint(connection, *code, message),
-        Failure::TimedOut(_) => doctor("allow longer with --request-timeout, or find out why it is slow"),
+        Failure::TimedOut(_) => {
+            doctor("allow longer with --request-timeout, or find out why it is slow")
+        }
         Failure::Broken(_) => "check the server's URL, and any proxy or gateway on the way".into(),
     };
     Error::failed(format!("cannot {attempt} at {server}: {failure}")).hint(hint)
@@ -39,20 +41,27 @@ fn connect_error(connection: &Connection, cause: &str) -> Error {
 /// `message` is empty if the reply did not come from Kubernetes.
 fn status_hint(connection: &Connection, code: StatusCode, message: &str) -> Hint {
     if code.is_redirection() {
-        return "this redirect is not safe to follow. Put the server's final URL in the kubeconfig".into();
+        return "this redirect is not safe to follow. Put the server's final URL in the kubeconfig"
+            .into();
     }
     match code {
-        StatusCode::BAD_REQUEST if message.is_empty() => "check the server's URL; it may need https://".into(),
+        StatusCode::BAD_REQUEST if message.is_empty() => {
+            "check the server's URL; it may need https://".into()
+        }
         StatusCode::BAD_REQUEST => {
             let text = "check the selectors; a field selector knows only metadata.name and metadata.namespace";
             text.into()
         }
-        StatusCode::UNAUTHORIZED => list_contexts("log in again, or check which user this context has"),
+        StatusCode::UNAUTHORIZED => {
+            list_contexts("log in again, or check which user this context has")
+        }
         StatusCode::FORBIDDEN => Hint::kubectl(
             "ask for that permission, or choose another namespace with -n. To list your permissions",
             ["auth", "can-i", "--list", "-n", connection.namespace()],
         ),
-        StatusCode::NOT_FOUND => list_contexts("check that the server's URL is that of a Kubernetes API"),
+        StatusCode::NOT_FOUND => {
+            list_contexts("check that the server's URL is that of a Kubernetes API")
+        }
         _ => doctor("the API server is failing. To find out why"),
     }
 }

@@ -80,6 +80,7 @@ fn a_file_that_may_have_held_leases_fails_the_run_when_it_cannot_be_read() {
             &pods[..pods.len() - 40],
             "all.json: it is not valid JSON",
         ),
+        ("all.yaml", &cut_yaml, "all.yaml: its list has no kind"),
         (
             "all.yaml",
             "kind: Lease\nspec: [",
@@ -266,4 +267,19 @@ fn a_list_too_long_to_parse_at_once_loses_no_item() {
             expected
         );
     }
+}
+
+#[test]
+fn saved_output_of_many_contexts_keeps_each_contexts_lease() {
+    let in_context = |context: &str| {
+        let status =
+            json!({"context": context, "state": "Held", "type": "Election", "observedAt": NOON});
+        live().with(json!({"status": status}))
+    };
+    let saved = list("List", [in_context("east"), in_context("west")]).to_string();
+    let line = "list --no-headers -o custom-columns=C:.status.context,N:.metadata.name -f -";
+    assert_eq!(
+        Workspace::new().run(line, saved).exits(0).rows(),
+        ["east live", "west live"]
+    );
 }

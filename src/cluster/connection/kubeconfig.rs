@@ -101,16 +101,27 @@ fn resolve_paths(config: &mut Kubeconfig, folder: &Path) {
             *path = folder.join(&path).display().to_string();
         }
     };
-    for cluster in config.clusters.iter_mut().flat_map(|named| &mut named.cluster) {
+    for cluster in config
+        .clusters
+        .iter_mut()
+        .flat_map(|named| &mut named.cluster)
+    {
         resolve(&mut cluster.certificate_authority);
     }
-    for user in config.auth_infos.iter_mut().flat_map(|named| &mut named.auth_info) {
+    for user in config
+        .auth_infos
+        .iter_mut()
+        .flat_map(|named| &mut named.auth_info)
+    {
         resolve(&mut user.client_certificate);
         resolve(&mut user.client_key);
         resolve(&mut user.token_file);
         // A command with no folder is looked up on PATH instead.
         if let Some(exec) = &mut user.exec
-            && exec.command.as_ref().is_some_and(|command| command.contains(std::path::is_separator))
+            && exec
+                .command
+                .as_ref()
+                .is_some_and(|command| command.contains(std::path::is_separator))
         {
             resolve(&mut exec.command);
         }

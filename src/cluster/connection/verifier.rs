@@ -59,9 +59,7 @@ impl SignatureVerificationAlgorithm for P521With {
 static ALL: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
     let added: [Algorithm; 3] = [&P521With::Sha256, &P521With::Sha384, &P521With::Sha512];
     [
-        usual_provider()
-            .signature_verification_algorithms
-            .all,
+        usual_provider().signature_verification_algorithms.all,
         &added,
     ]
     .concat()

@@ -68,7 +68,9 @@ impl<'a, 'sink> List<'a, 'sink> {
     pub fn finish(mut self) {
         // YAML that is cut short is often still valid, but kubectl prints a list's kind last.
         if self.fields.api_version.as_deref() == Some("v1") && self.fields.kind.is_none() {
-            self.report(Problem::with_leases("its list has no kind, so it seems to be cut short"));
+            self.report(Problem::with_leases(
+                "its list has no kind, so it seems to be cut short",
+            ));
         }
         self.pass_on_rest();
     }

@@ -74,11 +74,18 @@ mod tests {
             let marker = format!("logs for container main of pod shop/{pod} ====");
             format!("==== START {marker}\ninline {pod}==== END {marker}\n")
         };
-        let printed = format!("{{\n  \"kind\": \"NodeList\",\n}}\n{}{}", section("other"), section("cart"));
+        let printed = format!(
+            "{{\n  \"kind\": \"NodeList\",\n}}\n{}{}",
+            section("other"),
+            section("cart")
+        );
         for (path, text) in [
             ("a/pods/logs/shop/cart/main-previous.log", "previous"),
             ("a/pods/logs/shop/other/main.log", "other"),
-            ("b/namespaces/shop/pods/cart/main/main/logs/current.log", "current"),
+            (
+                "b/namespaces/shop/pods/cart/main/main/logs/current.log",
+                "current",
+            ),
             ("cluster-info-dump.txt", &printed),
             ("host.log", "no Pod"),
         ] {
@@ -86,13 +93,23 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        let logs = SavedLogs { paths: vec![root.path().to_owned(), "-".into()], exist: true };
+        let logs = SavedLogs {
+            paths: vec![root.path().to_owned(), "-".into()],
+            exist: true,
+        };
         let mut seen = Vec::new();
         let problems = logs.read(&|log| log.pod == "cart", &mut |log, entry| {
-            seen.push(format!("{} {}", log.is_previous, io::read_to_string(entry.text)?));
+            seen.push(format!(
+                "{} {}",
+                log.is_previous,
+                io::read_to_string(entry.text)?
+            ));
             Ok(())
         });
-        assert_eq!(seen, ["true previous", "false current", "false inline cart"]);
+        assert_eq!(
+            seen,
+            ["true previous", "false current", "false inline cart"]
+        );
         assert_eq!(problems.len(), 1);
         assert!(problems[0].message.contains("in a pipe"));
     }

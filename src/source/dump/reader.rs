@@ -38,8 +38,8 @@ static TYPE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub struct DumpReader {
-    /// With the number of the file that each came from.
-    leases: BTreeMap<Key, (SavedLease, usize)>,
+    /// By the context, which saved output of many contexts names, and the key. Each has the number of its file.
+    leases: BTreeMap<(Option<String>, Key), (SavedLease, usize)>,
     inventory: Inventory,
     objects: RelatedObjects,
     files: usize,
@@ -196,6 +196,9 @@ impl DumpReader {
                 ..Judged::new(saved.lease, moment, Systems::built_in())
             };
             let status = saved.status.as_ref();
+            judged.context = status
+                .and_then(|status| status.context.as_deref())
+                .map(Into::into);
             judged.workload = status
                 .and_then(Status::workload)
                 .or_else(|| workload::find(&judged, &self.inventory))
@@ -222,10 +225,14 @@ impl DumpReader {
             Object::Lease(saved) => {
                 // Velero stores each Lease twice, and two dumps may overlap.
                 let renewed = saved.lease.spec.renew_time;
-                let known = self.leases.get(&saved.lease.key);
+                let context = saved
+                    .status
+                    .as_ref()
+                    .and_then(|status| status.context.clone());
+                let key = (context, saved.lease.key.clone());
+                let known = self.leases.get(&key);
                 if known.is_none_or(|(known, _)| known.lease.spec.renew_time < renewed) {
-                    self.leases
-                        .insert(saved.lease.key.clone(), (*saved, self.files));
+                    self.leases.insert(key, (*saved, self.files));
                 }
             }
             Object::Pod(pod) => self.inventory.add_pod(*pod),

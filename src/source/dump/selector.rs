@@ -51,7 +51,9 @@ impl Selectors {
 /// The API server allows only these on a Lease.
 fn is_field_expression(expression: &Expression) -> bool {
     match expression {
-        Expression::Equal(key, _) | Expression::NotEqual(key, _) => key == "metadata.name" || key == "metadata.namespace",
+        Expression::Equal(key, _) | Expression::NotEqual(key, _) => {
+            key == "metadata.name" || key == "metadata.namespace"
+        }
         _ => false,
     }
 }
