@@ -1,141 +1,106 @@
-use std::time::Duration;
+use std::io::{self, Write};
 
-use futures::future::join_all;
+use serde_json::{Value, json};
 
-use crate::cluster::client::Cluster;
-use crate::cluster::failure::Failure;
 use crate::cluster::leases::Detail;
 use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::election::holder::siblings;
-use crate::election::inventory::Inventory;
 use crate::error::{Exit, Result};
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::may_have_legacy_locks;
-use crate::lease::systems::system::Type;
-use crate::render::description::{self, Surroundings};
+use crate::render::{description, json, problem, remedy, yaml};
+use crate::source::Source;
+use crate::source::describe::{Description, describe};
 use crate::source::query::HolderLookup;
-use crate::source::related;
 use crate::ui::Ui;
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
-const LEASES_AT_ONCE: usize = 8;
-
-/// Show a Lease in full: the verdict, its evidence, the holder, Events and what to do next
+/// Show an election in full: its holder, workload and candidates, what is wrong, and what to do next
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease describe kube-scheduler -n kube-system
-  kubectl lease describe kube-system/cilium-operator-resource-lock
+  kubectl lease describe deploy/cart-operator -n shop
+  kubectl lease describe kube-system/cilium-operator-resource-lock -o yaml
   kubectl lease describe kube-scheduler -f must-gather/")]
 pub struct Args {
     #[command(flatten)]
     names: Names,
+    /// Print the Lease as list does, with its candidates and findings
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<ObjectFormat>,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     saved: Saved,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ObjectFormat {
+    Json,
+    Yaml,
+}
+
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let detail = if args.output.is_some() {
+        Detail::Whole
+    } else {
+        Detail::Record
+    };
     let query = args
         .selection
-        .query(&args.names, Detail::Record, HolderLookup::Elections);
+        .query(&args.names, detail, HolderLookup::Elections);
     let source = sources.open(&args.saved)?;
     let found = source.find(&query).await?;
-    if let Some(gap) = &found.inventory.gap
-        && source.cluster().is_some()
-    {
-        let gap = crate::render::election::gap(gap);
-        ui.warn(&format!("some holders are Unknown because {gap}"));
+    let progress = ui.progress();
+    progress.set("looking for causes");
+    let mut description = describe(&source, &found).await;
+    drop(progress);
+    if query.ignore_not_found {
+        description.missing.clear();
     }
+
     report::remind_of_cluster(ui, &source);
-    let mut separator = "";
-    for leases in found.leases.chunks(LEASES_AT_ONCE) {
-        let around = join_all(
-            leases
-                .iter()
-                .map(|judged| surroundings(source.cluster(), judged, &found.inventory)),
-        )
-        .await;
-        ui.print(|out| {
-            leases.iter().zip(&around).try_for_each(|(judged, around)| {
-                write!(out, "{}", std::mem::replace(&mut separator, "\n\n"))?;
-                description::write(out, judged, around, &source.origin)
-            })
-        })?;
+    let is_single = matches!(&query.names[..], [only] if !only.is_glob());
+    match args.output {
+        Some(format) => print_objects(ui, &source, is_single, &description, format)?,
+        None => {
+            ui.print(|out| description::write(out, &description, &source.origin, ui.style()))?;
+            report::if_empty(ui, &query, &found, "Leases");
+        }
     }
-    report::if_empty(ui, &query, &found, "Leases");
     Ok(report::gaps(ui, &source, &query, &found))
 }
 
-async fn surroundings<'a>(
-    cluster: Option<&Cluster>,
-    judged: &Judged,
-    inventory: &'a Inventory,
-) -> Surroundings<'a> {
-    let (lease, is_election) = (&judged.lease, judged.verdict.kind == Type::Election);
-    let mut around = Surroundings::default();
-    if is_election {
-        around.siblings = siblings(judged, inventory);
+fn print_objects(
+    ui: &Ui,
+    source: &Source,
+    is_single: bool,
+    description: &Description,
+    format: ObjectFormat,
+) -> Result<()> {
+    let origin = &source.origin;
+    let unseen = description::not_looked_at(description, &[]);
+    if !unseen.is_empty() {
+        ui.warn(&format!("not looked at: {}", unseen.join("; ")));
     }
-    let Some(cluster) = cluster else {
-        return around;
+    for missing in &description.missing {
+        ui.warn(&problem::message(&missing.finding));
+        for remedy in &missing.finding.remedies {
+            ui.hint(&remedy::hint(remedy), origin);
+        }
+    }
+    let objects: Vec<Value> = description
+        .leases
+        .iter()
+        .map(|lease| description::object(lease, description, origin))
+        .collect();
+    let write = |out: &mut dyn Write, document: &Value| -> io::Result<()> {
+        match format {
+            ObjectFormat::Json => json::write_pretty(out, document),
+            ObjectFormat::Yaml => yaml::write(out, document),
+        }
     };
-    let is_coordinated = lease.spec.strategy.is_some() || lease.holder().is_none();
-    let (events, legacy_locks, candidates) = tokio::join!(
-        briefly(
-            true,
-            related::events(
-                cluster,
-                Some(&lease.key.namespace),
-                "involvedObject.name",
-                &lease.key.name
-            )
-        ),
-        briefly(
-            may_have_legacy_locks(judged),
-            related::read_legacy_locks(cluster, lease)
-        ),
-        briefly(
-            is_coordinated,
-            related::lease_candidates(cluster, &lease.key)
-        ),
-    );
-    let unseen = &mut around.not_looked_at;
-    unseen.extend(
-        inventory
-            .forbidden()
-            .iter()
-            .map(|what| format!("{what} (forbidden)")),
-    );
-    around.events = or_note(events, "Events", unseen);
-    around.candidates = or_note(candidates, "LeaseCandidates", unseen).unwrap_or_default();
-    let (legacy_locks, forbidden) = or_note(legacy_locks, "twins", unseen).unwrap_or_default();
-    unseen.extend(
-        forbidden
-            .iter()
-            .map(|kind| format!("{kind} twin (forbidden)")),
-    );
-    Surroundings {
-        legacy_locks,
-        ..around
-    }
-}
-
-async fn briefly<T: Default>(
-    wanted: bool,
-    read: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    if !wanted {
-        return Ok(T::default());
-    }
-    tokio::time::timeout(TIME_LIMIT, read)
-        .await
-        .unwrap_or(Err(Failure::TimedOut(TIME_LIMIT)))
-}
-
-fn or_note<T>(read: Result<T, Failure>, what: &str, unseen: &mut Vec<String>) -> Option<T> {
-    read.map_err(|failure| unseen.push(format!("{what} ({})", failure.briefly())))
-        .ok()
+    ui.print(|out| match &objects[..] {
+        [] if is_single => Ok(()),
+        [only] if is_single => write(out, only),
+        _ => write(out, &json!({"apiVersion": "v1", "items": objects, "kind": "List", "metadata": {"resourceVersion": ""}})),
+    })
 }

@@ -9,6 +9,7 @@ mod doctor;
 mod events;
 mod help;
 mod holder;
+mod ignore;
 mod list;
 mod live;
 mod manifest;

@@ -1,17 +1,23 @@
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use crate::commands::ignore::IgnoreFlags;
 use crate::commands::list;
 use crate::commands::output::OutputFlags;
 use crate::commands::results::LeaseListing;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::error::{Exit, Hint, Result};
+use crate::diagnosis::finding::Finding;
+use crate::diagnosis::ignore::Ignore;
+use crate::error::{Error, Exit, Hint, Result};
+use crate::lease::judged::Judged;
 use crate::lease::verdict::State;
-use crate::render::advice;
 use crate::render::column::Column;
+use crate::render::remedy;
 use crate::source::Source;
+use crate::source::diagnose;
 use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
@@ -28,7 +34,7 @@ const COLUMNS: &[Column] = &[
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease stale -A
-  kubectl lease stale -A --type=Election --exit-code
+  kubectl lease stale -A --type=Election --exit-code --ignore 'staging/*'
   kubectl lease stale -A --all-contexts
   kubectl lease stale -n operators --holder-status=NotFound -o name")]
 pub struct Args {
@@ -38,6 +44,8 @@ pub struct Args {
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
+    ignore: IgnoreFlags,
+    #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     output: OutputFlags,
@@ -46,6 +54,11 @@ pub struct Args {
 }
 
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    if args.ignore.is_given() && !args.exit_code {
+        return Err(Error::usage(
+            "--ignore changes only the exit code, so it needs --exit-code",
+        ));
+    }
     let options = args.output.options();
     let mut query = args
         .selection
@@ -58,38 +71,63 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         subject: "Stale Leases",
         order: |leases| leases.sort_by_key(|judged| Reverse(judged.verdict.overdue())),
     };
-    let advise = async |_: &Source, found: &Found| {
+    let ignore = args.ignore.ignore();
+    let has_failed = Cell::new(false);
+    let advise = async |source: &Source, found: &Found| {
+        if args.exit_code && fails(source, found, &ignore).await {
+            has_failed.set(true);
+        }
         if options.is_table() && !options.no_headers {
-            hints(found)
+            hints(source, found).await
         } else {
             Vec::new()
         }
     };
     let fleet = sources.fleet(&args.saved)?;
     let printed = listing.print(ui, &fleet, advise).await?;
-    if args.exit_code && printed.leases > 0 {
+    if has_failed.get() {
         return Ok(printed.exit.max(Exit::CheckFailed));
+    }
+    if args.exit_code && printed.leases > 0 {
+        ui.say(
+            "Every Stale Lease is ignored, by --ignore or by its annotation kubectl-lease/ignore.",
+        );
     }
     Ok(printed.exit)
 }
 
+/// Whether any of the Stale Leases is not ignored.
+async fn fails(source: &Source, found: &Found, ignore: &Ignore) -> bool {
+    let mut leases: Vec<&Judged> = found.leases.iter().collect();
+    leases.retain(|judged| !ignore.hides_lease(&judged.lease));
+    if leases
+        .iter()
+        .any(|judged| !ignore.depends_on_check(&judged.lease))
+    {
+        return true;
+    }
+    let diagnoses = diagnose::briefly(source, &leases).await;
+    leases.iter().zip(diagnoses).any(|(judged, diagnosis)| {
+        let is_ignored = |finding: &Finding| ignore.hides(finding.check(), &judged.lease);
+        diagnosis.findings.is_empty() || !diagnosis.findings.iter().all(is_ignored)
+    })
+}
+
 /// One example of each case is enough.
-fn hints(found: &Found) -> Vec<Hint> {
-    let mut leases: Vec<_> = found.leases.iter().collect();
-    leases.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
+async fn hints(source: &Source, found: &Found) -> Vec<Hint> {
+    let mut examples: Vec<&Judged> = found.leases.iter().collect();
+    examples.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
     let mut cases = HashSet::new();
-    let mut hints = Vec::new();
-    for judged in leases {
-        let case = (
+    examples.retain(|judged| {
+        cases.insert((
             discriminant(&judged.verdict.kind),
             judged.holder_status().as_ref().map(discriminant),
-        );
-        if cases.insert(case) {
-            for mut step in advice::next_steps(judged).into_iter().take(1) {
-                step.text = format!("{}: {}", judged.lease.key, step.text);
-                hints.push(step);
-            }
-        }
+        ))
+    });
+    let diagnoses = diagnose::briefly(source, &examples).await;
+    let mut hints = Vec::new();
+    for (judged, diagnosis) in examples.iter().zip(&diagnoses) {
+        hints.extend(remedy::first_steps(&judged.lease.key, diagnosis));
     }
     hints
 }

@@ -166,25 +166,6 @@ impl Container {
     }
 }
 
-impl ContainerExit {
-    pub fn describe(&self, now: Time) -> String {
-        let reason = self
-            .reason
-            .as_ref()
-            .map(|reason| format!(" ({reason})"))
-            .unwrap_or_default();
-        let when = self
-            .finished_at
-            .map(|time| format!(", {} ago", crate::lease::time::age(now.seconds_since(time))));
-        format!(
-            "{} exited with code {}{reason}{}",
-            self.container,
-            self.exit_code,
-            when.unwrap_or_default()
-        )
-    }
-}
-
 /// The kubelet names a static Pod `<name>-<node>`.
 fn without_node<'a>(pod: &'a str, node: Option<&str>) -> Option<&'a str> {
     pod.strip_suffix(node?)?.strip_suffix('-')

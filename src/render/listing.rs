@@ -238,7 +238,7 @@ pub fn fold_heartbeats(leases: &mut Vec<&Judged>) -> usize {
 }
 
 /// The Lease as kubectl prints it, with our `status`.
-fn object(judged: &Judged, managed_fields: bool) -> Value {
+pub fn object(judged: &Judged, managed_fields: bool) -> Value {
     let mut object = judged.value();
     if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !managed_fields) {
         metadata.remove("managedFields");

@@ -1,6 +1,8 @@
 //! Leases and all that is around them, from a cluster or from saved files. It prints nothing.
 
 pub mod awaited;
+pub mod describe;
+pub mod diagnose;
 pub mod dump;
 pub mod errors;
 pub mod evidence;

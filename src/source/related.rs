@@ -24,6 +24,8 @@ use crate::lease::record::{Key, Labels, Lease, Owner};
 use crate::lease::time::Time;
 use crate::recovery::rules::leftover::Claims;
 
+const ABOUT_LEASES: &str = "involvedObject.kind=Lease";
+
 /// A Kubernetes Event about a Lease: the only history that it has.
 #[derive(Clone, Debug)]
 pub struct LeaseEvent {
@@ -34,6 +36,8 @@ pub struct LeaseEvent {
     pub count: i64,
     pub reason: String,
     pub message: String,
+    /// It records a release or a failover by this plugin.
+    pub is_from_plugin: bool,
 }
 
 /// A process that stands for a Lease under coordinated leader election.
@@ -54,9 +58,25 @@ pub async fn events(
     field: &str,
     value: &str,
 ) -> Result<Vec<LeaseEvent>, Failure> {
-    let selector = format!("involvedObject.kind=Lease,{}", field_is(field, value));
+    let selector = format!("{ABOUT_LEASES},{}", field_is(field, value));
+    selected_events(cluster, namespace, &selector).await
+}
+
+/// Those about any Lease, oldest first.
+pub async fn all_events(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+) -> Result<Vec<LeaseEvent>, Failure> {
+    selected_events(cluster, namespace, ABOUT_LEASES).await
+}
+
+async fn selected_events(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    selector: &str,
+) -> Result<Vec<LeaseEvent>, Failure> {
     let events: Vec<Event> = cluster
-        .all(namespace, &ListParams::default().fields(&selector))
+        .all(namespace, &ListParams::default().fields(selector))
         .await?;
     let mut events: Vec<LeaseEvent> = events.into_iter().filter_map(lease_event).collect();
     events.sort_by_key(|event| event.time);
@@ -89,6 +109,8 @@ pub fn lease_event(event: Event) -> Option<LeaseEvent> {
         count: event.count.unwrap_or(1).into(),
         reason: event.reason.unwrap_or_default(),
         message: event.message.unwrap_or_default(),
+        is_from_plugin: event.source.and_then(|source| source.component).as_deref()
+            == Some("kubectl-lease"),
     })
 }
 

@@ -1,5 +1,11 @@
 //! `doctor`, on incidents modelled on real reports.
 
+mod elections;
+mod ignoring;
+mod quiet;
+mod saved;
+mod whole_cluster;
+
 use crate::lab::incidents::*;
 use crate::prelude::*;
 
@@ -24,6 +30,58 @@ fn the_finding(output: Output, check: &str, message: &str, remedy: &str) -> Valu
         "{output}"
     );
     finding.clone()
+}
+
+/// `doctor` has one finding, and `describe` has it too, with the same remedy on its page. `scope` is for `doctor`.
+#[track_caller]
+fn both_find(
+    ns: &Namespace,
+    scope: &str,
+    name: &str,
+    check: &str,
+    message: &str,
+    remedy: &str,
+) -> Value {
+    let finding = the_finding(
+        ns.run(&format!("doctor --observe=1s -o json {scope}")),
+        check,
+        message,
+        remedy,
+    );
+    let output = ns.run(&format!("describe {name} -o json")).exits(0);
+    let status = output.json()["status"].take();
+    let same = status["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|other| other["check"] == check);
+    let same = same.unwrap_or_else(|| panic!("no {check}\n{output}"));
+    assert_eq!(
+        (&same["severity"], &same["steps"]),
+        (&finding["severity"], &finding["steps"]),
+        "{output}"
+    );
+    let page = ns
+        .run(&format!("describe {name}"))
+        .exits(0)
+        .prints(&format!("{check}: "))
+        .prints(message);
+    let (_, next) = page.stdout.split_once("\nNext:").unwrap();
+    assert!(
+        next.contains(finding["steps"][0]["text"].as_str().unwrap()),
+        "{page}"
+    );
+    finding
+}
+
+/// Runs the commands of a finding's remedy, as a user would paste them.
+#[track_caller]
+fn follow(lab: &Lab, finding: &Value) {
+    for step in finding["steps"].as_array().unwrap() {
+        let command = step["command"].as_str().unwrap();
+        lab.kubectl(command.strip_prefix("kubectl ").unwrap())
+            .exits(0);
+    }
 }
 
 #[test]
@@ -51,7 +109,8 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
         let is_list = ["/pods?", "/configmaps?"]
             .iter()
             .any(|list| seen.path.contains(list));
-        let is_light = seen.path.contains("fieldSelector")
+        let is_light = seen.path.contains("Selector")
+            || seen.path.contains("includeObject=None")
             || seen.headers["accept"]
                 .to_str()
                 .unwrap()
@@ -63,7 +122,7 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     drop(operator);
     sleep(6.0);
     lab.start_server();
-    wait_for("the lapse", || {
+    wait_for("it to expire", || {
         (system.status(CILIUM_LOCK)["state"] == "Stale").then_some(())
     });
     let restart = format!("restart it: kubectl delete pod {CILIUM_POD} -n kube-system");
@@ -96,8 +155,11 @@ fn it_names_etcd_also_when_no_list_ever_completes() {
             .contains("no list of Leases was completed"),
         "{output}"
     );
+    lab.run("doctor --observe=0 --request-timeout=1s")
+        .exits(4)
+        .prints("1 error. No Lease was checked");
     assert_eq!(
-        the_finding(output, "api-slow", "etcd", "a release will not help")["severity"],
+        the_finding(output, "api-slow", "etcd", "check etcd's members")["severity"],
         "error"
     );
     the_finding(
@@ -128,8 +190,8 @@ fn slow_lease_requests_are_one_finding_with_the_leases_at_risk() {
     let finding = the_finding(
         output,
         "api-slow",
-        &format!("Least margin: {}/plndr-svcs-lock", ns.name),
-        "a release will not help",
+        &format!("Closest to expiring: {}/plndr-svcs-lock", ns.name),
+        "kubectl get --raw",
     );
     assert_eq!(finding["leases"].as_array().unwrap().len(), 5);
 }
@@ -138,8 +200,10 @@ fn slow_lease_requests_are_one_finding_with_the_leases_at_risk() {
 fn a_restart_loop_behind_a_fresh_lease_is_flapping() {
     let ns = Namespace::fresh();
     let _gloo = ns.restart_loop("n");
-    let finding = the_finding(
-        ns.run("doctor --observe=3s -o json"),
+    let finding = both_find(
+        &ns,
+        "",
+        "gloo-fed",
         "flapping",
         "Last exit: main exited with code 1",
         "--previous",
@@ -170,8 +234,8 @@ fn frequent_elections_and_handovers_are_flapping() {
     the_finding(
         doctor.finish(),
         "flapping",
-        "9 new leaders in the last hour; it changed hands 2 times",
-        "describe lock",
+        "9 new leaders in the last hour; it changed leader 2 times",
+        "history lock",
     );
 }
 
@@ -180,8 +244,10 @@ fn a_webhook_that_crash_loops_behind_its_predecessor_gets_the_release_command() 
     let ns = Namespace::fresh();
     ns.reinstalled_webhook("n");
     let release = format!("kubectl lease release {WEBHOOK_LOCK} -n {}", ns.name);
-    the_finding(
-        ns.run("doctor --observe=3s -o json"),
+    both_find(
+        &ns,
+        "",
+        WEBHOOK_LOCK,
         "dead-holder",
         "CrashLoopBackOff",
         &release,
@@ -195,16 +261,22 @@ fn an_unreachable_webhook_is_named_as_the_one_cause() {
     let _holders =
         ["a", "b", "c"].map(|name| ns.controller(name, pod(&format!("{name}-0"), "n"), 4));
     lab.unreachable_webhook(json!({"matchLabels": {"kubernetes.io/metadata.name": "apps"}}));
-    wait_for("all to lapse", || {
+    wait_for("all to expire", || {
         (ns.run("stale -o name").rows().len() == 3).then_some(())
     });
-    let finding = the_finding(
-        lab.run("doctor --observe=3s -o json"),
+    let finding = both_find(
+        &ns,
+        "-A",
+        "a",
         "webhook",
         "validate.policy.example.com",
         "validatingwebhookconfiguration/policy",
     );
     assert_eq!(finding["leases"].as_array().unwrap().len(), 3);
+    ns.run("describe a").lacks("delete pod");
+    ns.run("stale")
+        .says("validatingwebhookconfiguration/policy")
+        .lacks("delete pod");
 }
 
 #[test]

@@ -287,7 +287,7 @@ fn what_only_the_slack_keeps_held_is_marked_and_hints_keep_to_the_dump() {
         .run(&format!("list doubtful -f {dump}"), "")
         .exits(0)
         .prints("Held")
-        .prints("past its term");
+        .prints("too recently to be called Stale");
     workspace
         .run(&format!("holder live -f {dump}"), "")
         .exits(1)

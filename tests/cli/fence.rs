@@ -48,7 +48,7 @@ fn also_when_the_plugin_is_killed_in_mid_fence() {
     release.kill();
     ns.run("release lock --force --yes")
         .exits(3)
-        .says("the fence lapses in");
+        .says("the fence expires in");
     leader.assert_stopped_before(&standby);
 }
 

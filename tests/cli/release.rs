@@ -136,12 +136,12 @@ fn what_must_not_be_released_is_refused_with_the_way_out() {
         (
             lease("gone", "gone-6f7b8c9d5f-jjjjj", HOUR, 600),
             "--yes --dry-run",
-            "--fence-for=30s --dry-run",
+            "--fence-for=7200s --dry-run",
         ),
         (
             lease("fenced", "kubectl-lease-fence_1", 500, 0),
             "--yes --force",
-            "lapses in",
+            "expires in",
         ),
         (
             abandoned_lease("guarded"),

@@ -10,7 +10,7 @@ use crate::lease::judged::Judged;
 use crate::lease::systems::system::{Freed, Type};
 use crate::lease::time::{MINUTE, age, seconds};
 use crate::lease::verdict::{GRACE, State};
-use crate::render::advice;
+use crate::render::{advice, remedy};
 
 /// A longer fence is an outage of its own, so the user has to ask for it by its length.
 pub const LONGEST_DEFAULT_FENCE: Duration = Duration::from_secs(600);
@@ -84,7 +84,7 @@ pub fn plan(judged: &Judged, wishes: &ReleaseOptions) -> Plan {
         _ if verdict.kind == Type::Heartbeat => {
             return refuse(
                 format!("is a {system} heartbeat, not a lock"),
-                vec![advice::about_heartbeat(judged)],
+                remedy::advice_for(judged),
             );
         }
         Freed::ByDeleting if !wishes.delete => {
@@ -115,14 +115,9 @@ pub fn plan(judged: &Judged, wishes: &ReleaseOptions) -> Plan {
         {
             Plan::Act(Method::AwaitLapse(seconds(verdict.remaining() + GRACE)))
         }
-        State::Held => match displace(judged, wishes) {
-            Plan::Refuse(refusal) if judged.holder_status() == Some(HolderStatus::NotFound) => {
-                refuse(refusal.reason, vec![advice::about_gone_holder(judged)])
-            }
-            plan => plan,
-        },
+        State::Held => displace(judged, wishes),
         State::Fenced | State::Unknown => {
-            refuse(advice::sentence(judged), advice::next_steps(judged))
+            refuse(advice::sentence(judged), remedy::advice_for(judged))
         }
     }
 }

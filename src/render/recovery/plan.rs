@@ -12,10 +12,10 @@ use crate::lease::verdict::State;
 use crate::recovery::rules::change::dropped_annotation;
 use crate::recovery::rules::plan::{Method, fence_range};
 use crate::recovery::run::{Options, Task};
-use crate::render::advice;
 use crate::render::column::Column;
 use crate::render::description::holder_status;
 use crate::render::table::Table;
+use crate::render::{advice, remedy};
 
 pub fn show(cluster: &Cluster, tasks: &[Task], options: &Options) {
     field(
@@ -124,7 +124,7 @@ fn show_one(task: &Task, options: &Options) {
             Some(HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::NodeNotReady)
         )
     {
-        advice::next_steps(judged)
+        remedy::advice_for(judged)
             .iter()
             .take(1)
             .for_each(|hint| options.ui.hint(hint, &options.origin));

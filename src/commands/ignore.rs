@@ -1,0 +1,33 @@
+//! `--ignore`, for the commands whose exit code an alert depends on.
+
+use strum::VariantArray;
+
+use crate::diagnosis::finding::Check;
+use crate::diagnosis::ignore::{Ignore, IgnorePattern};
+
+#[derive(clap::Args, Clone, Default)]
+pub struct IgnoreFlags {
+    /// Do not fail for this check or this Lease. It takes * and ?, and can be repeated
+    #[arg(long, value_name = "CHECK|NAMESPACE/NAME", value_delimiter = ',', value_parser = pattern)]
+    ignore: Vec<IgnorePattern>,
+}
+
+impl IgnoreFlags {
+    pub fn ignore(&self) -> Ignore {
+        Ignore::with(self.ignore.clone())
+    }
+
+    pub fn is_given(&self) -> bool {
+        !self.ignore.is_empty()
+    }
+}
+
+fn pattern(text: &str) -> Result<IgnorePattern, String> {
+    text.parse().map_err(|_| {
+        let checks: Vec<&str> = Check::VARIANTS.iter().map(Into::into).collect();
+        format!(
+            "expected NAMESPACE/NAME, or one of the checks {}",
+            checks.join(", ")
+        )
+    })
+}

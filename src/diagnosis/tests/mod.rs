@@ -1,0 +1,4 @@
+mod elections;
+mod scene;
+mod shared;
+mod single;
