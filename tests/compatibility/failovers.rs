@@ -3,7 +3,7 @@
 use crate::clients::{APP, CLIENT_GO, Client};
 use crate::lab::namespace::Namespace;
 use crate::lab::workload::options::{Kind, WorkloadOptions};
-use crate::lab::{Lab, programs, sleep};
+use crate::lab::{Lab, programs};
 use crate::report::{Report, median, seconds};
 use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
 
@@ -57,7 +57,12 @@ impl Row {
         if let Some(lease) = self.coordinated {
             options = options.lease_in("kube-system", lease).flags(&[COORDINATED]);
         }
-        Election::start(ns, options, REPLICAS, BRISK[2])
+        let mut election = Election::start(ns, options, REPLICAS, BRISK[2]);
+        if self.coordinated.is_some() {
+            // The API server looks at a coordinated election every few seconds, and may choose again.
+            election.settling_time = 10.0;
+        }
+        election
     }
 }
 
@@ -132,10 +137,11 @@ pub fn with_target(settings: &Settings, report: &mut Report) {
                 target = fastrand::choice(election.workload.standbys()).unwrap().name;
                 settings.plugin(ns, &format!("failover {lease} --to {target} --yes"))
             });
-            let is_on_target = trial
+            let is_first = trial
                 .successor
                 .as_ref()
                 .is_some_and(|(pod, _)| *pod == target);
+            let is_on_target = is_first && trial.final_leader == Some(target);
             let is_right = trial.is_clean() && is_on_target && !trial.old_pod_led_again;
             (trial, is_right)
         },
@@ -259,12 +265,6 @@ fn lab_with_policy(settings: &Settings) -> Lab {
     let lab = Lab::start_with(programs::CURRENT, &flags);
     let mut command = lab.command(&settings.plugin, "manifest failover-policy");
     let policy = lab.workspace.spawn(&mut command).finish().exits(0).stdout;
-    lab.kubectl(&format!(
-        "apply -f {}",
-        lab.workspace.file("policy.yaml", policy)
-    ))
-    .exits(0);
-    // The API server picks up new policies once a second.
-    sleep(2.0);
+    lab.apply_failover_policy(&policy);
     lab
 }

@@ -6,6 +6,7 @@ use crate::clients::{APP, CLIENT_GO, Client};
 use crate::lab::namespace::Namespace;
 use crate::lab::processes::wait_for;
 use crate::lab::{Lab, programs, sleep};
+use crate::margin::first_freed;
 use crate::report::{Report, median, seconds};
 use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
 
@@ -73,45 +74,68 @@ pub fn run(settings: &Settings, report: &mut Report) {
     dead_holders(settings, &jobs, report);
 }
 
+struct Forced {
+    trial: Trial,
+    /// Seconds from when the old leader stopped until the Lease was free.
+    margin: Option<f64>,
+}
+
+impl Forced {
+    fn is_clean(&self) -> bool {
+        self.trial.is_clean() && self.margin.is_some_and(|margin| margin > 0.0)
+    }
+}
+
 fn forced(settings: &Settings, jobs: &[Job], report: &mut Report) {
-    let results = side_by_side(&Lab::start(), jobs, report, |job, ns, trials| {
+    let results = side_by_side(&Lab::start(), jobs, report, |job, ns, releases| {
         let line = format!("release {APP} --force --yes {}", job.user_flag(ns));
         let election = Election::start(ns, job.client.workload(ns, job.timings), 2, job.timings[2]);
         for _ in 0..settings.rounds {
-            let trial = election.trial(|_| settings.plugin(ns, &line));
-            trial.announce(&job.row(), trial.is_clean());
-            trials.push(trial);
+            let (trial, freed) = first_freed(ns, || election.trial(|_| settings.plugin(ns, &line)));
+            let times = freed.zip(trial.old_leader_stopped);
+            let margin = times.map(|(freed, stopped)| freed.duration_since(stopped).as_secs_f64());
+            let mut release = Forced { trial, margin };
+            release.trial.evidence += &format!("\nThe Lease was freed at {freed:?}.");
+            release.trial.announce(&job.row(), release.is_clean());
+            releases.push(release);
             settings.save_logs(&job.row(), &election.workload);
         }
     });
     let mut rows = Vec::new();
     for (pair, results) in jobs.chunks(2).zip(results.chunks(2)) {
         let (job, all) = (&pair[0], || results.iter().flatten());
-        let clean = all().filter(|trial| trial.is_clean()).count();
+        let clean = all().filter(|release| release.is_clean()).count();
         report.require(
             clean == 2 * settings.rounds,
             &format!("{}: a forced release went wrong", job.row()),
         );
-        let time = |trials: &[Trial]| {
+        let time = |releases: &[Forced]| {
             seconds(median(
-                trials.iter().filter_map(Trial::seconds_to_successor),
+                releases
+                    .iter()
+                    .filter_map(|release| release.trial.seconds_to_successor()),
             ))
+        };
+        let least_margin = |releases: &[Forced]| {
+            seconds(
+                releases
+                    .iter()
+                    .filter_map(|release| release.margin)
+                    .reduce(f64::min),
+            )
         };
         rows.push(vec![
             job.client.name(),
             job.client.describe(job.timings),
             format!("{clean} of {}", all().count()),
-            overlaps(all()),
+            overlaps(all().map(|release| &release.trial)),
             time(&results[0]),
             time(&results[1]),
-            all()
-                .filter(|trial| trial.old_pod_led_again)
-                .count()
-                .to_string(),
+            least_margin(&results[1]),
         ]);
     }
     report.table(
-        "Elector | Timings | Clean | Two leaders | New leader after | Without rights to Pods | Old Pod led again",
+        "Elector | Timings | Clean | Two leaders | New leader after | The same, blind to Pods | Least margin, blind to Pods",
         &rows,
     );
 }

@@ -6,6 +6,7 @@ mod lab;
 mod clients;
 mod failovers;
 mod install;
+mod margin;
 mod releases;
 mod report;
 mod terraform;

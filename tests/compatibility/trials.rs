@@ -91,6 +91,8 @@ pub struct Election {
     pub workload: Workload,
     replicas: usize,
     retry_period: f64,
+    /// For how many seconds a new leader is watched before the trial is judged.
+    pub settling_time: f64,
 }
 
 /// One attempt to change the leader.
@@ -100,6 +102,9 @@ pub struct Trial {
     pub overlap: f64,
     /// The Pod that led next, and how many seconds after the command was started.
     pub successor: Option<(String, f64)>,
+    /// The Pod that led at the end of the trial.
+    pub final_leader: Option<String>,
+    pub old_leader_stopped: Option<Timestamp>,
     pub old_pod_led_again: bool,
     /// What the command printed and who led when.
     pub evidence: String,
@@ -117,6 +122,7 @@ impl Election {
             workload: options.replicas(replicas).start(&ns.nodes(replicas)),
             replicas,
             retry_period: retry_period.into(),
+            settling_time: retry_period.into(),
         }
     }
 
@@ -145,11 +151,16 @@ impl Election {
         }
         // The old leader's process is back, and has had the time to try again, before it is judged.
         self.workload.wait_until_ready(self.replicas);
-        sleep(self.retry_period);
+        sleep(self.settling_time);
 
         let leaderships = current();
         let first = leaderships.iter().find(|leadership| is_new(leadership));
+        let last = leaderships
+            .last()
+            .filter(|leadership| leadership.to.is_none());
         Trial {
+            final_leader: last.map(|last| last.pod.clone()),
+            old_leader_stopped: leaderships.first().and_then(|old| old.to),
             succeeded,
             overlap: longest_overlap(&leaderships).as_secs_f64(),
             successor: first.map(|first| {

@@ -33,7 +33,7 @@ This shell's kubectl reaches only the sandbox. Try:
   kubectl lease failover deploy/cart-operator -n shop        move it to a standby
   kubectl lease history deploy/cart-operator -n shop         who led when, and why each stopped
   kubectl lease manifest failover-policy | kubectl apply -f -
-  kubectl lease failover kube-system/kube-controller-manager --to cp-3
+  kubectl lease failover kube-system/kube-controller-manager --to STANDBY
   kubectl lease describe knative/webhook.certs.00-of-01      a dead holder blocks a real candidate
   kubectl lease release knative/webhook.certs.00-of-01       ... until this
   kubectl lease release kube-system/kube-scheduler --force   fence out a live leader
@@ -58,6 +58,7 @@ printf %s "$1" > "$HOME/incident"
 
 /// What runs in the sandbox. It all stops when this is dropped.
 struct Scene {
+    manager: Workload,
     cart: Workload,
     webhook: Workload,
     others: Vec<Workload>,
@@ -81,7 +82,8 @@ fn main() {
     }
     let slow = lab.slow_leases();
     let mut shell = shell(&lab, &slow.url);
-    eprintln!("{THINGS_TO_TRY}");
+    let standby = &scene.manager.standbys()[0].node;
+    eprintln!("{}", THINGS_TO_TRY.replace("STANDBY", standby));
     let done = AtomicBool::new(false);
     std::thread::scope(|threads| {
         threads.spawn(|| {
@@ -150,9 +152,10 @@ fn stage(lab: &Lab) -> Scene {
         workload.leader();
     }
     Scene {
+        manager,
         cart,
         webhook,
-        others: vec![scheduler, manager, mailer, ledger],
+        others: vec![scheduler, mailer, ledger],
         _renewers: renewers,
     }
 }
@@ -207,7 +210,10 @@ fn probe_liveness(webhook: &Workload) {
 
 /// Writes `logs/<pod>-<restart>.log` for each process that led and has exited.
 fn save_logs_of_exits(lab: &Lab, scene: &Scene) {
-    let workloads = scene.others.iter().chain([&scene.cart, &scene.webhook]);
+    let workloads = scene
+        .others
+        .iter()
+        .chain([&scene.manager, &scene.cart, &scene.webhook]);
     for pod in workloads.flat_map(Workload::all_pods) {
         for (restart, run) in pod.containers[0].runs().iter().enumerate() {
             let path = lab

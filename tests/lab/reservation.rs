@@ -19,6 +19,11 @@ impl Lab {
     /// Installs the policy as a user would, and returns once it is in force.
     pub fn install_failover_policy(&self) {
         let policy = self.run("manifest failover-policy").exits(0).stdout;
+        self.apply_failover_policy(&policy);
+    }
+
+    /// Applies what `manifest failover-policy` printed, and returns once it is in force.
+    pub fn apply_failover_policy(&self, policy: &str) {
         let file = self.workspace.file("failover-policy.yaml", policy);
         self.kubectl(&format!("apply -f {file}")).exits(0);
 

@@ -21,6 +21,7 @@ pub async fn serve(kubelet: Arc<Kubelet>, listener: TcpListener) {
     // The API server does not check a kubelet's certificate unless it is given an authority for them.
     let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
+    #[expect(deprecated, reason = "ring is the only provider that is built")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
