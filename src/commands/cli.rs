@@ -4,7 +4,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::{
-    completion, contexts, describe, doctor, holder, list, manifest, prune, release, stale,
+    completion, contexts, describe, doctor, history, holder, list, manifest, prune, release, stale,
     timeline, version, wait, watch,
 };
 use crate::render::command_line::PLUGIN;
@@ -40,6 +40,7 @@ pub enum Command {
     Holder(holder::Args),
     Prune(prune::Args),
     Doctor(doctor::Args),
+    History(history::Args),
     Timeline(timeline::Args),
     Manifest(manifest::Args),
     Completion(completion::Args),

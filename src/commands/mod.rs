@@ -8,6 +8,7 @@ mod describe;
 mod doctor;
 mod events;
 mod help;
+mod history;
 mod holder;
 mod ignore;
 mod list;
@@ -67,6 +68,7 @@ async fn dispatch(ui: &Ui, sources: &Sources, command: Command) -> Result<Exit> 
         Command::Watch(args) => watch::run(ui, sources, &args).await,
         Command::Wait(args) => wait::run(ui, sources, &args).await,
         Command::Doctor(args) => doctor::run(ui, sources, &args).await,
+        Command::History(args) => history::run(ui, sources, &args).await,
         Command::Timeline(args) => timeline::run(ui, sources, &args),
         Command::Release(args) => release::run(ui, sources, &args).await,
         Command::Prune(args) => prune::run(ui, sources, &args).await,

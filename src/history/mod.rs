@@ -3,9 +3,12 @@
 //! Logs become events (`log`), which merge into a timeline (`timeline`) with a cause for each loss (`cause`).
 //! That timeline, audit logs, Events and saved watches become sightings, and those become leaders.
 
+pub mod audit;
+mod blocks;
 pub mod cause;
 pub mod exports;
 pub mod file_kind;
+pub mod leaders;
 pub mod lease_ref;
 pub mod log;
 pub mod timeline;

@@ -69,7 +69,8 @@ impl Time {
         self.0.div_euclid(MICROS)
     }
 
-    fn civil(self) -> DateTime {
+    /// In UTC.
+    pub fn civil(self) -> DateTime {
         EPOCH.saturating_add(SignedDuration::from_micros(self.0))
     }
 }

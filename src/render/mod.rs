@@ -11,6 +11,8 @@ pub mod election;
 pub mod escape;
 pub mod event;
 pub mod findings;
+pub mod history;
+mod history_bars;
 pub mod json;
 pub mod jsonpath;
 pub mod listing;

@@ -7,6 +7,7 @@ pub mod dump;
 pub mod errors;
 pub mod evidence;
 pub mod fleet;
+pub mod history;
 mod in_cluster;
 mod in_dump;
 pub mod lookup;

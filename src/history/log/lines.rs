@@ -5,41 +5,27 @@ use std::io::{self, Read};
 
 use memchr::{memchr2, memchr3, memmem, memrchr2};
 
+use crate::history::blocks;
 use crate::history::log::{record, wording, wrapping};
 
-const BLOCK: usize = 256 * 1024;
 /// More than a container runtime writes as one line.
 const LONGEST_RECORD: usize = 32 * 1024;
 
 /// Calls `found` with each line that may be about a Lease, and `progress` with the bytes read so far.
 pub fn scan(
-    mut input: impl Read,
-    mut progress: impl FnMut(u64),
+    input: impl Read,
+    progress: impl FnMut(u64),
     mut found: impl FnMut(&str),
 ) -> io::Result<()> {
-    let mut block = Vec::with_capacity(BLOCK);
-    let mut total = 0;
-    loop {
-        let room = BLOCK - block.len();
-        total += input.by_ref().take(room as u64).read_to_end(&mut block)? as u64;
-        if block.len() < BLOCK {
-            search(&block, &mut found);
-            return Ok(());
-        }
-        let end = whole_records(&block);
-        search(&block[..end], &mut found);
-        block.drain(..end);
-        progress(total);
-    }
+    blocks::read(input, progress, whole_records, |block| {
+        search(block, &mut found)
+    })
 }
 
-/// The length of the part of a full block that the next read cannot add to.
+/// The length of the part of an endless line that the next read cannot add to.
 fn whole_records(block: &[u8]) -> usize {
     let tail = block.len() - LONGEST_RECORD;
-    match memrchr2(b'\n', b'\r', block) {
-        Some(line_break) => line_break + 1,
-        None => tail + record::last_start(&block[tail..]).unwrap_or(0),
-    }
+    tail + record::last_start(&block[tail..]).unwrap_or(0)
 }
 
 fn search(block: &[u8], found: &mut impl FnMut(&str)) {
@@ -91,6 +77,7 @@ fn without_strays(line: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::history::blocks::BLOCK;
 
     fn lines(input: &[u8]) -> Vec<String> {
         let mut lines = Vec::new();

@@ -1,0 +1,185 @@
+use std::time::Duration;
+
+use crate::cluster::leases::Detail;
+use crate::commands::connection::duration;
+use crate::commands::output::JsonOnly;
+use crate::commands::report;
+use crate::commands::selection::{Names, Saved, Selection};
+use crate::commands::sources::Sources;
+use crate::error::{Error, Exit, Result};
+use crate::history::leaders::report::History;
+use crate::render::command_line::PLUGIN;
+use crate::source::history::from_files::{FileHistory, FileOptions};
+use crate::source::history::{from_cluster, from_files};
+use crate::source::query::{HolderLookup, Query};
+use crate::ui::Ui;
+use crate::{input, render};
+
+const CLUSTER_PERIOD: Duration = Duration::from_secs(24 * 3600);
+
+/// Show who led when, how each leader ended, and why
+///
+/// From a cluster it reads Events, the release record, and the candidates' current and previous logs.
+/// With -f it reads audit logs, logs, dumps and saved `watch -o json`.
+#[derive(clap::Args, Default)]
+#[command(after_help = "Examples:
+  kubectl lease history deploy/my-operator -n operators
+  kubectl lease history -n kube-system --since 3h
+  kubectl lease history kube-scheduler -f audit.log.gz
+  kubectl lease history -f support-bundle.tar.gz -o json")]
+#[command(mut_arg("filename", |flag| flag.help(
+    "Read an audit log, a log, a dump or a saved watch, a folder or archive of them, or - for standard input"
+)))]
+pub struct Args {
+    /// How far back to look [default: 24h; with -f, all of the files]
+    #[arg(long, value_name = "DURATION", value_parser = period)]
+    since: Option<Duration>,
+    /// Output format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<JsonOnly>,
+    #[command(flatten)]
+    pub names: Names,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    saved: Saved,
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    match duration(text)? {
+        period if period.as_secs() == 0 => Err("it must be at least 1s".to_owned()),
+        period => Ok(period),
+    }
+}
+
+pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    let query = args
+        .selection
+        .query(&args.names, Detail::Record, HolderLookup::Elections);
+    if args.saved.filename.is_empty() {
+        in_cluster(ui, sources, args, &query).await
+    } else {
+        in_files(ui, sources, args, &query).await
+    }
+}
+
+async fn in_cluster(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> Result<Exit> {
+    let source = sources.cluster()?;
+    let progress = ui.progress();
+    progress.set("Finding the Leases and their candidates");
+    let mut found = source.find(query).await?;
+    progress.set("Reading Events and logs");
+    let reading = |done, all| progress.set(&format!("Reading logs: {done} of {all} Pods"));
+    let since = args.since.unwrap_or(CLUSTER_PERIOD);
+    let gathered = from_cluster::gather(&source, query, &found, since, &reading).await?;
+    drop(progress);
+    found
+        .misses
+        .retain(|(key, _)| !gathered.deleted.contains(key));
+
+    let history = Some(&gathered.history).filter(|history| !history.leases.is_empty());
+    if history.is_some() || found.misses.is_empty() {
+        print(ui, args, history)?;
+    }
+    if history.is_none() && found.leases.is_empty() {
+        report::if_empty(ui, query, &found, "Leases");
+    } else if history.is_none() {
+        ui.say(
+            "Only heartbeats were found, and they have no leaders. Name one to see its history.",
+        );
+    }
+    let mut warnings = render::election::not_looked_at(&found.inventory);
+    if !warnings.is_empty() {
+        warnings = vec![format!(
+            "some candidates' logs may be missing. Not looked at: {}",
+            warnings.join(", ")
+        )];
+    }
+    warnings.extend(gathered.event_failures.iter().map(|failure| {
+        if failure.is_forbidden() {
+            "no permission to list Events, so earlier leaders may be missing".to_owned()
+        } else {
+            format!("cannot list Events, so earlier leaders may be missing: {failure}")
+        }
+    }));
+    warnings.dedup();
+    let log_gaps = render::pod_logs::gaps(&gathered.log_gaps).into_iter();
+    warnings.extend(log_gaps.map(|gap| format!("{gap}; leaders and causes may be missing")));
+    warnings.iter().for_each(|warning| ui.warn(warning));
+    Ok(report::gaps(ui, &source, query, &found))
+}
+
+async fn in_files(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> Result<Exit> {
+    let options = FileOptions {
+        paths: &args.saved.filename,
+        query,
+        namespace: sources.options.namespace.as_deref(),
+        since: args.since,
+        at: args.saved.at,
+        local_now: jiff::Timestamp::now(),
+    };
+    let progress = ui.progress();
+    let reading =
+        |name: &str, bytes: u64| progress.set(&format!("Reading {name}: {} MiB", bytes >> 20));
+    let mut gathered = from_files::gather(&options, &reading).await?;
+    drop(progress);
+
+    let files: Vec<String> = options.paths.iter().map(|path| input::name(path)).collect();
+    let files = files.join(", ");
+    if !query.ignore_not_found {
+        let unknown = gathered.unknown_names.iter();
+        let errors = unknown
+            .map(|name| Error::failed(format!("no leader of {name} is recorded in {files}")));
+        gathered.problems.extend(errors.collect::<Vec<_>>());
+    }
+    if gathered.history.is_some() || gathered.problems.is_empty() {
+        print(ui, args, gathered.history.as_ref())?;
+    }
+    if gathered.history.is_none() && gathered.problems.is_empty() && !query.ignore_not_found {
+        ui.say(&format!("No leaders found in {files}."));
+        ui.tip(&format!("{} timeline shows all that a log says of Leases. An audit policy must record writes to leases", *PLUGIN));
+    }
+    warn_of_files(ui, &gathered);
+    let exits = gathered
+        .problems
+        .iter()
+        .map(|error| ui.report(error, &sources.origin()));
+    Ok(exits.max().unwrap_or(Exit::Done))
+}
+
+fn warn_of_files(ui: &Ui, gathered: &FileHistory) {
+    for warning in render::dump::left_out(&gathered.left_out) {
+        ui.warn(&warning);
+    }
+    for (file, count) in &gathered.damaged {
+        ui.warn(&format!(
+            "entries of {file} that are not whole JSON were left out: {count}"
+        ));
+    }
+    for source in &gathered.unnamed {
+        ui.warn(&format!(
+            "lines of {source} were left out, because they name no Lease"
+        ));
+    }
+    if !gathered.unnamed.is_empty() {
+        ui.tip("if all the logs are about one Lease, give it as NAMESPACE/NAME");
+    }
+    if gathered.undated > 0 {
+        ui.warn(&format!(
+            "acquisitions and losses with no date were left out: {}",
+            gathered.undated
+        ));
+        ui.tip("save logs with kubectl logs --timestamps");
+    }
+    if gathered.assumes_year {
+        ui.warn("some lines give no year and no time zone; the latest possible year and UTC are assumed");
+    }
+}
+
+fn print(ui: &Ui, args: &Args, history: Option<&History>) -> Result<()> {
+    ui.print(|out| match (args.output, history) {
+        (Some(JsonOnly::Json), _) => render::history::write_json(out, history),
+        (None, Some(history)) => render::history::write_text(out, history, ui.style()),
+        (None, None) => Ok(()),
+    })
+}

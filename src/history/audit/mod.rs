@@ -1,0 +1,9 @@
+//! Audit logs: the API server's record of every write to a Lease.
+
+mod glance;
+pub mod reader;
+mod request;
+mod runs;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,288 @@
+//! One request for a Lease, from an audit entry in Kubernetes' own form or as a cloud exports it.
+
+use serde_json::Value;
+
+use crate::history::exports::{Object, ends_with_key};
+use crate::history::leaders::actor::Client;
+use crate::history::lease_ref::LeaseRef;
+use crate::lease::time::Time;
+
+/// A cloud's record around a collector's record around the entry.
+const DEEPEST_WRAPPING: usize = 4;
+const POD_NAME: &str = "authentication.kubernetes.io/pod-name";
+
+#[derive(Debug)]
+pub struct AuditRequest {
+    pub lease: LeaseRef,
+    pub time: Time,
+    pub writer: Requester,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Requester {
+    pub client: Client,
+    /// From its ServiceAccount token, since Kubernetes 1.21.
+    pub pod: Option<String>,
+    pub tool: Tool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tool {
+    ThisPlugin,
+    Kubectl,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Held {
+        identity: String,
+        acquired: Option<Time>,
+        duration: Option<i64>,
+    },
+    Cleared,
+    Deleted,
+    /// A write whose holder is not recorded: at Metadata level, or a patch of `renewTime` alone.
+    Hidden {
+        is_patch: bool,
+    },
+    /// With the status message, and the code in brackets.
+    Failed(String),
+    /// A read, a dry run, or a change to something else than the holder and the times.
+    None,
+}
+
+/// Finds the entry in `record`, which may be the entry itself or wrap it as an object or as text.
+pub fn find(record: &Object) -> Option<AuditRequest> {
+    find_within(record, DEEPEST_WRAPPING)
+}
+
+fn find_within(record: &Object, wrappings: usize) -> Option<AuditRequest> {
+    let entry = AuditEntry(record);
+    if entry.field("protoPayload.methodName").is_some() {
+        return entry.read_google();
+    }
+    if entry.field("objectRef").is_some() || entry.field("objectRef.resource").is_some() {
+        return entry.read_kubernetes();
+    }
+    let wrappings = wrappings.checked_sub(1)?;
+    record.values().find_map(|value| match value {
+        Value::Object(inner) => find_within(inner, wrappings),
+        Value::String(text) if text.starts_with('{') => {
+            find_within(&serde_json::from_str(text).ok()?, wrappings)
+        }
+        _ => None,
+    })
+}
+
+struct AuditEntry<'a>(&'a Object);
+
+impl AuditEntry<'_> {
+    /// The value at a dotted path, in any case. A CSV has the path as a column's name, or JSON as a cell's text.
+    fn field(&self, path: &str) -> Option<Value> {
+        let named = |key: &str| {
+            let is_named =
+                |name: &str| name.len() <= key.len() + " [UTC]".len() && ends_with_key(name, key);
+            let (_, value) = self.0.iter().find(|(name, _)| is_named(name))?;
+            Some(match value.as_str() {
+                Some(text) if text.starts_with(['{', '[']) => serde_json::from_str(text).ok()?,
+                _ => value.clone(),
+            })
+        };
+        let value = named(path).or_else(|| {
+            let (first, rest) = path.split_once('.')?;
+            let mut outer = named(first)?;
+            Some(
+                outer
+                    .pointer_mut(&format!("/{}", rest.replace('.', "/")))?
+                    .take(),
+            )
+        });
+        value.filter(|value| !value.is_null() && value != "")
+    }
+
+    fn text(&self, path: &str) -> Option<String> {
+        match self.field(path)? {
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        }
+    }
+
+    fn time(&self, paths: &[&str]) -> Option<Time> {
+        paths.iter().find_map(|path| self.text(path)?.parse().ok())
+    }
+
+    /// Azure's tables have the same fields, with capitals.
+    fn read_kubernetes(&self) -> Option<AuditRequest> {
+        let group = self.text("objectRef.apiGroup");
+        let is_lease = self.text("objectRef.resource")? == "leases"
+            && group.is_none_or(|group| group == "coordination.k8s.io");
+        let body = self
+            .field("requestObject")
+            .or_else(|| self.field("responseObject"));
+        let name_in_body = || Some(body.as_ref()?["metadata"]["name"].as_str()?.to_owned());
+        let name = self
+            .text("objectRef.name")
+            .or_else(name_in_body)
+            .filter(|_| is_lease)?;
+        let is_dry_run = self
+            .text("requestURI")
+            .is_some_and(|uri| uri.contains("dryRun="));
+        let effect = match self
+            .text("responseStatus.code")
+            .and_then(|code| code.parse().ok())
+        {
+            Some(code) if !is_dry_run => effect(
+                &self.text("verb")?,
+                code,
+                self.text("responseStatus.message"),
+                body.as_ref(),
+            ),
+            _ => Effect::None,
+        };
+        let user = self
+            .field("impersonatedUser")
+            .or_else(|| self.field("user"))
+            .unwrap_or_default();
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        Some(AuditRequest {
+            lease: LeaseRef::new(&self.text("objectRef.namespace")?, &name),
+            time: self.time(&[
+                "requestReceivedTimestamp",
+                "RequestReceivedTime",
+                "stageTimestamp",
+            ])?,
+            writer: Requester {
+                client: Client {
+                    user: text(&user["username"])
+                        .or_else(|| self.text("user.username"))
+                        .unwrap_or_default(),
+                    address: self
+                        .field("sourceIPs")
+                        .and_then(|addresses| text(&addresses[0])),
+                },
+                pod: text(&user["extra"][POD_NAME][0]),
+                tool: tool(self.text("userAgent")),
+            },
+            effect,
+        })
+    }
+
+    /// Cloud Logging rewrites an entry in a form of its own.
+    fn read_google(&self) -> Option<AuditRequest> {
+        let method = self.text("protoPayload.methodName")?;
+        let (_, verb) = method
+            .strip_prefix("io.k8s.coordination.")?
+            .split_once(".leases.")?;
+        let resource = self.text("protoPayload.resourceName")?;
+        let (_, rest) = resource.split_once("/namespaces/")?;
+        let (namespace, name) = rest.split_once("/leases/")?;
+        let code = self
+            .text("protoPayload.status.code")
+            .and_then(|code| code.parse().ok());
+        let body = self
+            .field("protoPayload.request")
+            .or_else(|| self.field("protoPayload.response"));
+        let message = self.text("protoPayload.status.message");
+        Some(AuditRequest {
+            lease: LeaseRef::new(namespace, name),
+            time: self.time(&["timestamp"])?,
+            writer: Requester {
+                client: Client {
+                    user: self
+                        .text("protoPayload.authenticationInfo.principalEmail")
+                        .unwrap_or_default(),
+                    address: self.text("protoPayload.requestMetadata.callerIp"),
+                },
+                pod: None,
+                tool: tool(self.text("protoPayload.requestMetadata.callerSuppliedUserAgent")),
+            },
+            effect: effect(verb, http_code(code.unwrap_or(0)), message, body.as_ref()),
+        })
+    }
+}
+
+/// Google records a gRPC status.
+fn http_code(grpc: u16) -> u16 {
+    match grpc {
+        0 => 200,
+        4 => 504,
+        5 => 404,
+        6 | 10 => 409,
+        7 => 403,
+        8 => 429,
+        14 => 503,
+        16 => 401,
+        _ => 500,
+    }
+}
+
+fn tool(user_agent: Option<String>) -> Tool {
+    match user_agent
+        .as_deref()
+        .and_then(|agent| agent.split('/').next())
+    {
+        Some("kubectl-lease") => Tool::ThisPlugin,
+        Some("kubectl" | "kubectl.exe" | "oc") => Tool::Kubectl,
+        _ => Tool::Other,
+    }
+}
+
+fn effect(verb: &str, code: u16, message: Option<String>, body: Option<&Value>) -> Effect {
+    match (verb, code) {
+        ("get", 404) => Effect::None,
+        (_, 400..) => Effect::Failed(format!(
+            "{} ({code})",
+            message.unwrap_or_else(|| format!("{verb} failed"))
+        )),
+        ("delete", _) => Effect::Deleted,
+        ("create" | "update" | "patch", _) => {
+            let is_patch = verb == "patch";
+            match body {
+                Some(Value::Array(operations)) => spec_effect(&patched_spec(operations), true),
+                Some(Value::Object(object)) => {
+                    spec_effect(object.get("spec").unwrap_or(&Value::Null), is_patch)
+                }
+                _ => Effect::Hidden { is_patch },
+            }
+        }
+        _ => Effect::None,
+    }
+}
+
+/// The fields of the spec that a JSON patch sets. One that it removes is null.
+fn patched_spec(operations: &[Value]) -> Value {
+    let mut spec = Object::new();
+    for operation in operations
+        .iter()
+        .filter(|operation| operation["op"] != "test")
+    {
+        let (path, value) = (
+            operation["path"].as_str().unwrap_or_default(),
+            &operation["value"],
+        );
+        if let Some(field) = path.strip_prefix("/spec/") {
+            spec.insert(field.to_owned(), value.clone());
+        } else if let ("/spec", Some(whole)) = (path, value.as_object()) {
+            spec.insert("holderIdentity".to_owned(), Value::Null);
+            spec.extend(whole.clone());
+        }
+    }
+    Value::Object(spec)
+}
+
+fn spec_effect(spec: &Value, is_patch: bool) -> Effect {
+    match spec.get("holderIdentity") {
+        Some(Value::String(identity)) if !identity.is_empty() => Effect::Held {
+            identity: identity.clone(),
+            acquired: spec["acquireTime"]
+                .as_str()
+                .and_then(|time| time.parse().ok()),
+            duration: spec["leaseDurationSeconds"].as_i64(),
+        },
+        None if is_patch && spec.get("renewTime").is_some() => Effect::Hidden { is_patch },
+        None if is_patch => Effect::None,
+        _ => Effect::Cleared,
+    }
+}

@@ -1,0 +1,294 @@
+//! One Lease's writes, kept as runs of writes alike, and what those show of its leaders.
+
+use crate::history::audit::request::{Effect, Requester, Tool};
+use crate::history::cause::errors::cause_of;
+use crate::history::cause::kind::Cause;
+use crate::history::leaders::actor::Actor;
+use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::sighting::{LeaseSightings, Seen};
+use crate::lease::record::FENCE_PREFIX;
+use crate::lease::time::Time;
+
+/// A pause of over this many seconds and three renewal intervals ends a run. Another server's log may show a
+/// different holder during it.
+const SHORTEST_PAUSE: i64 = 5;
+/// A leader's failed requests within this many seconds of its last renewal explain its loss.
+const LONGEST_DEADLINE: i64 = 120;
+/// A last leader that wrote nothing in the log's last so many seconds, and two durations, had stopped.
+const SHORTEST_SILENCE: i64 = 60;
+
+#[derive(Clone, Debug)]
+struct WriteRun {
+    writer: Requester,
+    effect: Effect,
+    first: Time,
+    last: Time,
+    writes: u64,
+    /// Seconds between its writes.
+    interval: i64,
+}
+
+/// A client's failed requests with one cause.
+#[derive(Debug)]
+struct FailureRun {
+    writer: Requester,
+    cause: Cause,
+    message: String,
+    first: Time,
+    last: Time,
+}
+
+#[derive(Debug, Default)]
+pub struct LeaseWrites {
+    runs: Vec<WriteRun>,
+    failures: Vec<FailureRun>,
+    /// Goes up whenever the last run gets another writer or effect.
+    pub generation: usize,
+}
+
+impl LeaseWrites {
+    pub fn add(&mut self, writer: Requester, effect: Effect, time: Time) {
+        match (&effect, self.runs.last()) {
+            (Effect::None, _) => {}
+            (Effect::Failed(message), _) => self.add_failure(writer, message, time),
+            (_, Some(last)) if last.writer == writer && last.effect == effect => self.repeat(time),
+            _ => {
+                self.generation += 1;
+                self.runs.push(WriteRun {
+                    writer,
+                    effect,
+                    first: time,
+                    last: time,
+                    writes: 1,
+                    interval: 2,
+                });
+            }
+        }
+    }
+
+    /// Adds a write like the last one. An export may go backwards in time.
+    pub fn repeat(&mut self, time: Time) {
+        let Some(run) = self.runs.last_mut() else {
+            return;
+        };
+        let pause = time
+            .seconds_since(run.last)
+            .max(run.first.seconds_since(time));
+        let longest = (3 * run.interval).max(SHORTEST_PAUSE);
+        if pause > longest {
+            let next = WriteRun {
+                first: time,
+                last: time,
+                writes: 1,
+                interval: longest,
+                ..run.clone()
+            };
+            return self.runs.push(next);
+        }
+        (run.first, run.last) = (run.first.min(time), run.last.max(time));
+        // The estimate falls slowly, or a writer whose pauses vary would start many runs.
+        run.interval = pause.max(run.interval - i64::from(run.writes % 16 == 0));
+        run.writes += 1;
+    }
+
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.runs.len() + self.failures.len()
+    }
+
+    fn add_failure(&mut self, writer: Requester, message: &str, time: Time) {
+        const OPEN_FAILURES: usize = 16;
+        let cause = cause_of(message);
+        let mut recent = self.failures.iter_mut().rev().take(OPEN_FAILURES);
+        let alike = recent.find(|run| {
+            let pause = time
+                .seconds_since(run.last)
+                .max(run.first.seconds_since(time));
+            run.writer == writer && run.cause == cause && pause <= LONGEST_DEADLINE
+        });
+        match alike {
+            Some(run) => (run.first, run.last) = (run.first.min(time), run.last.max(time)),
+            None => self.failures.push(FailureRun {
+                writer,
+                cause,
+                message: message.to_owned(),
+                first: time,
+                last: time,
+            }),
+        }
+    }
+
+    pub fn has_writes(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
+    /// `end` is the last time in the logs.
+    pub fn add_to(mut self, seen: &mut LeaseSightings, end: Time) {
+        let runs = tidied(std::mem::take(&mut self.runs));
+        for (index, run) in runs.iter().enumerate() {
+            let Some(who) = run.leader() else {
+                continue;
+            };
+            let previous = index.checked_sub(1).map(|previous| &runs[previous]);
+            match (run.acquired(), previous) {
+                // The holder's own clock is used only for what happened before the log began.
+                (Some(acquired), None) => seen.add(acquired.min(run.first), &who, Seen::Acquired),
+                (None, None) => seen.add(run.first, &who, Seen::Holding),
+                (_, Some(_)) => seen.add(run.first, &who, Seen::Acquired),
+            }
+            seen.add(run.last, &who, Seen::Holding);
+            if let Some(ending) = self.ending(run, runs.get(index + 1), end) {
+                // It is put at the last renewal, so that it comes before whatever the next run shows.
+                seen.add(run.last, &who, Seen::Ended(ending));
+            }
+        }
+    }
+
+    fn ending(&self, run: &WriteRun, next: Option<&WriteRun>, end: Time) -> Option<Ending> {
+        let until = next.map_or(end, |next| next.first);
+        let silence = until.seconds_since(run.last);
+        let duration = run.duration();
+        let has_expired = duration.is_some_and(|duration| silence >= duration);
+        let is_hidden = matches!(run.effect, Effect::Hidden { .. });
+        let failure = self.failure(run, until);
+        let stopped = || match &failure {
+            Some(reason) => Ending::new(Ended::Lost, run.last, reason.clone()),
+            None if is_hidden => Ending::new(Ended::Unknown, run.last, EndReason::WritesStopped),
+            None if has_expired => Ending::new(Ended::Lost, run.last, EndReason::Silent),
+            None if duration.is_none() => {
+                Ending::new(Ended::Unknown, until, EndReason::NotRecorded)
+            }
+            None => Ending::new(Ended::Lost, until, EndReason::TakenEarly),
+        };
+        let Some(next) = next else {
+            let longest = duration.map_or(3 * run.interval, |duration| 2 * duration);
+            let is_renewed = duration.is_some() || (is_hidden && run.writes > 2);
+            return (is_renewed && silence > longest.max(SHORTEST_SILENCE)).then(stopped);
+        };
+        let was_silent =
+            has_expired || (is_hidden && silence > (3 * run.interval).max(SHORTEST_SILENCE));
+        if next.leader().is_some() || (was_silent && failure.is_some()) {
+            return Some(stopped());
+        }
+        let user = next.writer.client.user.clone();
+        let release = EndReason::Release {
+            user: user.clone(),
+            reason: None,
+            was_silent,
+        };
+        let (how, reason) = match &next.effect {
+            Effect::Deleted => (Ended::Deleted, EndReason::DeletedBy(user)),
+            Effect::Cleared if next.writer == run.writer && failure.is_some() => {
+                return Some(stopped());
+            }
+            Effect::Cleared if next.writer == run.writer => (Ended::Released, EndReason::GaveUp),
+            Effect::Held { .. } => (Ended::Fenced, release),
+            // A fence is written again and again, and a plain release once.
+            Effect::Hidden { .. } if next.writes > 1 => (Ended::Fenced, release),
+            _ => (Ended::Released, release),
+        };
+        Some(Ending::new(
+            how,
+            if was_silent { run.last } else { until },
+            reason,
+        ))
+    }
+
+    /// The leader's most telling failure between its last renewal and `until`.
+    fn failure(&self, run: &WriteRun, until: Time) -> Option<EndReason> {
+        let until = until.min(run.last.plus(LONGEST_DEADLINE));
+        let own = self.failures.iter().filter(|failure| {
+            failure.writer == run.writer && failure.last > run.last && failure.first < until
+        });
+        let worst = own.min_by_key(|failure| &failure.cause)?;
+        Some(EndReason::Refused(
+            worst.cause.clone(),
+            worst.message.clone(),
+        ))
+    }
+}
+
+impl WriteRun {
+    /// `None` for a run that makes nobody the leader.
+    fn leader(&self) -> Option<Actor> {
+        let is_elector = self.writer.tool == Tool::Other;
+        let identity = match &self.effect {
+            Effect::Held { identity, .. } if !identity.starts_with(FENCE_PREFIX) => {
+                Some(identity.clone())
+            }
+            Effect::Hidden { .. } if is_elector => None,
+            _ => return None,
+        };
+        Some(Actor {
+            identity,
+            pod: self.writer.pod.clone().filter(|_| is_elector),
+            client: Some(self.writer.client.clone()).filter(|_| is_elector),
+            ..Actor::default()
+        })
+    }
+
+    fn acquired(&self) -> Option<Time> {
+        match self.effect {
+            Effect::Held { acquired, .. } => acquired,
+            _ => None,
+        }
+    }
+
+    fn duration(&self) -> Option<i64> {
+        match self.effect {
+            Effect::Held { duration, .. } => duration,
+            _ => None,
+        }
+    }
+
+    /// Whether `next` goes on with the same leadership, or the same fence.
+    fn is_continued_by(&self, next: &Self) -> bool {
+        match (&self.effect, &next.effect) {
+            (Effect::Held { identity, .. }, Effect::Held { identity: same, .. }) => {
+                identity == same
+            }
+            (Effect::Held { .. } | Effect::Hidden { .. }, Effect::Hidden { .. })
+            | (Effect::Hidden { .. }, Effect::Held { .. }) => self.writer == next.writer,
+            _ => false,
+        }
+    }
+
+    /// A label or an annotation looks like any other write at Metadata level.
+    fn may_be_an_edit(&self) -> bool {
+        match self.effect {
+            Effect::Hidden { is_patch } => {
+                self.writer.tool == Tool::Kubectl || (is_patch && self.writes == 1)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// In the order of time, with each leadership as one run, and without the edits of others during it.
+fn tidied(mut runs: Vec<WriteRun>) -> Vec<WriteRun> {
+    runs.sort_by_key(|run| run.first);
+    let mut tidy: Vec<WriteRun> = Vec::new();
+    for run in runs {
+        if let [.., before, edit] = &tidy[..]
+            && edit.may_be_an_edit()
+            && before.is_continued_by(&run)
+        {
+            tidy.pop();
+        }
+        match tidy.last_mut() {
+            Some(last) if last.is_continued_by(&run) => {
+                last.last = last.last.max(run.last);
+                last.writes += run.writes;
+                // A failover writes its target's name, and the target then renews it.
+                last.writer = run.writer;
+                if matches!(last.effect, Effect::Hidden { .. }) {
+                    last.effect = run.effect;
+                }
+            }
+            _ => tidy.push(run),
+        }
+    }
+    // The plugin's single write, where no renewal follows it, is a release.
+    tidy.retain(|run| !run.may_be_an_edit() || run.writer.tool == Tool::ThisPlugin);
+    tidy
+}

@@ -1,0 +1,281 @@
+use serde_json::{Value, json};
+
+use crate::history::audit::reader::AuditReader;
+use crate::history::file_kind::FileKind;
+use crate::history::leaders::sighting::Sightings;
+use crate::history::leaders::tests::{at, rows};
+
+const PLUGIN: &str = "kubectl-lease/0.2.0";
+
+#[derive(Clone)]
+struct Call {
+    second: i64,
+    /// The client's address.
+    from: &'static str,
+    agent: &'static str,
+    verb: &'static str,
+    code: u16,
+    holder: &'static str,
+}
+
+fn write(second: i64, holder: &'static str) -> Call {
+    Call {
+        second,
+        from: holder,
+        agent: "app/v1",
+        verb: "update",
+        code: 200,
+        holder,
+    }
+}
+
+fn renewals(holder: &'static str, from: i64, to: i64) -> Vec<Call> {
+    (from..=to)
+        .step_by(2)
+        .map(|second| write(second, holder))
+        .collect()
+}
+
+fn by_plugin(second: i64, holder: &'static str) -> Call {
+    Call {
+        from: "laptop",
+        agent: PLUGIN,
+        verb: "patch",
+        ..write(second, holder)
+    }
+}
+
+impl Call {
+    fn body(&self) -> String {
+        let time = at(self.second).with_micros();
+        format!(
+            r#"{{"spec":{{"holderIdentity":"{}","leaseDurationSeconds":15,"renewTime":"{time}"}}}}"#,
+            self.holder
+        )
+    }
+
+    /// With the fields in the API server's order.
+    fn line(&self, has_body: bool) -> String {
+        let Self {
+            from,
+            agent,
+            verb,
+            code,
+            ..
+        } = self;
+        let body = if has_body {
+            format!(r#""requestObject":{},"#, self.body())
+        } else {
+            String::new()
+        };
+        format!(
+            r#"{{"kind":"Event","auditID":"{}","stage":"ResponseComplete","requestURI":"/apis/coordination.k8s.io/v1/namespaces/ns/leases/a?timeout=5s","verb":"{verb}","user":{{"username":"u"}},"sourceIPs":["{from}"],"userAgent":"{agent}","objectRef":{{"resource":"leases","namespace":"ns","name":"a","apiGroup":"coordination.k8s.io"}},"responseStatus":{{"metadata":{{}},"code":{code}}},{body}"requestReceivedTimestamp":"{}"}}"#,
+            self.second,
+            at(self.second).with_micros()
+        )
+    }
+
+    fn google(&self) -> Value {
+        json!({"timestamp": at(self.second), "protoPayload": {
+            "methodName": format!("io.k8s.coordination.v1.leases.{}", self.verb),
+            "resourceName": "coordination.k8s.io/v1/namespaces/ns/leases/a",
+            "authenticationInfo": {"principalEmail": "u"},
+            "requestMetadata": {"callerIp": self.from, "callerSuppliedUserAgent": self.agent},
+            "request": serde_json::from_str::<Value>(&self.body()).unwrap(),
+            "status": if self.code == 200 { json!({}) } else { json!({"code": 8}) },
+        }})
+    }
+
+    fn azure_row(&self) -> Value {
+        let entry: Value = serde_json::from_str(&self.line(true)).unwrap();
+        json!({
+            "RequestUri": entry["requestURI"], "Verb": self.verb, "UserAgent": self.agent, "RequestReceivedTime": at(self.second),
+            "User": entry["user"].to_string(), "SourceIps": entry["sourceIPs"].to_string(), "ObjectRef": entry["objectRef"].to_string(),
+            "ResponseStatus": entry["responseStatus"].to_string(), "RequestObject": self.body(),
+        })
+    }
+}
+
+fn file(calls: &[Call], line: impl Fn(&Call) -> String) -> String {
+    calls.iter().map(|call| line(call) + "\n").collect()
+}
+
+fn leaders(files: &[&str]) -> String {
+    let mut reader = AuditReader::new(&|_| true);
+    for file in files {
+        assert_eq!(FileKind::of(file.as_bytes()), FileKind::Audit, "{file}");
+        assert_eq!(reader.read(file.as_bytes(), drop).unwrap(), 0);
+    }
+    let mut sightings = Sightings::default();
+    reader.finish(&mut sightings);
+    sightings.leases.into_values().map(rows).collect()
+}
+
+#[test]
+fn each_way_of_ending_is_told_at_both_levels() {
+    let failed = Call {
+        code: 429,
+        ..write(22, "a")
+    };
+    let own_release = Call {
+        from: "a",
+        ..write(21, "")
+    };
+    let label = Call {
+        from: "laptop",
+        agent: "kubectl/v1.34.3",
+        verb: "get",
+        ..write(21, "a")
+    };
+    let fence = |second| by_plugin(second, "kubectl-lease-fence_1");
+    for (between, with_bodies, without) in [
+        (vec![label], "20 Lost:Unknown", "20 Unknown:Unknown"),
+        (vec![failed], "20 Lost:Overloaded", "20 Lost:Overloaded"),
+        (
+            vec![own_release],
+            "21 Released:Shutdown",
+            "21 Unknown:Unknown",
+        ),
+        (
+            vec![fence(21), fence(26), by_plugin(39, "")],
+            "21 Fenced:Displaced",
+            "21 Fenced:Displaced",
+        ),
+        (
+            vec![by_plugin(39, "")],
+            "20 Released:Unknown",
+            "39 Released:Displaced",
+        ),
+        (
+            vec![Call {
+                verb: "delete",
+                ..by_plugin(21, "")
+            }],
+            "21 Deleted:Displaced",
+            "21 Deleted:Displaced",
+        ),
+    ] {
+        let calls = [renewals("a", 0, 20), between, renewals("b", 40, 50)].concat();
+        for (has_body, ending) in [(true, with_bodies), (false, without)] {
+            let found = leaders(&[&file(&calls, |call| call.line(has_body))]);
+            assert_eq!(
+                found,
+                format!("a <0-{ending}, b 40-"),
+                "with bodies: {has_body}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_edit_during_a_leadership_does_not_split_it() {
+    let edit = Call {
+        from: "laptop",
+        agent: "argocd/v2",
+        verb: "patch",
+        ..write(11, "a")
+    };
+    let calls = [renewals("a", 0, 10), vec![edit], renewals("a", 12, 20)].concat();
+    for has_body in [true, false] {
+        assert_eq!(
+            leaders(&[&file(&calls, |call| call.line(has_body))]),
+            "a <0-"
+        );
+    }
+}
+
+#[test]
+fn every_clouds_export_gives_the_same_leaders() {
+    let failed = Call {
+        code: 429,
+        ..write(22, "a")
+    };
+    let calls = [renewals("a", 0, 20), vec![failed], renewals("b", 40, 50)].concat();
+    let newest_first: Vec<Call> = calls.iter().rev().cloned().collect();
+    let list = |entry: &dyn Fn(&Call) -> Value| Value::from_iter(newest_first.iter().map(entry));
+    let cloudwatch = |call: &Call| json!({"logStreamName": "kube-apiserver-audit-1", "message": call.line(true)});
+    let azure =
+        |call: &Call| json!({"category": "kube-audit", "properties": {"log": call.line(true)}});
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table
+        .write_record(calls[0].azure_row().as_object().unwrap().keys())
+        .unwrap();
+    for row in calls.iter().map(Call::azure_row) {
+        table
+            .write_record(
+                row.as_object()
+                    .unwrap()
+                    .values()
+                    .map(|cell| cell.as_str().unwrap()),
+            )
+            .unwrap();
+    }
+    for export in [
+        file(&calls, |call| call.google().to_string()),
+        format!("{:#}", list(&Call::google)),
+        file(&calls, |call| cloudwatch(call).to_string()),
+        format!("{:#}", json!({"events": list(&cloudwatch)})),
+        file(&calls, |call| {
+            format!("{} {}", at(call.second), call.line(true))
+        }),
+        file(&calls, |call| azure(call).to_string()),
+        json!({"records": list(&azure)}).to_string(),
+        list(&Call::azure_row).to_string(),
+        String::from_utf8(table.into_inner().unwrap()).unwrap(),
+        // Keys in another order are parsed in full.
+        file(&calls, |call| {
+            serde_json::from_str::<Value>(&call.line(true))
+                .unwrap()
+                .to_string()
+        }),
+    ] {
+        assert_eq!(
+            leaders(&[&export]),
+            "a <0-20 Lost:Overloaded, b 40-",
+            "{export}"
+        );
+    }
+}
+
+#[test]
+fn the_logs_of_two_servers_merge() {
+    let first = [renewals("a", 0, 20), renewals("a", 80, 100)].concat();
+    let files = [first, renewals("b", 40, 60)].map(|calls| file(&calls, |call| call.line(true)));
+    assert_eq!(
+        leaders(&[&files[0], &files[1]]),
+        "a <0-20 Lost:Unknown, b 40-60 Lost:Unknown, a 80-"
+    );
+}
+
+#[test]
+fn a_leader_that_falls_silent_before_the_log_ends_is_not_present() {
+    let standby = Call {
+        code: 403,
+        ..write(300, "b")
+    };
+    let calls = [renewals("a", 0, 20), vec![standby]].concat();
+    assert_eq!(
+        leaders(&[&file(&calls, |call| call.line(true))]),
+        "a <0-20 Lost:Unknown"
+    );
+}
+
+#[test]
+fn renewals_take_no_memory() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for interval in [2, 26, 300] {
+        let mut second = 0;
+        let mut renewal = || {
+            second += random.i64(interval..=2 * interval);
+            write(second, "a").line(false) + "\n"
+        };
+        let log: String = (0..3000).map(|_| renewal()).collect();
+        let mut reader = AuditReader::new(&|_| true);
+        reader.read(log.as_bytes(), drop).unwrap();
+        assert!(
+            reader.writes[0].len() < 10,
+            "{interval}: {}",
+            reader.writes[0].len()
+        );
+    }
+}

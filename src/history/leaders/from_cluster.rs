@@ -1,0 +1,211 @@
+//! What a Lease itself, its release record, its Events and its candidates' Pods show of its leaders.
+
+use std::time::Duration;
+
+use crate::history::leaders::actor::Actor;
+use crate::history::leaders::ending::{self, EndReason, Ended, Ending};
+use crate::history::leaders::sighting::{LeaseSightings, Period, Seen};
+use crate::lease::judged::Judged;
+use crate::lease::pod::Pod;
+use crate::lease::record::{FENCE_PREFIX, Spec};
+use crate::lease::release_record::ReleaseRecord;
+use crate::lease::time::Time;
+use crate::lease::verdict::State;
+
+/// An Event's time is in whole seconds. It counts as the end of its second, so that exact times come first.
+const REST_OF_SECOND: Duration = Duration::from_millis(999);
+/// The first holder takes its `acquireTime` at most this many seconds before the server creates the Lease.
+const EARLIEST_ACQUISITION: i64 = 10;
+const BECAME_LEADER: &str = " became leader";
+
+/// One Event, which may stand for several alike.
+pub struct RecordedEvent<'a> {
+    pub reason: &'a str,
+    pub message: &'a str,
+    pub first: Time,
+    pub last: Time,
+    pub count: i64,
+}
+
+pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
+    let (lease, verdict) = (&judged.lease, &judged.verdict);
+    let now = verdict.observed;
+    let on_server_clock = |time: Time| {
+        time.plus(-verdict.skew.unwrap_or(0))
+            .min(now.after(REST_OF_SECOND))
+    };
+    let acquired = lease.spec.acquire_time.map(on_server_clock);
+    let renewed = verdict.renewal.map(|renewal| renewal.time);
+    let anyone = Actor::default();
+    let mut watched_from = renewed
+        .or(lease.spec.renew_time)
+        .map_or(now, |time| time.min(now));
+    if let Some(record) = ReleaseRecord::of(lease) {
+        add_release(seen, &record, lease.is_fence());
+    }
+    if let Some(created) = lease
+        .created
+        .filter(|created| acquired.is_none_or(|time| time >= created.plus(-EARLIEST_ACQUISITION)))
+    {
+        // Whoever led before then held an earlier Lease of this name, unless this one was restored from a backup.
+        let deleted = Ending::before(Ended::Deleted, created.plus(-EARLIEST_ACQUISITION));
+        seen.add_ending(&anyone, deleted);
+    }
+    seen.created = lease.created;
+    match (lease.real_holder(), verdict.state) {
+        (Some(holder), state) => {
+            let mut who = Actor::with_identity(holder);
+            if let Some(pod) = judged.pod() {
+                who.learn(&Actor::in_pod(pod));
+            }
+            // A Lock often has no time but that of its creation, which says nothing of this holder.
+            if let Some(acquired) = acquired {
+                seen.add(acquired, &who, Seen::Acquired);
+            }
+            if state == State::Stale {
+                let stopped = acquired.map_or(watched_from, |acquired| acquired.max(watched_from));
+                seen.add(stopped, &who, Seen::Holding);
+                seen.add_ending(&who, Ending::new(Ended::Lost, stopped, EndReason::Silent));
+            } else {
+                seen.add(now, &who, Seen::Present);
+            }
+        }
+        (None, State::Free) => {
+            // client-go writes the time and a duration of one second when it gives its Lease up.
+            let released = lease
+                .spec
+                .renew_time
+                .filter(|_| lease.spec.lease_duration_seconds == Some(1));
+            let ending = match released {
+                Some(time) => Ending::new(Ended::Released, time.min(now), EndReason::GaveUp),
+                None => Ending::before(Ended::Released, now),
+            };
+            seen.add_ending(&anyone, ending);
+        }
+        (None, _) => {
+            watched_from = acquired.unwrap_or(watched_from);
+            seen.add_ending(
+                &anyone,
+                Ending::new(Ended::Fenced, watched_from, EndReason::NotRecorded),
+            );
+        }
+    }
+    seen.watched.push(Period {
+        from: watched_from,
+        to: now,
+    });
+}
+
+fn add_release(seen: &mut LeaseSightings, record: &ReleaseRecord, is_fenced_now: bool) {
+    let (Ok(time), Ok(spec)) = (
+        record.time.parse::<Time>(),
+        serde_json::from_value::<Spec>(record.previous.clone()),
+    ) else {
+        return;
+    };
+    let Some(holder) = record
+        .previous_holder()
+        .filter(|holder| !holder.starts_with(FENCE_PREFIX))
+    else {
+        return;
+    };
+    let who = Actor::with_identity(holder);
+    let renewed = spec.renew_time.map(|renewed| renewed.min(time));
+    if let Some(acquired) = spec.acquire_time {
+        seen.add(acquired.min(time), &who, Seen::Acquired);
+    }
+    seen.add(renewed.unwrap_or(time), &who, Seen::Holding);
+    let expiry = renewed
+        .zip(spec.lease_duration_seconds)
+        .map(|(renewed, duration)| renewed.plus(duration.into()));
+    let was_silent = !is_fenced_now && expiry.is_some_and(|expiry| expiry < time);
+    let reason = EndReason::Release {
+        user: record.user.clone(),
+        reason: record.reason.clone(),
+        was_silent,
+    };
+    if was_silent {
+        let silent = Ending::new(Ended::Lost, renewed.unwrap_or(time), EndReason::Silent);
+        seen.add_ending(&who, silent);
+    }
+    // A holder that is still renewing is displaced with a fence. A Lock has no duration, and is only cleared.
+    let is_forced = is_fenced_now || (expiry.is_some() && !was_silent);
+    let how = if is_forced {
+        Ended::Fenced
+    } else {
+        Ended::Released
+    };
+    seen.add_ending(&who, Ending::new(how, time, reason));
+}
+
+pub fn add_events(seen: &mut LeaseSightings, events: &[RecordedEvent], now: Time) {
+    for event in events {
+        let mut times = vec![event.first, event.last];
+        times.dedup();
+        for time in times {
+            add_event(seen, event, time);
+        }
+    }
+    let elections = events
+        .iter()
+        .filter(|event| event.message.ends_with(BECAME_LEADER));
+    let oldest = elections.clone().map(|event| event.first).min();
+    // Of more than two alike, only the first and the last have a time.
+    let repeated = elections.filter(|event| event.count > 2);
+    let complete_since = repeated.map(|event| event.last).chain(oldest).max();
+    seen.watched
+        .extend(complete_since.map(|from| Period { from, to: now }));
+}
+
+fn add_event(seen: &mut LeaseSightings, event: &RecordedEvent, time: Time) {
+    let late = time.whole_seconds().after(REST_OF_SECOND);
+    if let Some(holder) = event.message.strip_suffix(BECAME_LEADER) {
+        seen.add(late, &Actor::with_identity(holder), Seen::Acquired);
+    } else if let Some(holder) = event.message.strip_suffix(" stopped leading") {
+        let ending = Ending::new(Ended::Unknown, time, EndReason::NotRecorded);
+        seen.add(late, &Actor::with_identity(holder), Seen::Ended(ending));
+    } else if event.reason == "Released"
+        && let Some((user, rest)) = event.message.split_once(" released this Lease from ")
+    {
+        // A Lease keeps only its last release record, so earlier releases are known by their Events alone.
+        let (holder, reason) = match rest.split_once(": ") {
+            Some((holder, reason)) => (holder, Some(reason.to_owned())),
+            None => (rest, None),
+        };
+        let reason = EndReason::Release {
+            user: user.to_owned(),
+            reason,
+            was_silent: false,
+        };
+        let ending = Ending {
+            reason,
+            ..Ending::before(Ended::Released, time)
+        };
+        if !holder.starts_with(FENCE_PREFIX) {
+            seen.add_ending(&Actor::with_identity(holder), ending);
+        }
+    }
+}
+
+pub fn add_candidate(seen: &mut LeaseSightings, pod: &Pod) {
+    let who = Actor::in_pod(pod);
+    // With several containers, the one that exited may not be the one that led.
+    if pod.containers.len() == 1
+        && let Some(exit) = &pod.last_exit
+        && let Some(time) = exit.finished_at
+    {
+        let how = if ending::is_clean(exit) {
+            Ended::Unknown
+        } else {
+            Ended::Lost
+        };
+        let ending = Ending::new(how, time, EndReason::Exited(exit.clone()));
+        seen.add(time.after(REST_OF_SECOND), &who, Seen::Exited(ending));
+    }
+    seen.candidates.push(who);
+}
+
+/// For a Lease that no longer exists.
+pub fn add_absence(seen: &mut LeaseSightings, now: Time) {
+    seen.add_ending(&Actor::default(), Ending::before(Ended::Deleted, now));
+}

@@ -1,0 +1,100 @@
+//! What a Lease's timeline shows of its leaders.
+
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+
+use crate::history::cause::explanation::Explanation;
+use crate::history::cause::kind::Cause;
+use crate::history::leaders::actor::Actor;
+use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::sighting::{LeaseSightings, Seen};
+use crate::history::log::event::LogEventKind;
+use crate::history::log::source::LogSource;
+use crate::history::log::time::LogTime;
+use crate::history::timeline::LeaseTimeline;
+use crate::lease::record::FENCE_PREFIX;
+use crate::lease::time::Time;
+
+/// Gives the number of acquisitions and losses that were left out because their lines have no date.
+pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usize {
+    let mut undated = 0;
+    for entry in &timeline.entries {
+        let event = &entry.event;
+        let Some(at) = dated(&event.time, entry.at) else {
+            undated += usize::from(event.kind == LogEventKind::Acquired);
+            continue;
+        };
+        let writer = || writer(&entry.source, &seen.candidates);
+        let ending = |how, reason| Seen::Ended(Ending::new(how, at, reason));
+        let (who, what) = match (event.kind, event.holder.as_deref()) {
+            (LogEventKind::Acquired, holder) => {
+                let identity = holder.map(str::to_owned);
+                (
+                    Actor {
+                        identity,
+                        ..writer()
+                    },
+                    Seen::Acquired,
+                )
+            }
+            (LogEventKind::Released, _) => (writer(), ending(Ended::Released, EndReason::GaveUp)),
+            (LogEventKind::Waiting | LogEventKind::NewLeader, Some(holder))
+                if holder.starts_with(FENCE_PREFIX) =>
+            {
+                (
+                    Actor::default(),
+                    ending(Ended::Fenced, EndReason::NotRecorded),
+                )
+            }
+            (LogEventKind::Waiting | LogEventKind::NewLeader, Some(holder)) => {
+                (Actor::with_identity(holder), Seen::Named)
+            }
+            _ => continue,
+        };
+        seen.add(at, &who, what);
+    }
+    for loss in &timeline.losses {
+        match dated(&loss.until, loss.at) {
+            Some(at) => {
+                let who = writer(&loss.source, &seen.candidates);
+                seen.add_ending(&who, ending_of(loss, at));
+            }
+            None => undated += 1,
+        }
+    }
+    undated
+}
+
+fn ending_of(loss: &Explanation, at: Time) -> Ending {
+    let how = match &loss.cause {
+        Cause::Taken(Some(holder)) if holder.starts_with(FENCE_PREFIX) => Ended::Fenced,
+        Cause::Deleted => Ended::Deleted,
+        // A program that shuts down may or may not clear its Lease.
+        Cause::Shutdown => Ended::Unknown,
+        _ => Ended::Lost,
+    };
+    Ending::new(how, at, EndReason::Logged(Box::new(loss.clone())))
+}
+
+fn writer(source: &LogSource, candidates: &[Actor]) -> Actor {
+    let mut who = Actor::default();
+    match source {
+        LogSource::Pod { name, .. } => {
+            who.pod = Some(name.clone());
+            if let Some(known) = candidates.iter().find(|known| known.pod == who.pod) {
+                who.learn(known);
+            }
+        }
+        LogSource::Unit { host, .. } => {
+            who.host = Some(host.clone());
+            who.log = Some(source.to_string());
+        }
+        LogSource::Named(name) => who.log = Some(name.clone()),
+    }
+    who
+}
+
+fn dated(time: &Option<LogTime>, at: DateTime) -> Option<Time> {
+    time.as_ref().filter(|time| time.has_date())?;
+    Offset::UTC.to_timestamp(at).ok().map(Time::from)
+}

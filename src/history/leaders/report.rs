@@ -1,0 +1,109 @@
+//! The leaders of each Lease within a period, and the parts of that period about which nothing is known.
+
+use crate::history::leaders::sighting::{HistoryKey, LeaseSightings, Period, Sightings};
+use crate::history::leaders::succession::{self, Leader};
+use crate::lease::time::Time;
+
+/// A shorter gap between two leaders is the handover itself.
+const SHORTEST_UNSEEN: i64 = 60;
+
+#[derive(Debug)]
+pub struct History {
+    pub period: Period,
+    pub leases: Vec<LeaseHistory>,
+}
+
+#[derive(Debug)]
+pub struct LeaseHistory {
+    pub key: HistoryKey,
+    pub leaders: Vec<Leader>,
+    /// Others may have led during these.
+    pub unseen: Vec<Period>,
+    /// When the Lease was created, if that is within the period and no leader is known from before.
+    pub created: Option<Time>,
+}
+
+impl History {
+    pub fn of(sightings: Sightings, period: Period) -> Self {
+        let leases = sightings.leases.into_iter();
+        Self {
+            leases: leases
+                .map(|(key, seen)| LeaseHistory::of(key, seen, period))
+                .collect(),
+            period,
+        }
+    }
+}
+
+impl LeaseHistory {
+    fn of(key: HistoryKey, seen: LeaseSightings, period: Period) -> Self {
+        let mut leaders = succession::leaders(seen.sightings);
+        leaders.retain(|leader| {
+            leader
+                .ending
+                .as_ref()
+                .is_none_or(|ending| ending.at >= period.from)
+        });
+        for leader in &mut leaders {
+            leader.who.find_pod(&seen.candidates);
+        }
+        // `acquireTime` is taken just before the Lease is created.
+        let is_first = |created: &Time| {
+            leaders
+                .iter()
+                .all(|leader| leader.from >= created.plus(-SHORTEST_UNSEEN))
+        };
+        let created = seen
+            .created
+            .filter(|created| *created > period.from)
+            .filter(is_first);
+        let mut known = seen.watched;
+        known.extend(leaders.iter().map(|leader| Period {
+            from: leader.from,
+            to: match &leader.ending {
+                None => period.to,
+                Some(ending) if ending.was_earlier => leader.last_seen,
+                Some(ending) => ending.at,
+            },
+        }));
+        let from = created.unwrap_or(period.from);
+        Self {
+            key,
+            unseen: uncovered(Period { from, ..period }, known),
+            leaders,
+            created,
+        }
+    }
+
+    /// The seconds with no leader after this one, where both ends of that are known.
+    pub fn gap_after(&self, index: usize) -> Option<i64> {
+        let (ending, next) = (
+            self.leaders[index].ending.as_ref()?,
+            self.leaders.get(index + 1)?,
+        );
+        let is_unseen = self
+            .unseen
+            .iter()
+            .any(|unseen| unseen.from < next.from && unseen.to > ending.at);
+        let is_known = !ending.was_earlier && !next.began_earlier && !is_unseen;
+        is_known.then(|| next.from.seconds_since(ending.at))
+    }
+}
+
+fn uncovered(period: Period, mut known: Vec<Period>) -> Vec<Period> {
+    known.sort();
+    known.push(Period {
+        from: period.to,
+        to: period.to,
+    });
+    let mut gaps = Vec::new();
+    let mut from = period.from;
+    for next in known {
+        let to = next.from.min(period.to);
+        if to.seconds_since(from) >= SHORTEST_UNSEEN {
+            gaps.push(Period { from, to });
+        }
+        from = from.max(next.to);
+    }
+    gaps
+}

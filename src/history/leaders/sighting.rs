@@ -1,0 +1,109 @@
+//! What the inputs show of each Lease's holders.
+
+use std::collections::BTreeMap;
+
+use crate::history::leaders::actor::Actor;
+use crate::history::leaders::ending::Ending;
+use crate::history::lease_ref::LeaseRef;
+use crate::lease::time::Time;
+
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub at: Time,
+    /// With nothing in it, whoever led at that time.
+    pub who: Actor,
+    pub seen: Seen,
+}
+
+#[derive(Clone, Debug)]
+pub enum Seen {
+    Acquired,
+    /// It renewed the Lease then.
+    Holding,
+    /// Another program saw its name on the Lease, which does not show that it was alive.
+    Named,
+    /// It holds the Lease now, whatever else was seen.
+    Present,
+    Ended(Ending),
+    /// A container's exit. It ends a leadership that is known of, and does not show that there was one.
+    Exited(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Period {
+    pub from: Time,
+    pub to: Time,
+}
+
+/// Saved watches of several clusters may have Leases of one name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HistoryKey {
+    pub context: Option<String>,
+    pub lease: LeaseRef,
+}
+
+#[derive(Debug, Default)]
+pub struct LeaseSightings {
+    pub sightings: Vec<Sighting>,
+    /// When some input would have shown every change of holder.
+    pub watched: Vec<Period>,
+    /// The Pods that compete for the Lease now.
+    pub candidates: Vec<Actor>,
+    pub created: Option<Time>,
+}
+
+#[derive(Debug, Default)]
+pub struct Sightings {
+    pub leases: BTreeMap<HistoryKey, LeaseSightings>,
+}
+
+impl Sightings {
+    pub fn of(&mut self, lease: LeaseRef) -> &mut LeaseSightings {
+        let key = HistoryKey {
+            context: None,
+            lease,
+        };
+        self.leases.entry(key).or_default()
+    }
+
+    /// From the first to the last time that anything is known of.
+    pub fn span(&self) -> Option<Period> {
+        let times = self.leases.values().flat_map(|lease| {
+            let watched = lease
+                .watched
+                .iter()
+                .flat_map(|period| [period.from, period.to]);
+            lease
+                .sightings
+                .iter()
+                .map(|sighting| sighting.at)
+                .chain(watched)
+        });
+        Some(Period {
+            from: times.clone().min()?,
+            to: times.max()?,
+        })
+    }
+}
+
+impl LeaseSightings {
+    /// When it is first known to have had a leader, or to have been watched.
+    pub fn first_time(&self) -> Option<Time> {
+        let of_leaders = self.sightings.iter().filter(|sighting| {
+            sighting.who != Actor::default() && !matches!(sighting.seen, Seen::Exited(_))
+        });
+        let times = of_leaders.map(|sighting| sighting.at);
+        times
+            .chain(self.watched.iter().map(|period| period.from))
+            .min()
+    }
+
+    pub fn add(&mut self, at: Time, who: &Actor, seen: Seen) {
+        let who = who.clone();
+        self.sightings.push(Sighting { at, who, seen });
+    }
+
+    pub fn add_ending(&mut self, who: &Actor, ending: Ending) {
+        self.add(ending.at, who, Seen::Ended(ending));
+    }
+}

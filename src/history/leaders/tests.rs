@@ -1,0 +1,271 @@
+use serde_json::json;
+
+use crate::history::leaders::actor::Actor;
+use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::from_cluster::{self, RecordedEvent};
+use crate::history::leaders::report::History;
+use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, Sightings};
+use crate::history::leaders::{from_logs, from_watch, succession};
+use crate::history::lease_ref::LeaseRef;
+use crate::history::timeline::tests::merged;
+use crate::lease::judged::Judged;
+use crate::lease::systems::Systems;
+use crate::lease::time::Time;
+use crate::lease::verdict::Moment;
+
+const UUID: &str = "0b0e7a52-6c1d-4f6e-9a35-3d2f8c41e7b9";
+const NOW: i64 = 1000;
+
+pub fn at(second: i64) -> Time {
+    "2026-03-01T10:00:00Z".parse::<Time>().unwrap().plus(second)
+}
+
+/// Each leader as `name from-to Ended:CauseKind`. `<` marks a time that is only a bound.
+pub fn rows(seen: LeaseSightings) -> String {
+    let second = |time: Time, is_bound| {
+        format!(
+            "{}{}",
+            if is_bound { "<" } else { "" },
+            time.seconds_since(at(0))
+        )
+    };
+    let row = |leader: succession::Leader| {
+        let who = leader.who;
+        let address = who.client.and_then(|client| client.address);
+        let name = who
+            .pod
+            .or(who.identity)
+            .or(address)
+            .unwrap()
+            .replace(&format!("_{UUID}"), "");
+        let ending = leader.ending.map(|ending| {
+            format!(
+                "{} {:?}:{:?}",
+                second(ending.at, ending.was_earlier),
+                ending.how,
+                ending.cause_kind()
+            )
+        });
+        format!(
+            "{name} {}-{}",
+            second(leader.from, leader.began_earlier),
+            ending.unwrap_or_default()
+        )
+    };
+    succession::leaders(seen.sightings)
+        .into_iter()
+        .map(row)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn spec(holder: &str, acquired: i64, renewed: i64) -> serde_json::Value {
+    let (holder, duration) = match holder {
+        "" => (String::new(), 1),
+        _ => (format!("{holder}_{UUID}"), 15),
+    };
+    json!({"holderIdentity": holder, "leaseDurationSeconds": duration, "acquireTime": at(acquired), "renewTime": at(renewed)})
+}
+
+/// What a cluster shows: the Lease, the spec before a release and its time, Events, and Pods' log lines.
+fn cluster(
+    spec: serde_json::Value,
+    release: Option<(serde_json::Value, i64)>,
+    events: &[(i64, &str, &str)],
+    lines: &[(i64, &str, &str)],
+) -> LeaseSightings {
+    let mut lease = json!({"metadata": {"namespace": "ns", "name": "a", "creationTimestamp": at(-9000)}, "spec": spec});
+    if let Some((previous, time)) = release {
+        let record = json!({"time": at(time), "user": "ops", "previous": previous});
+        lease["metadata"]["annotations"] = json!({"kubectl-lease/released": record.to_string()});
+    }
+    let mut seen = LeaseSightings::default();
+    let judged = Judged::from_json(&lease.to_string(), Moment::at(at(NOW)), Systems::built_in());
+    from_cluster::add_lease(&mut seen, &judged.unwrap());
+    for (second, holder, text) in events {
+        let message = text.replace('@', &format!("{holder}_{UUID}"));
+        let reason = if text.contains("released") {
+            "Released"
+        } else {
+            "LeaderElection"
+        };
+        let event = RecordedEvent {
+            reason,
+            message: &message,
+            first: at(*second),
+            last: at(*second),
+            count: 1,
+        };
+        from_cluster::add_events(&mut seen, &[event], at(NOW));
+    }
+    let line = |(second, pod, text): &(i64, &str, &str)| {
+        format!("[pod/{pod}/c] {} {text}\n", at(*second).with_micros())
+    };
+    for timeline in merged(&[&lines.iter().map(line).collect::<String>()]).leases {
+        from_logs::add_timeline(&mut seen, &timeline);
+    }
+    seen
+}
+
+const BECAME: &str = "@ became leader";
+const STOPPED: &str = "@ stopped leading";
+const ACQUIRED: &str = "successfully acquired lease ns/a";
+const REFUSED: &str = "Failed to update lock: dial tcp: connection refused";
+const CONFLICT: &str = "Failed to update lock: the object has been modified";
+const GAVE_UP: &str = "failed to renew lease ns/a: context deadline exceeded";
+
+#[test]
+fn the_lease_alone_shows_its_present_or_last_holder() {
+    for (spec, release, expected) in [
+        (spec("b", 500, 999), None, "b 500-"),
+        (spec("b", 500, 600), None, "b 500-600 Lost:Unknown"),
+        (spec("", 600, 600), None, ""),
+        (
+            spec("", 700, 700),
+            Some((spec("a", 0, 100), 700)),
+            "a 0-100 Released:Unknown",
+        ),
+        (
+            spec("b", 730, 999),
+            Some((spec("a", 0, 699), 700)),
+            "a 0-700 Fenced:Displaced, b 730-",
+        ),
+    ] {
+        assert_eq!(rows(cluster(spec, release, &[], &[])), expected);
+    }
+}
+
+#[test]
+fn a_fence_is_not_a_leader() {
+    let mut fence = spec("x", 990, 999);
+    fence["holderIdentity"] = "kubectl-lease-fence_1".into();
+    let seen = cluster(fence, Some((spec("a", 0, 989), 990)), &[], &[]);
+    assert_eq!(rows(seen), "a 0-990 Fenced:Displaced");
+}
+
+#[test]
+fn events_and_logs_of_one_leader_make_one_row() {
+    let events = [
+        (0, "a", BECAME),
+        (100, "a", STOPPED),
+        (110, "b", BECAME),
+        (500, "a", BECAME),
+    ];
+    let present = || spec("a", 500, 999);
+    assert_eq!(
+        rows(cluster(present(), None, &events, &[])),
+        "a 0-100 Unknown:Unknown, b 110-<500 Unknown:Unknown, a 500-"
+    );
+    let lines = [
+        (0, "a", ACQUIRED),
+        (95, "a", REFUSED),
+        (100, "a", GAVE_UP),
+        (500, "a", ACQUIRED),
+    ];
+    assert_eq!(
+        rows(cluster(present(), None, &events, &lines)),
+        "a 0-100 Lost:Unreachable, b 110-<500 Unknown:Unknown, a 500-"
+    );
+}
+
+#[test]
+fn an_earlier_release_is_known_by_its_event() {
+    let events = [
+        (0, "a", BECAME),
+        (130, "a", "ops released this Lease from @: stuck"),
+    ];
+    let lines = [(100, "a", CONFLICT), (110, "a", GAVE_UP)];
+    let seen = cluster(spec("b", 131, 999), None, &events, &lines);
+    assert_eq!(rows(seen), "a 0-110 Fenced:Displaced, b 131-");
+}
+
+#[test]
+fn a_loss_logged_after_the_successor_began_stays_with_its_leader() {
+    let lines = [(120, "b", ACQUIRED), (200, "a", GAVE_UP)];
+    let seen = cluster(spec("b", 120, 999), None, &[], &lines);
+    assert_eq!(rows(seen), "a <120-120 Lost:Unknown, b 120-");
+}
+
+#[test]
+fn the_time_that_nothing_covers_is_reported() {
+    let mut sightings = Sightings::default();
+    let lines = [(0, "a", ACQUIRED), (100, "a", GAVE_UP)];
+    *sightings.of(LeaseRef::new("ns", "a")) = cluster(spec("b", 500, 999), None, &[], &lines);
+    let period = |from, to| Period {
+        from: at(from),
+        to: at(to),
+    };
+    let history = History::of(sightings, period(-300, NOW));
+    assert_eq!(
+        history.leases[0].unseen,
+        [period(-300, 0), period(100, 500)]
+    );
+    assert_eq!(history.leases[0].gap_after(0), None);
+}
+
+#[test]
+fn a_saved_watch_keeps_its_clusters_and_its_outages_apart() {
+    let line = |second, context: &str, event: &str, holder: &str, state: &str| {
+        let line = json!({"time": at(second), "event": event, "context": context, "namespace": "ns", "name": "a",
+            "holderIdentity": holder, "state": state, "secondsSinceRenewal": if state == "Stale" { 17 } else { 0 }});
+        format!("{line}\n")
+    };
+    let connection = |second, event: &str| {
+        format!(
+            "{}\n",
+            json!({"time": at(second), "event": event, "context": "east"})
+        )
+    };
+    let file = [
+        line(0, "east", "Listed", "a", "Held"),
+        line(0, "west", "Listed", "w", "Held"),
+        line(117, "east", "Stale", "a", "Stale"),
+        line(120, "east", "Acquired", "b", "Held"),
+        connection(200, "Disconnected"),
+        connection(400, "Reconnected"),
+        line(400, "east", "Acquired", "c", "Held"),
+        line(500, "east", "Deleted", "c", "Held"),
+        "{\"time\":".to_owned(),
+    ];
+    let mut sightings = Sightings::default();
+    assert_eq!(
+        from_watch::read(file.concat().as_bytes(), &mut sightings).unwrap(),
+        1
+    );
+    let mut leases = sightings.leases.into_values();
+    let east = leases.next().unwrap();
+    assert_eq!(east.watched.len(), 2);
+    assert_eq!(
+        rows(east),
+        "a <0-100 Lost:Unknown, b 120-<400 Unknown:Unknown, c 400-500 Deleted:Displaced"
+    );
+    assert_eq!(rows(leases.next().unwrap()), "w <0-");
+}
+
+#[test]
+fn whatever_was_seen_leaders_never_overlap_and_only_the_last_is_present() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for _ in 0..2000 {
+        let mut seen = LeaseSightings::default();
+        for _ in 0..random.usize(..12) {
+            let time = at(random.i64(..60).rem_euclid(60) * 5);
+            let who = match random.usize(..4) {
+                0 => Actor {
+                    log: Some("log".into()),
+                    ..Actor::default()
+                },
+                number => Actor::with_identity(&number.to_string()),
+            };
+            let how =
+                [Ended::Lost, Ended::Released, Ended::Fenced, Ended::Unknown][random.usize(..4)];
+            let ending = Seen::Ended(Ending::new(how, time, EndReason::NotRecorded));
+            let kinds = [Seen::Acquired, Seen::Holding, Seen::Named, ending];
+            seen.add(time, &who, kinds[random.usize(..4)].clone());
+        }
+        let leaders = succession::leaders(seen.sightings.clone());
+        for pair in leaders.windows(2) {
+            let end = pair[0].ending.as_ref().unwrap().at;
+            assert!(pair[0].from <= end && end <= pair[1].from, "{seen:#?}");
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Gathers what shows who led when, from a cluster or from files.
+
+pub mod from_cluster;
+pub mod from_files;
+mod records;
