@@ -20,176 +20,172 @@ use crate::render::escape::escape;
 use crate::source::related;
 use crate::ui::Ui;
 
-/// A Tab key cannot wait for a sick cluster.
+/// A user who pressed Tab does not wait for a slow cluster.
 const TIME_LIMIT: Duration = Duration::from_millis(1800);
 /// kubectl's directives: offer no file names, and also add no space.
 const NO_FILES: &str = ":4";
 const NO_FILES_OR_SPACE: &str = ":6";
+const FORMATS: [&str; 6] = [
+    "wide",
+    "name",
+    "json",
+    "yaml",
+    "jsonpath=",
+    "custom-columns=",
+];
+
+/// A kind of value that clap cannot list by itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ValueKind {
+    Lease,
+    Namespace,
+    Context,
+    Cluster,
+    User,
+    Column,
+    Format,
+}
+
+impl ValueKind {
+    fn of(argument: &clap::Arg) -> Option<Self> {
+        match argument.get_id().as_str() {
+            "names" => Some(Self::Lease),
+            "namespace" => Some(Self::Namespace),
+            "context" | "contexts" => Some(Self::Context),
+            "cluster" => Some(Self::Cluster),
+            "user" => Some(Self::User),
+            "sort_by" => Some(Self::Column),
+            "output" if argument.get_possible_values().is_empty() => Some(Self::Format),
+            _ => None,
+        }
+    }
+}
+
+/// What has been typed.
+struct Typed<'a> {
+    definition: &'a clap::Command,
+    /// The finished words, after an empty one that stands for the program's name.
+    before: Vec<OsString>,
+    current: String,
+}
 
 /// Prints a candidate a line for the last of `words`, as kubectl expects.
 pub async fn answer(ui: &Ui, definition: &clap::Command, words: &[OsString]) -> Result<Exit> {
-    let mut words: Vec<OsString> = [OsString::new()].iter().chain(words).cloned().collect();
-    if words.len() == 1 {
-        words.push(OsString::new());
+    let mut before = words.to_vec();
+    let current = before.pop().unwrap_or_default().display().to_string();
+    before.insert(0, OsString::new());
+    let typed = Typed {
+        definition,
+        before,
+        current,
+    };
+
+    // The first pass finds out which kind of value is wanted, so that only that list is fetched.
+    let (mut candidates, wanted) = typed.candidates(&[]);
+    if let Some(kind) = wanted
+        && let Ok(Some(values)) = tokio::time::timeout(TIME_LIMIT, typed.values(kind)).await
+    {
+        candidates = typed.candidates(&values).0;
     }
-    // The first pass finds out which argument is being completed; only then is its list fetched.
-    let (mut found, wanted) = candidates(definition, &words, &[]);
-    if let Some(argument) = wanted {
-        let values = tokio::time::timeout(TIME_LIMIT, values(definition, argument, &words)).await;
-        found = candidates(
-            definition,
-            &words,
-            &values.ok().flatten().unwrap_or_default(),
-        )
-        .0;
-    }
-    // The shell completes only what follows `--flag=`.
-    let current = words[words.len() - 1].to_string_lossy();
-    let flag = current
-        .find('=')
-        .filter(|_| current.starts_with('-'))
-        .map_or("", |end| &current[..=end]);
-    let found: Vec<&str> = found
-        .iter()
-        .filter(|it| current.starts_with('-') || !it.starts_with('-'))
-        .map(|it| it.trim_start_matches(flag))
-        .collect();
-    let goes_on = matches!(found[..], [only] if only.ends_with(['/', '=']));
+    let directive = match &candidates[..] {
+        [only] if only.ends_with(['/', '=']) => NO_FILES_OR_SPACE,
+        _ => NO_FILES,
+    };
     ui.print(|out| {
-        found
-            .iter()
-            .try_for_each(|candidate| writeln!(out, "{}", escape(candidate)))?;
-        writeln!(
-            out,
-            "{}",
-            if goes_on { NO_FILES_OR_SPACE } else { NO_FILES }
-        )
+        for candidate in &candidates {
+            writeln!(out, "{}", escape(candidate))?;
+        }
+        writeln!(out, "{directive}")
     })?;
     Ok(Exit::Done)
 }
 
-/// Also the argument whose `values` were asked for, if one was.
-fn candidates(
-    definition: &clap::Command,
-    words: &[OsString],
-    values: &[String],
-) -> (Vec<String>, Option<&'static str>) {
-    let wanted = Arc::new(OnceLock::new());
-    let is_flag = words
-        .last()
-        .is_some_and(|word| word.to_string_lossy().starts_with('-'));
-    let offer = |argument: clap::Arg| {
-        let known = [
-            "names",
-            "namespace",
-            "context",
-            "contexts",
-            "cluster",
-            "user",
-            "sort_by",
-        ]
-        .into_iter()
-        .find(|id| argument.get_id() == id);
-        let known = known.or((argument.get_id() == "output"
-            && argument.get_possible_values().is_empty())
-        .then_some("output"));
-        let Some(id) = known.filter(|id| *id != "names" || !is_flag) else {
-            return argument;
+impl Typed<'_> {
+    /// The current word up to and including `separator`, or nothing if it has none.
+    fn prefix_through(&self, separator: char) -> &str {
+        self.current
+            .find(separator)
+            .map_or("", |end| &self.current[..=end])
+    }
+
+    /// Offers `values` for any argument that has a [`ValueKind`], and also returns the kind that clap asked for.
+    fn candidates(&self, values: &[String]) -> (Vec<String>, Option<ValueKind>) {
+        let is_flag = self.current.starts_with('-');
+        let wanted = Arc::new(OnceLock::new());
+        let offer = |argument: clap::Arg| match ValueKind::of(&argument) {
+            None => argument,
+            Some(ValueKind::Lease) if is_flag => argument,
+            Some(kind) => {
+                let wanted = wanted.clone();
+                let values = values.to_vec();
+                argument.add(ArgValueCandidates::new(move || {
+                    wanted.get_or_init(|| kind);
+                    values.iter().map(CompletionCandidate::new).collect()
+                }))
+            }
         };
-        let (wanted, values) = (wanted.clone(), values.to_vec());
-        argument.add(ArgValueCandidates::new(move || {
-            wanted.get_or_init(|| id);
-            values.iter().map(CompletionCandidate::new).collect()
-        }))
-    };
-    let mut command = definition
-        .clone()
-        .mut_args(offer)
-        .mut_subcommands(|subcommand| subcommand.mut_args(offer));
-    let found = complete(
-        &mut command,
-        words.to_vec(),
-        words.len() - 1,
-        std::env::current_dir().ok().as_deref(),
-    );
-    let found = found
-        .unwrap_or_default()
-        .iter()
-        .map(|candidate| candidate.get_value().to_string_lossy().into_owned())
-        .collect();
-    (found, wanted.get().copied())
-}
+        let command = self.definition.clone().mut_args(offer);
+        let mut command = command.mut_subcommands(|subcommand| subcommand.mut_args(offer));
+        let mut words = self.before.clone();
+        words.push(self.current.clone().into());
+        let folder = std::env::current_dir().ok();
+        let found = complete(&mut command, words, self.before.len(), folder.as_deref());
 
-async fn values(
-    definition: &clap::Command,
-    argument: &str,
-    words: &[OsString],
-) -> Option<Vec<String>> {
-    let (current, before) = words.split_last()?;
-    let matches = definition
-        .clone()
-        .ignore_errors(true)
-        .try_get_matches_from(before)
-        .ok()?;
-    let flags = ConnectionFlags::from_arg_matches(&matches).ok()?.options();
-    let config = || kubeconfig::load(flags.kubeconfig.as_deref()).ok();
-    let current = current.to_string_lossy();
-    Some(match argument {
-        "output" => [
-            "wide",
-            "name",
-            "json",
-            "yaml",
-            "jsonpath=",
-            "custom-columns=",
-        ]
-        .map(str::to_owned)
-        .into(),
-        "sort_by" => Column::names(),
-        "context" | "contexts" => config()?
-            .contexts
-            .into_iter()
-            .map(|named| named.name)
-            .collect(),
-        "cluster" => config()?
-            .clusters
-            .into_iter()
-            .map(|named| named.name)
-            .collect(),
-        "user" => config()?
-            .auth_infos
-            .into_iter()
-            .map(|named| named.name)
-            .collect(),
-        "namespace" => related::namespaces(&Cluster::new(&flags, Rc::new(drop)).ok()?)
-            .await
-            .ok()?
-            .into_keys()
-            .collect(),
-
-        _ => {
-            let cluster = Cluster::new(&flags, Rc::new(drop)).ok()?;
-            let everywhere = before
-                .iter()
-                .any(|word| word == "-A" || word == "--all-namespaces");
-            let prefix = current.find('/').map_or("", |end| &current[..=end]);
-            let typed = format!("{prefix}*").parse::<Name>().ok()?.namespace;
-            let namespace = typed
-                .as_deref()
-                .or((!everywhere).then(|| cluster.connection.namespace()));
-            let listing = cluster
-                .list(
-                    &Scope::default().in_namespace(namespace),
-                    Detail::Record,
-                    TimeoutPolicy::OneTry,
-                )
-                .await
-                .ok()?;
-            listing
-                .leases
-                .iter()
-                .map(|judged| format!("{prefix}{}", judged.lease.key.name))
-                .collect()
+        // The shell completes only what follows `--flag=`.
+        let flag = if is_flag {
+            self.prefix_through('=')
+        } else {
+            ""
+        };
+        let mut candidates = Vec::new();
+        for candidate in found.unwrap_or_default() {
+            let word = candidate.get_value().to_string_lossy();
+            if is_flag || !word.starts_with('-') {
+                candidates.push(word.trim_start_matches(flag).to_owned());
+            }
         }
-    })
+        (candidates, wanted.get().copied())
+    }
+
+    /// `None` if they cannot be had. A message would garble the user's command line.
+    async fn values(&self, kind: ValueKind) -> Option<Vec<String>> {
+        let lenient = self.definition.clone().ignore_errors(true);
+        let matches = lenient.try_get_matches_from(&self.before).ok()?;
+        let options = ConnectionFlags::from_arg_matches(&matches).ok()?.options();
+        let config = || kubeconfig::load(options.kubeconfig.as_deref()).ok();
+        let cluster = || Cluster::new(&options, Rc::new(drop)).ok();
+        Some(match kind {
+            ValueKind::Format => FORMATS.map(str::to_owned).into(),
+            ValueKind::Column => Column::names(),
+            ValueKind::Context => Vec::from_iter(config()?.contexts.into_iter().map(|it| it.name)),
+            ValueKind::Cluster => Vec::from_iter(config()?.clusters.into_iter().map(|it| it.name)),
+            ValueKind::User => Vec::from_iter(config()?.auth_infos.into_iter().map(|it| it.name)),
+            ValueKind::Namespace => {
+                Vec::from_iter(related::namespaces(&cluster()?).await.ok()?.into_keys())
+            }
+            ValueKind::Lease => self.lease_names(&cluster()?).await?,
+        })
+    }
+
+    async fn lease_names(&self, cluster: &Cluster) -> Option<Vec<String>> {
+        let prefix = self.prefix_through('/');
+        let mut namespace = format!("{prefix}*").parse::<Name>().ok()?.namespace;
+        let is_everywhere = self
+            .before
+            .iter()
+            .any(|word| word == "-A" || word == "--all-namespaces");
+        if namespace.is_none() && !is_everywhere {
+            namespace = Some(cluster.connection.namespace().to_owned());
+        }
+        let scope = Scope::default().in_namespace(namespace.as_deref());
+        let listed = cluster
+            .list(&scope, Detail::Record, TimeoutPolicy::OneTry)
+            .await
+            .ok()?;
+        let names = listed
+            .leases
+            .iter()
+            .map(|judged| format!("{prefix}{}", judged.lease.key.name));
+        Some(names.collect())
+    }
 }
