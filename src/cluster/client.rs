@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
-
 use crate::cluster::clock::Clock;
 use crate::cluster::connection::Connection;
 use crate::cluster::connection::options::ConnectionOptions;
 use crate::cluster::notice::Notify;
+use crate::cluster::turns::Turns;
 use crate::error::Result;
 use crate::lease::systems::Systems;
-
-/// The tool is used when the control plane is sick, so a bulk command must not flood it.
-pub const REQUESTS_AT_ONCE: usize = 48;
 
 pub struct Cluster {
     pub connection: Connection,
@@ -20,7 +16,7 @@ pub struct Cluster {
     /// `--request-timeout`, or `None` for no limit.
     pub timeout: Option<Duration>,
     pub systems: &'static Systems,
-    pub(super) turns: Semaphore,
+    pub(super) turns: Turns,
     pub(super) notify: Notify,
 }
 
@@ -31,7 +27,7 @@ impl Cluster {
             connection: Connection::new(options, notify.clone())?,
             clock: Clock::new(),
             timeout: Some(options.request_timeout).filter(|timeout| !timeout.is_zero()),
-            turns: Semaphore::new(REQUESTS_AT_ONCE),
+            turns: Turns::new(),
             systems: Systems::built_in(),
             notify,
         })

@@ -75,11 +75,6 @@ pub struct LeaseList {
     pub began: Seconds,
 }
 
-pub(super) async fn one_lease(reply: Reply) -> Result<Judged, Failure> {
-    let (moment, systems) = (reply.moment, reply.systems);
-    Judged::from_json(&reply.text().await?, moment, systems).map_err(Failure::garbled)
-}
-
 impl Cluster {
     /// Lists Leases in one request. That is cheapest for the server, and gives them all one time.
     pub async fn list(
@@ -99,15 +94,20 @@ impl Cluster {
             }
         };
         let decode = async |reply: Reply| {
-            if reply.is_protobuf {
-                from_protobuf(reply, count).await
+            let times = (reply.dated, reply.moment);
+            let list = if reply.is_protobuf {
+                from_protobuf(reply, count).await?
             } else {
-                from_json(reply, detail, count).await
-            }
+                from_json(reply, detail, count).await?
+            };
+            Ok((list, times))
         };
         let list = self.exchange(&call, timeout_policy, decode).await;
         (self.notify)(Notice::ListEnded);
-        list
+        let (mut list, (dated, judged_at)) = list?;
+        self.check_verdicts(&mut list.leases, dated, judged_at)
+            .await;
+        Ok(list)
     }
 
     /// Reads one Lease, or gives `None` if it does not exist.
@@ -118,9 +118,18 @@ impl Cluster {
     ) -> Result<Option<Judged>, Failure> {
         let leases = collection::<LeaseObject>(Some(&key.namespace));
         let call = Call::new(leases.get(&key.name, &GetParams::default()))?;
-        match self.exchange(&call, timeout_policy, one_lease).await {
+        let decode = async |reply: Reply| {
+            let (dated, moment) = (reply.dated, reply.moment);
+            let judged = Judged::from_json(&reply.text().await?, moment, self.systems);
+            Ok(([judged.map_err(Failure::garbled)?], dated, moment))
+        };
+        match self.exchange(&call, timeout_policy, decode).await {
+            Ok((mut one, dated, judged_at)) => {
+                self.check_verdicts(&mut one, dated, judged_at).await;
+                Ok(one.into_iter().next())
+            }
             Err(failure) if failure.is_not_found() => Ok(None),
-            found => found.map(Some),
+            Err(failure) => Err(failure),
         }
     }
 }

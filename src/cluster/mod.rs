@@ -2,13 +2,17 @@
 
 pub mod client;
 mod clock;
+mod clock_check;
 pub mod connection;
 pub mod failure;
-pub mod lease_watch;
+pub mod follow;
 pub mod leases;
+mod legacy_locks;
 pub mod notice;
 pub mod observer;
 mod protobuf;
 pub mod reads;
 pub mod request;
+pub mod turns;
+pub mod watch;
 pub mod writes;

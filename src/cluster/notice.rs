@@ -20,6 +20,10 @@ pub enum Notice {
     SlowServer { server: String },
     /// A credential plugin has been running for a noticeable time.
     SlowLogin { program: String },
+    /// The `Date` of replies is this many seconds ahead of the times that the API server writes.
+    DateIsWrong { seconds: i64 },
+    /// `Date` could not be checked against a time that the API server wrote.
+    DateUnchecked { cause: String },
     /// A long list has been read this far.
     ListProgress { leases: usize },
     /// That list has ended, or failed.

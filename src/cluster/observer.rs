@@ -10,10 +10,11 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
-use crate::cluster::lease_watch::{LeaseChange, LeaseWatch};
 use crate::cluster::leases::{Detail, LeaseList, Scope};
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
+use crate::cluster::watch::{Watch, WatchChange};
 use crate::lease::judged::Judged;
+use crate::lease::record::Lease;
 use crate::lease::time::Seconds;
 use crate::lease::tracker::Tracker;
 use crate::lease::tracker::events::WatchEvent;
@@ -77,8 +78,8 @@ pub enum ViewHealth {
 enum Link<'a> {
     /// Waiting out the backoff, then listing.
     Listing(Pending<'a, LeaseList>),
-    Opening(Pending<'a, LeaseWatch>),
-    Watching(Box<LeaseWatch>),
+    Opening(Pending<'a, Watch>),
+    Watching(Box<Watch>),
 }
 
 /// A consistent read beside the watch.
@@ -90,7 +91,7 @@ struct Reading<'a> {
 /// What the observer reacts to.
 enum Input {
     Listed(LeaseList),
-    Opened(Box<LeaseWatch>),
+    Opened(Box<Watch>),
     Delivered,
     WatchEnded,
     /// The Leases that were due have been read.
@@ -108,8 +109,15 @@ impl<'a> Observer<'a> {
     ) -> Result<(Self, Vec<WatchEvent>), Failure> {
         let policy = TimeoutPolicy::Retry;
         let list = cluster.list(&scope, Detail::Record, policy).await?;
-        let watch =
-            LeaseWatch::open(cluster, &scope, &list.resource_version, SHORT_WATCH, policy).await?;
+        let watch = Watch::open(
+            cluster,
+            &scope.collection(),
+            scope.list_params(),
+            &list.resource_version,
+            SHORT_WATCH,
+            policy,
+        )
+        .await?;
         let mut observer = Self::new(cluster, scope, history, Link::Watching(watch.into()));
         observer.resource_version = list.resource_version;
         let events = observer
@@ -273,16 +281,16 @@ impl<'a> Observer<'a> {
         let Link::Watching(watch) = &mut self.link else {
             return Ok(());
         };
-        while let Some(change) = watch.next_change()? {
+        while let Some(change) = watch.next_change(Lease::from_json)? {
             match change {
                 // The server's cache sends bookmarks even while etcd is stalled.
-                LeaseChange::Bookmark(resource_version) => self.resource_version = resource_version,
-                LeaseChange::Deleted(lease) => {
+                WatchChange::Bookmark(resource_version) => self.resource_version = resource_version,
+                WatchChange::Deleted(lease) => {
                     self.current_at = now;
                     events.extend(self.tracker.delete(&lease.key, now));
                     self.resource_version = lease.resource_version;
                 }
-                LeaseChange::Written(lease) => {
+                WatchChange::Written(lease) => {
                     self.current_at = now;
                     self.resource_version.clone_from(&lease.resource_version);
                     let judged = Judged::new(
@@ -423,7 +431,15 @@ impl<'a> Observer<'a> {
         let resource_version = self.resource_version.clone();
         let policy = TimeoutPolicy::OneTryFor(PROMPT_ANSWER);
         let open = async move {
-            LeaseWatch::open(cluster, &scope, &resource_version, length, policy).await
+            Watch::open(
+                cluster,
+                &scope.collection(),
+                scope.list_params(),
+                &resource_version,
+                length,
+                policy,
+            )
+            .await
         };
         self.link = Link::Opening(open.boxed_local());
     }

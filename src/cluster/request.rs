@@ -1,4 +1,4 @@
-//! Sends requests: time limits, retries for reads and none for writes, the server's clock and its warnings.
+//! Sends requests: time limits, retries, the server's clock and its warnings.
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
@@ -41,13 +41,18 @@ pub enum TimeoutPolicy {
 /// A request that is ready to be sent, perhaps more than once.
 pub struct Call {
     request: Request<Vec<u8>>,
+    retries_when_busy: bool,
 }
 
 impl Call {
     /// Takes what one of kube's request builders made. The reply is asked for as JSON.
     pub fn new(built: Result<Request<Vec<u8>>, impl Display>) -> Result<Self, Failure> {
         let request = built.map_err(|cause| Failure::Setup(Error::failed(cause.to_string())))?;
-        Ok(Self { request }.accept(JSON))
+        let call = Self {
+            request,
+            retries_when_busy: false,
+        };
+        Ok(call.accept(JSON))
     }
 
     /// Reads a path that is no object, such as `/version`.
@@ -68,11 +73,26 @@ impl Call {
         Ok(call)
     }
 
+    /// A 429 changed nothing, so even a write may go again after it, within its time limit.
+    pub fn retrying_when_busy(mut self) -> Self {
+        self.retries_when_busy = true;
+        self
+    }
+
     pub fn accept(mut self, media_types: &'static str) -> Self {
         self.request
             .headers_mut()
             .insert(ACCEPT, HeaderValue::from_static(media_types));
         self
+    }
+
+    fn may_retry(&self, failure: &Failure, timeout_policy: TimeoutPolicy) -> bool {
+        if self.retries_when_busy && failure.is(StatusCode::TOO_MANY_REQUESTS) {
+            return true;
+        }
+        matches!(timeout_policy, TimeoutPolicy::Retry)
+            && self.request.method() == Method::GET
+            && failure.is_transient()
     }
 
     /// Adds a parameter that kube's types lack to the query of a list.
@@ -86,6 +106,8 @@ impl Call {
 /// A successful reply whose body has yet to be read.
 pub struct Reply {
     pub moment: Moment,
+    /// The same by the `Date` header alone, which may be a gateway's.
+    pub dated: Moment,
     /// For judging the Leases in it.
     pub systems: &'static Systems,
     /// When it was asked for, on the monotonic clock.
@@ -137,50 +159,49 @@ impl Cluster {
         timeout_policy: TimeoutPolicy,
         decode: impl AsyncFn(Reply) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let _turn = self.turns.acquire().await;
-        let (limit, retries) = match timeout_policy {
-            TimeoutPolicy::Retry => (self.timeout, call.request.method() == Method::GET),
-            TimeoutPolicy::OneTry => (self.timeout, false),
-            TimeoutPolicy::OneTryFor(limit) => (Some(limit), false),
+        let mut turn = self.turns.take().await;
+        let limit = match timeout_policy {
+            TimeoutPolicy::Retry | TimeoutPolicy::OneTry => self.timeout,
+            TimeoutPolicy::OneTryFor(limit) => Some(limit),
         };
         let mut session = self.session(timeout_policy).await?;
-        let start = Instant::now();
+        let mut start = Instant::now();
         let mut pause = Duration::from_millis(100);
-        let mut refused_before = false;
+        let mut has_new_credentials = false;
         loop {
             let attempt = async { decode(self.send(&session, call).await?).await };
+            let attempt = self.noticing(timeout_policy, start, attempt);
             let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(start.elapsed()));
-            let failure =
-                match tokio::time::timeout(left, self.noticing(timeout_policy, start, attempt))
-                    .await
-                {
-                    Ok(Ok(decoded)) => return Ok(decoded),
-                    Ok(Err(failure)) => failure,
-                    Err(_) => Failure::TimedOut(limit.unwrap_or_default()),
-                };
+            let failure = match tokio::time::timeout(left, attempt).await {
+                Ok(Ok(decoded)) => return Ok(decoded),
+                Ok(Err(failure)) => failure,
+                Err(_) => Failure::TimedOut(limit.unwrap_or_default()),
+            };
             if matches!(failure, Failure::Broken(_) | Failure::TimedOut(_)) {
                 session.distrust();
             }
             // A 401 changed nothing, so even a write may go again with new credentials.
-            let renewable = failure.is(StatusCode::UNAUTHORIZED) && session.was_revoked();
-            if !renewable || std::mem::replace(&mut refused_before, true) {
-                let wait = if let Failure::Status {
-                    retry_after: Some(asked),
-                    ..
-                } = failure
-                {
-                    asked.max(pause)
-                } else {
-                    pause
-                };
-                if !(retries && failure.is_transient())
-                    || start.elapsed().saturating_add(wait) >= limit.unwrap_or(RETRY_WINDOW)
-                {
+            let was_revoked = failure.is(StatusCode::UNAUTHORIZED) && session.was_revoked();
+            if was_revoked && !has_new_credentials {
+                has_new_credentials = true;
+            } else {
+                let wait = failure.retry_after().unwrap_or_default().max(pause);
+                let has_time = start.elapsed().saturating_add(wait) < limit.unwrap_or(RETRY_WINDOW);
+                if !has_time || !call.may_retry(&failure, timeout_policy) {
                     return Err(failure);
+                }
+                if failure.is(StatusCode::TOO_MANY_REQUESTS) {
+                    self.turns.give_up(turn);
+                } else {
+                    drop(turn);
                 }
                 self.noticing(timeout_policy, start, tokio::time::sleep(wait))
                     .await;
                 pause = (pause * 2).min(Duration::from_secs(4));
+                // The time limit is for the server, so the wait for a turn does not count.
+                let queued = Instant::now();
+                turn = self.turns.take().await;
+                start += queued.elapsed();
             }
             session = self.session(timeout_policy).await?;
         }
@@ -254,12 +275,14 @@ impl Cluster {
             .timestamp(),
         );
         self.clock.note(replied, took);
+        let dated = Moment {
+            now: replied.plus(-(took.as_secs() as i64)),
+            replied,
+            slack: 0,
+        };
         Ok(Reply {
-            moment: Moment {
-                now: replied.plus(-(took.as_secs() as i64)),
-                replied,
-                slack: 0,
-            },
+            moment: self.clock.corrected(dated),
+            dated,
             systems: self.systems,
             began,
             is_protobuf: header(CONTENT_TYPE).is_some_and(|kind| kind.contains("protobuf")),

@@ -1,19 +1,18 @@
-//! Every write that the plugin makes. None is retried here: only the caller can tell whether that is safe.
+//! The writes of a release. Only a 429, which changed nothing, is retried here: the caller must judge any other failure.
 
 use std::time::Duration;
 
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::coordination::v1::Lease as LeaseObject;
-use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Event};
+use k8s_openapi::api::core::v1::Event;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::core::Request;
+use kube::core::{Request, Status, TypeMeta};
 use serde_json::{Value, json};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::collection;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
 use crate::lease::record::{API_VERSION, Key, Lease};
 use crate::lease::write::Write;
 
@@ -28,39 +27,26 @@ pub struct WriteOptions {
 }
 
 impl Cluster {
-    /// The Lease as written; `None` after a delete, unless finalizers keep it.
+    /// Gives the Lease as written. After a delete it gives `None`, unless finalizers keep the Lease.
     pub async fn write_lease(
         &self,
         key: &Key,
         write: Write,
         options: WriteOptions,
     ) -> Result<Option<Lease>, Failure> {
-        let object = self
-            .write(
-                collection::<LeaseObject>(Some(&key.namespace)),
-                &key.name,
-                write,
-                options,
-            )
-            .await?;
-        (object["kind"] == "Lease")
-            .then(|| Lease::from_json(&object.to_string()))
-            .transpose()
-            .map_err(Failure::garbled)
-    }
-
-    pub async fn write_legacy_lock(
-        &self,
-        key: &Key,
-        kind: LegacyLockKind,
-        write: Write,
-        options: WriteOptions,
-    ) -> Result<LegacyLock, Failure> {
-        let object = self
-            .write(legacy_lock_collection(key, kind), &key.name, write, options)
-            .await?;
-        LegacyLock::read(kind, &object)
-            .ok_or_else(|| Failure::garbled("the twin has no leader record"))
+        let is_delete = matches!(write, Write::Delete { .. });
+        let leases = collection::<LeaseObject>(Some(&key.namespace));
+        let reply = self.write(leases, &key.name, write, options).await?;
+        let kind: TypeMeta = serde_json::from_str(&reply).map_err(Failure::garbled)?;
+        if kind.kind == "Lease" {
+            return Lease::from_json(&reply).map(Some).map_err(Failure::garbled);
+        }
+        // A gateway can answer 200 with anything, so only Kubernetes' own word counts as a delete.
+        let status: Status = serde_json::from_str(&reply).map_err(Failure::garbled)?;
+        if is_delete && kind.kind == "Status" && status.is_success() {
+            return Ok(None);
+        }
+        Err(Failure::garbled("it is not a Lease"))
     }
 
     pub async fn record_event(&self, lease: &Lease, message: &str) -> Result<(), Failure> {
@@ -90,13 +76,14 @@ impl Cluster {
             .to_owned()
     }
 
-    async fn write(
+    /// Gives the body of the reply.
+    pub(super) async fn write(
         &self,
         collection: Request,
         name: &str,
         write: Write,
         options: WriteOptions,
-    ) -> Result<Value, Failure> {
+    ) -> Result<String, Failure> {
         let dry_run = options.dry_run;
         let params = PatchParams {
             dry_run,
@@ -126,20 +113,15 @@ impl Cluster {
                 )
             }
         };
-        self.exchange(&Call::new(built)?, options.timeout_policy, Reply::json)
+        let call = Call::new(built)?.retrying_when_busy();
+        self.exchange(&call, options.timeout_policy, Reply::text)
             .await
     }
 
     async fn post(&self, collection: &Request, object: &Value) -> Result<Value, Failure> {
         let call =
             Call::new(collection.create(&PostParams::default(), object.to_string().into_bytes()))?;
-        self.exchange(&call, OPTIONAL, Reply::json).await
-    }
-}
-
-pub fn legacy_lock_collection(key: &Key, kind: LegacyLockKind) -> Request {
-    match kind {
-        LegacyLockKind::ConfigMap => collection::<ConfigMap>(Some(&key.namespace)),
-        LegacyLockKind::Endpoints => collection::<Endpoints>(Some(&key.namespace)),
+        self.exchange(&call.retrying_when_busy(), OPTIONAL, Reply::json)
+            .await
     }
 }

@@ -1,12 +1,15 @@
 //! The command line: a file for each subcommand, and every clap struct.
 
+mod backup;
 mod cli;
 mod completion;
+mod confirm;
 mod connection;
 mod contexts;
 mod describe;
 mod doctor;
 mod events;
+mod freeing;
 mod help;
 mod history;
 mod holder;
@@ -18,8 +21,9 @@ mod output;
 mod prune;
 mod release;
 mod report;
+mod reporter;
 mod results;
-pub mod safeguards;
+mod safeguards;
 mod selection;
 mod sources;
 mod spelling;

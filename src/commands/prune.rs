@@ -1,16 +1,19 @@
 use crate::cluster::leases::Detail;
+use crate::commands::freeing::carry_out;
 use crate::commands::report;
+use crate::commands::reporter::Reporter;
 use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Exit, Result};
 use crate::lease::holder::Holder;
-use crate::lease::judged::Judged;
 use crate::lease::time::{DAY, age};
 use crate::lease::verdict::State;
+use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::leftover::reason_to_keep;
-use crate::recovery::rules::plan::{Method, Plan, Refusal, ReleaseOptions};
-use crate::recovery::run::{self, Job, Options};
+use crate::recovery::rules::plan::{Plan, ReleaseOptions, method_for_silent};
+use crate::recovery::run::task::{EngineOptions, Job};
+use crate::render::recovery::report::{OutcomeKind, Report};
 use crate::source::query::HolderLookup;
 use crate::source::related;
 use crate::ui::Ui;
@@ -61,38 +64,27 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             .is_some_and(Holder::is_certainly_gone)
     });
     let claims = related::claims(cluster, &orphans.collect::<Vec<_>>()).await;
-    let job = |judged: Judged| {
-        let keep = reason_to_keep(&judged, &claims).map(|reason| {
-            Plan::Refuse(Refusal {
-                reason,
-                hints: Vec::new(),
-            })
-        });
-        Job {
-            plan: keep.unwrap_or(Plan::Act(Method::AtOnce)),
-            judged,
-            exact: false,
+    let mut reporter = Reporter::new(ui, &source.origin, &args.safeguards);
+    let mut jobs = Vec::new();
+    for judged in found.leases {
+        match reason_to_keep(&judged, &claims) {
+            Some(reason) => reporter.report(Report::new(&judged, OutcomeKind::Skipped, reason)),
+            None => jobs.push(Job {
+                plan: Plan::Act(method_for_silent(&judged, Some(judged.verdict.observed))),
+                judged,
+                goal: Goal::Delete,
+                exact: false,
+            }),
         }
-    };
-    let options = Options {
-        ui: ui.clone(),
-        origin: source.origin.clone(),
-        safeguards: args.safeguards.clone(),
-        wishes: ReleaseOptions {
+    }
+    let options = EngineOptions {
+        release: ReleaseOptions {
             delete: true,
             ..ReleaseOptions::default()
         },
-        reason: None,
-        selects_renewed: false,
-        successor_wait: None,
-        require_successor: false,
+        dry_run: args.safeguards.dry_run(),
+        ..EngineOptions::default()
     };
-    Ok(run::run(
-        cluster,
-        found.leases.into_iter().map(job).collect(),
-        Vec::new(),
-        &options,
-    )
-    .await
-    .max(gaps))
+    carry_out(ui, &source, jobs, &options, &args.safeguards, &mut reporter).await?;
+    Ok(reporter.finish().max(gaps))
 }

@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use crate::cluster::leases::Detail;
 use crate::commands::connection::duration;
+use crate::commands::freeing::carry_out;
 use crate::commands::report;
+use crate::commands::reporter::Reporter;
 use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
@@ -10,17 +12,18 @@ use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::lease::filter::Filter;
 use crate::lease::judged::Judged;
 use crate::lease::verdict::State;
+use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::{Plan, Refusal, ReleaseOptions, plan};
-use crate::recovery::run::outcome::Outcome;
-use crate::recovery::run::{self, Job, Options};
-use crate::render::advice;
+use crate::recovery::run::task::{EngineOptions, Job};
+use crate::render::recovery::report::Report;
 use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
 /// Free a stuck lock, after confirmation
 ///
 /// A Stale Lease is cleared once its holder is known to have stopped. One that is still renewed needs
-/// --force, which fences its holder out first, so that there are never two leaders.
+/// --force. That first writes a fence, a holder that is no candidate, and keeps it until the old holder
+/// has stopped. To move leadership to a standby, use failover.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease release my-operator-lock -n operators
@@ -34,13 +37,13 @@ pub struct Args {
     /// The same as --state=Stale
     #[arg(long)]
     stale: bool,
-    /// Displace a holder that is still renewing, by fencing it out
+    /// Stop a holder that is still renewing, with a fence
     #[arg(long)]
     force: bool,
-    /// The fence's length [default: the term plus the holder's renewal interval]
+    /// The fence's length [default: two lease durations plus the holder's renewal interval]
     #[arg(long, value_name = "DURATION", requires = "force", value_parser = fence_length)]
     fence_for: Option<Duration>,
-    /// Skip the fence and the proof. A live holder then makes two leaders
+    /// Skip the fence and the safety wait. A live holder then makes two leaders
     #[arg(long, requires = "force", conflicts_with = "fence_for")]
     no_fence: bool,
     /// Delete the Lease in place of clearing it, after saving a backup
@@ -72,25 +75,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     } else {
         args.selection.filter()
     };
-    let options = Options {
-        ui: ui.clone(),
-        origin: sources.origin(),
-        safeguards: args.safeguards.clone(),
-        wishes: ReleaseOptions {
-            force: args.force,
-            no_fence: args.no_fence,
-            fence_for: args.fence_for,
-            delete: args.delete,
-            unattended: args.safeguards.yes,
-            holder: args.selection.holder.clone(),
-        },
-        reason: args.reason.clone(),
-        selects_renewed: filter.allows_renewed(),
-        successor_wait: Some(args.timeout),
-        require_successor: args.require_successor,
-    };
+    let options = engine_options(args, &filter);
     let source = sources.cluster()?;
-    let cluster = source.require_cluster()?;
     let mut query = args
         .selection
         .query(&args.names, Detail::Whole, HolderLookup::All);
@@ -124,31 +110,52 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             holder: filter.holder.clone().filter(|_| !exact),
             ..filter.clone()
         };
-        if filter.allows_lease(&judged) && filter.allows_holder(&judged) {
-            return Some(Job {
-                plan: plan(&judged, &options.wishes),
-                judged,
-                exact,
-            });
-        }
-        let reason = format!("is not in the selection: it {}", advice::sentence(&judged));
-        exact.then(|| Job {
-            plan: Plan::Refuse(Refusal {
-                reason,
-                hints: Vec::new(),
-            }),
+        let plan = if filter.allows_lease(&judged) && filter.allows_holder(&judged) {
+            plan(&judged, &options.release)
+        } else if exact {
+            Plan::Refuse(Refusal::NotSelected)
+        } else {
+            return None;
+        };
+        let goal = if args.delete {
+            Goal::Delete
+        } else {
+            Goal::Clear
+        };
+        Some(Job {
             judged,
-            exact: false,
+            plan,
+            goal,
+            exact,
         })
     };
     let jobs = found.leases.into_iter().filter_map(job).collect();
-    let misses = found
-        .misses
-        .into_iter()
-        .map(|(key, error)| Outcome::not_found(&key, error, args.names.ignore_not_found));
-    Ok(run::run(cluster, jobs, misses.collect(), &options)
-        .await
-        .max(unread))
+    let mut reporter = Reporter::new(ui, &source.origin, &args.safeguards);
+    if args.require_successor {
+        reporter.require_successor();
+    }
+    for (key, error) in found.misses {
+        reporter.report(Report::not_found(&key, error, args.names.ignore_not_found));
+    }
+    carry_out(ui, &source, jobs, &options, &args.safeguards, &mut reporter).await?;
+    Ok(reporter.finish().max(unread))
+}
+
+fn engine_options(args: &Args, filter: &Filter) -> EngineOptions {
+    EngineOptions {
+        release: ReleaseOptions {
+            force: args.force,
+            no_fence: args.no_fence,
+            fence_for: args.fence_for,
+            delete: args.delete,
+            unattended: args.safeguards.yes,
+            holder: args.selection.holder.clone(),
+            fences_if_renewed: filter.allows_renewed(),
+        },
+        dry_run: args.safeguards.dry_run(),
+        reason: args.reason.clone(),
+        follow_up: Some(args.timeout),
+    }
 }
 
 fn check(args: &Args) -> Result<()> {
@@ -187,7 +194,9 @@ fn check(args: &Args) -> Result<()> {
 }
 
 fn fence_length(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?)
-        .filter(|length| length.as_secs() > 0)
-        .ok_or_else(|| "it must be at least 1s; --no-fence skips the fence".to_owned())
+    let length = duration(text)?;
+    if length.as_secs() == 0 {
+        return Err("it must be at least 1s; --no-fence skips the fence".to_owned());
+    }
+    Ok(length)
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::commands::output::JsonOnly;
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result, Subcommand};
 use crate::input::is_dash;
+use crate::recovery::run::task::DryRun;
 
 /// The flags of every command that writes.
 #[derive(clap::Args, Clone)]
@@ -19,7 +20,7 @@ pub struct Safeguards {
         default_missing_value = "client",
         hide_default_value = true
     )]
-    pub dry_run: DryRun,
+    dry_run: DryRunFlag,
     /// Where to save Leases before deleting them, or - for standard output [default: a new file in your state folder]
     #[arg(long, value_name = "FILE")]
     pub backup: Option<PathBuf>,
@@ -29,15 +30,43 @@ pub struct Safeguards {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum DryRun {
+enum DryRunFlag {
     None,
     Client,
     Server,
 }
 
 impl Safeguards {
+    pub fn dry_run(&self) -> DryRun {
+        match self.dry_run {
+            DryRunFlag::None => DryRun::None,
+            DryRunFlag::Client => DryRun::Client,
+            DryRunFlag::Server => DryRun::Server,
+        }
+    }
+
+    pub fn backs_up_to_stdout(&self) -> bool {
+        self.backup.as_deref().is_some_and(is_dash)
+    }
+
+    /// Whoever asked for a dry run must not be handed a command that writes.
+    pub fn keep_dry_run(&self, hint: &mut Hint) {
+        let writers = [
+            Subcommand::Release,
+            Subcommand::Failover,
+            Subcommand::Undo,
+            Subcommand::Prune,
+        ];
+        if let Some(command) = &mut hint.command
+            && self.dry_run != DryRunFlag::None
+            && writers.into_iter().any(|writer| command.runs(writer))
+        {
+            command.words.push("--dry-run".to_owned());
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
-        if self.output.is_some() && self.backup.as_deref().is_some_and(is_dash) {
+        if self.output.is_some() && self.backs_up_to_stdout() {
             return Err(
                 Error::usage("--backup - and -o json would both write to standard output")
                     .hint("give --backup a file"),

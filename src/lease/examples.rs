@@ -18,19 +18,19 @@ pub fn ago(seconds: i64) -> Time {
     NOW.plus(-seconds)
 }
 
-/// `apps/lock`, with an honest stamp. A `duration` of 0 is none.
+/// `apps/lock`, with an honest stamp. A `duration` of 0 makes a Lock, which is never renewed.
 pub fn lease(holder: &str, duration: i32, renewed_ago: i64) -> Lease {
     Lease {
         key: Key::new("apps", "lock"),
         uid: "uid".into(),
         resource_version: "1".into(),
         created: Some(ago(400 * DAY)),
-        write_time: Some(ago(renewed_ago)),
+        write_time: Some(ago(renewed_ago)).filter(|_| duration > 0),
         spec: Spec {
             holder_identity: Some(holder.into()),
             lease_duration_seconds: Some(duration).filter(|duration| *duration > 0),
             acquire_time: Some(ago(renewed_ago + DAY)),
-            renew_time: Some(ago(renewed_ago)),
+            renew_time: Some(ago(renewed_ago)).filter(|_| duration > 0),
             ..Spec::default()
         },
         ..Lease::default()

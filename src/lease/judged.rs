@@ -50,16 +50,12 @@ impl Judged {
         })
     }
 
-    /// The object, with the type that a list's items lack. It has nothing else unless the Lease was read whole.
-    pub fn value(&self) -> Value {
-        let mut value: Value = self
-            .object
-            .as_deref()
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default();
+    /// The whole object, with the type that a list's items lack. `None` unless the Lease was read whole.
+    pub fn value(&self) -> Option<Value> {
+        let mut value: Value = serde_json::from_str(self.object.as_deref()?).ok()?;
         value["apiVersion"] = API_VERSION.into();
         value["kind"] = "Lease".into();
-        value
+        Some(value)
     }
 
     /// The holder's Pod, if it was looked up and found.

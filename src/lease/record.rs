@@ -45,7 +45,7 @@ pub struct Lease {
     pub annotations: Labels,
     pub owners: Vec<Owner>,
     pub spec: Spec,
-    /// When the API server last recorded a write by the manager of `renewTime`, on its own clock.
+    /// When the API server last recorded a write by the manager of [`Lease::own_time`], on its own clock.
     pub write_time: Option<Time>,
     /// That manager. Unless a client sets one, it is the start of the client's User-Agent.
     pub manager: Option<Box<str>>,
@@ -76,9 +76,8 @@ impl Lease {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         let Object { metadata, spec } = serde_json::from_str(json)?;
         let owning = metadata.managed_fields.iter().filter(|entry| {
-            entry
-                .fields_v1
-                .is_some_and(|fields| owns_renew_time(fields.get().as_bytes()))
+            let fields = entry.fields_v1.map_or("", RawValue::get);
+            owns_own_time(fields.as_bytes(), spec.renew_time.is_some())
         });
         let latest = owning.max_by_key(|entry| entry.time);
         Ok(Self {
@@ -106,6 +105,24 @@ impl Lease {
             .filter(|holder| !holder.is_empty())
     }
 
+    /// The holder's last write by its own clock. Some electors move `acquireTime`, and write no `renewTime`.
+    pub fn own_time(&self) -> Option<Time> {
+        self.spec.renew_time.or(self.spec.acquire_time)
+    }
+
+    /// The write time that a Lease gets when it is created says nothing of its holder: it may be a restored backup.
+    pub fn trusted_write_time(&self) -> Option<Time> {
+        self.write_time
+            .filter(|written| self.created.is_none_or(|created| *written > created))
+    }
+
+    /// Whether `renewTime` has moved since the Lease was taken.
+    pub fn was_renewed(&self) -> bool {
+        let taken = self.spec.acquire_time.or(self.created);
+        let times = self.spec.renew_time.zip(taken);
+        times.is_some_and(|(renewed, taken)| renewed >= taken.plus(1))
+    }
+
     pub fn is_fence(&self) -> bool {
         self.holder()
             .is_some_and(|holder| holder.starts_with(FENCE_PREFIX))
@@ -117,9 +134,10 @@ impl Lease {
     }
 }
 
-/// Whether the JSON of a `managedFields` entry names `renewTime`. It is searched, never parsed.
-pub fn owns_renew_time(fields: &[u8]) -> bool {
-    memchr::memmem::find(fields, br#""f:renewTime""#).is_some()
+/// Whether the JSON of a `managedFields` entry names the field of [`Lease::own_time`]. It is searched, never parsed.
+pub fn owns_own_time(fields: &[u8], has_renew_time: bool) -> bool {
+    let names = |field: &[u8]| memchr::memmem::find(fields, field).is_some();
+    names(br#""f:renewTime""#) || (!has_renew_time && names(br#""f:acquireTime""#))
 }
 
 /// Go writes an empty list or map as `null`.
@@ -172,7 +190,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_stamp_is_the_time_of_the_manager_of_renew_time() {
+    fn the_write_time_is_the_time_of_the_manager_of_renew_time() {
         let json = r#"{"metadata": {"name": "a", "labels": null, "managedFields": [
             {"time": "2026-01-01T00:00:09Z", "fieldsV1": {"f:metadata": {"f:labels": {}}}},
             {"time": "2026-01-01T00:00:05Z", "fieldsV1": {"f:spec": {"f:renewTime": {}}}},

@@ -8,10 +8,12 @@ use crate::lease::systems::system::{System, Type};
 use crate::lease::systems::{Systems, Traits};
 use crate::lease::time::Time;
 
-/// How long past its term a Lease is still Held. It covers the rounding of the server's times.
+/// How long past its duration a Lease is still Held. It covers the rounding of the server's times.
 pub const GRACE: i64 = 2;
 /// A smaller disagreement between two clocks is rounding and latency, not skew.
 pub const SKEW_TOLERANCE: i64 = 5;
+/// The duration that is assumed for a Lease which is renewed and states none.
+pub const ASSUMED_DURATION: i64 = 30;
 
 /// In the order of how much each deserves attention.
 #[derive(
@@ -68,7 +70,7 @@ pub struct Verdict {
     /// In seconds.
     pub duration: Option<i64>,
     pub observed: Time,
-    /// Only with a holder and a term; elsewhere timestamps mean nothing.
+    /// Only with a holder that is expected to renew; elsewhere timestamps mean nothing.
     pub renewal: Option<Renewal>,
     /// Seconds by which the holder's clock is ahead of the server's.
     pub skew: Option<i64>,
@@ -86,32 +88,40 @@ pub enum RenewalSource {
     AcquireTime,
     Creation,
     WriteTime,
-    /// The Lease's time lies in the future and no stamp can correct it, so it counts as just renewed.
+    /// The Lease's time lies in the future and no write time can correct it, so it counts as just renewed.
     Future,
 }
 
 impl Verdict {
     pub fn of(lease: &Lease, moment: Moment, systems: &'static Systems) -> Self {
+        Self::with_traits(lease, moment, systems.traits(lease))
+    }
+
+    pub fn with_traits(lease: &Lease, moment: Moment, traits: Traits) -> Self {
         let Traits {
             system,
             kind,
             duration,
-        } = systems.traits(lease);
-        let kind = kind.unwrap_or(if duration.is_some() {
+        } = traits;
+        let may_be_renewed = duration.is_some() || (kind.is_none() && lease.was_renewed());
+        let mut renewal = None;
+        if may_be_renewed && lease.holder().is_some() {
+            renewal = last_renewal(lease, moment);
+        }
+        // With no duration it never expires: once its times stop moving, it is a Lock again.
+        if duration.is_none() {
+            let longest = 2 * ASSUMED_DURATION + moment.slack;
+            renewal = renewal.filter(|renewal| moment.now.seconds_since(renewal.time) <= longest);
+        }
+        let kind = kind.unwrap_or(if duration.is_some() || renewal.is_some() {
             Type::Election
         } else {
             Type::Lock
         });
-        let expires = lease.holder().is_some() && duration.is_some();
-        let renewal = if expires {
-            last_renewal(lease, moment)
-        } else {
-            None
-        };
-        let skew = trusted_write_time(lease)
-            .zip(lease.spec.renew_time)
-            .map(|(write_time, own)| own.seconds_since(write_time));
-        let skew = skew.filter(|skew| expires && skew.abs() > SKEW_TOLERANCE);
+        let times = lease.own_time().zip(lease.trusted_write_time());
+        let skew = times
+            .map(|(own, written)| own.seconds_since(written))
+            .filter(|skew| renewal.is_some() && skew.abs() > SKEW_TOLERANCE);
         let mut verdict = Self {
             state: State::Held,
             kind,
@@ -137,12 +147,12 @@ impl Verdict {
             .map(|renewal| self.observed.seconds_since(renewal.time).max(0))
     }
 
-    /// Seconds since the term of a Stale Lease lapsed.
+    /// Seconds since a Stale Lease expired.
     pub fn overdue(&self) -> Option<i64> {
         self.lateness().filter(|_| self.state == State::Stale)
     }
 
-    /// Seconds until the term lapses.
+    /// Seconds until it expires.
     pub fn remaining(&self) -> i64 {
         self.lateness().map_or(0, |late| (-late).max(0))
     }
@@ -161,13 +171,6 @@ impl Verdict {
     }
 }
 
-/// The stamp that a Lease gets when it is created says nothing of its holder: it may be a restored backup.
-pub fn trusted_write_time(lease: &Lease) -> Option<Time> {
-    lease
-        .write_time
-        .filter(|write_time| lease.created.is_none_or(|created| *write_time > created))
-}
-
 fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
     let written = [
         (lease.spec.renew_time, RenewalSource::RenewTime),
@@ -178,7 +181,7 @@ fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
         .into_iter()
         .find_map(|(time, source)| Some((time?, source)))?;
     let in_future = time.seconds_since(moment.replied) > SKEW_TOLERANCE;
-    Some(match trusted_write_time(lease) {
+    Some(match lease.trusted_write_time() {
         Some(write_time) if in_future || time < write_time => Renewal {
             time: write_time,
             source: RenewalSource::WriteTime,
@@ -200,18 +203,18 @@ mod tests {
     use crate::lease::examples::{NOW, ago, lease};
     use crate::lease::time::{DAY, HOUR};
 
-    fn verdict(renewed: Option<i64>, stamped: Option<i64>, created: i64) -> Verdict {
+    fn verdict(renewed: Option<i64>, written: Option<i64>, created: i64) -> Verdict {
         let mut lease = lease("pod", 15, 0);
         (lease.spec.renew_time, lease.spec.acquire_time) = (renewed.map(ago), None);
-        (lease.write_time, lease.created) = (stamped.map(ago), Some(ago(created)));
+        (lease.write_time, lease.created) = (written.map(ago), Some(ago(created)));
         Verdict::of(&lease, Moment::at(*NOW), Systems::built_in())
     }
 
     #[test]
-    fn the_last_renewal_is_corrected_by_the_servers_stamp() {
+    fn the_last_renewal_is_corrected_by_the_servers_write_time() {
         use State::{Held, Stale};
-        // Seconds ago: renewTime, stamp, creation. Then the state, the age and the skew.
-        for (renewed, stamped, created, expected) in [
+        // Seconds ago: renewTime, write time, creation. Then the state, the age and the skew.
+        for (renewed, written, created, expected) in [
             (Some(17), Some(17), DAY, (Held, 17, None)),
             (Some(18), Some(18), DAY, (Stale, 18, None)),
             (Some(3 * HOUR), Some(1), DAY, (Held, 1, Some(1 - 3 * HOUR))),
@@ -223,17 +226,17 @@ mod tests {
             (Some(1), Some(DAY), DAY, (Held, 1, None)),
             (None, None, 60, (Stale, 60, None)),
         ] {
-            let verdict = verdict(renewed, stamped, created);
+            let verdict = verdict(renewed, written, created);
             assert_eq!(
                 (verdict.state, verdict.age().unwrap(), verdict.skew),
                 expected,
-                "{renewed:?} {stamped:?}"
+                "{renewed:?} {written:?}"
             );
         }
     }
 
     #[test]
-    fn holder_and_term_decide_the_state_and_type() {
+    fn holder_and_duration_decide_the_state_and_type() {
         for (holder, duration, renewed, expected) in [
             ("", 15, DAY, (State::Free, Type::Election, None)),
             ("", 0, DAY, (State::Free, Type::Lock, None)),
@@ -261,6 +264,24 @@ mod tests {
                 expected,
                 "{holder:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_lease_with_no_duration_is_held_while_its_times_move() {
+        // Seconds ago: acquireTime, renewTime and the write time.
+        for (acquired, renewed, written, expected) in [
+            (HOUR, 9, 9, (State::Held, Type::Election)),
+            (DAY, HOUR, 9, (State::Held, Type::Election)),
+            (HOUR, 61, 61, (State::Locked, Type::Lock)),
+            (9, 9, 9, (State::Locked, Type::Lock)),
+        ] {
+            let mut lease = lease("pod", 0, 0);
+            lease.spec.acquire_time = Some(ago(acquired));
+            lease.spec.renew_time = Some(ago(renewed));
+            lease.write_time = Some(ago(written));
+            let verdict = Verdict::of(&lease, Moment::at(*NOW), Systems::built_in());
+            assert_eq!((verdict.state, verdict.kind), expected, "{lease:?}");
         }
     }
 

@@ -239,7 +239,9 @@ pub fn fold_heartbeats(leases: &mut Vec<&Judged>) -> usize {
 
 /// The Lease as kubectl prints it, with our `status`.
 pub fn object(judged: &Judged, managed_fields: bool) -> Value {
-    let mut object = judged.value();
+    let key = &judged.lease.key;
+    let named = || json!({"metadata": {"namespace": key.namespace, "name": key.name}});
+    let mut object = judged.value().unwrap_or_else(named);
     if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !managed_fields) {
         metadata.remove("managedFields");
     }

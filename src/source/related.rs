@@ -11,12 +11,10 @@ use kube::Resource;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::{GroupVersion, PartialObjectMeta, Request};
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection, field_is};
-use crate::cluster::writes::legacy_lock_collection;
 use crate::lease::identity::is_host_name;
 use crate::lease::judged::Judged;
 use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
@@ -114,25 +112,13 @@ pub fn lease_event(event: Event) -> Option<LeaseEvent> {
     })
 }
 
-/// The leader record on the object of this kind that has the Lease's name, if there is one.
-pub async fn read_legacy_lock(
-    cluster: &Cluster,
-    key: &Key,
-    kind: LegacyLockKind,
-) -> Result<Option<LegacyLock>, Failure> {
-    let object: Option<Value> = cluster
-        .get(&legacy_lock_collection(key, kind), &key.name)
-        .await?;
-    Ok(object.and_then(|object| LegacyLock::read(kind, &object)))
-}
-
 /// The legacy locks that mirror the Lease, and the kinds that the user has no permission to read.
 pub async fn read_legacy_locks(
     cluster: &Cluster,
     lease: &Lease,
 ) -> Result<(Vec<LegacyLock>, Vec<LegacyLockKind>), Failure> {
-    let kinds = [LegacyLockKind::ConfigMap, LegacyLockKind::Endpoints];
-    let reads = join_all(kinds.map(|kind| read_legacy_lock(cluster, &lease.key, kind))).await;
+    let kinds = LegacyLockKind::ALL;
+    let reads = join_all(kinds.map(|kind| cluster.legacy_lock(&lease.key, kind))).await;
     let mut legacy_locks = Vec::new();
     let mut forbidden = Vec::new();
     for (kind, read) in kinds.into_iter().zip(reads) {

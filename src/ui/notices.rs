@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::cluster::notice::{Notice, Notify};
+use crate::render::advice::offset;
 use crate::ui::Ui;
 
 /// Each warning is shown once. Requests are shown only if `logs_requests` is set.
@@ -41,6 +42,13 @@ pub fn show_notices(ui: &Ui, logs_requests: bool) -> Notify {
             }
             Notice::SlowLogin { program } => warn_once(format!(
                 "the credential plugin {program} has not answered yet; still waiting"
+            )),
+            Notice::DateIsWrong { seconds } => warn_once(format!(
+                "the Date header of replies is {}, as from a gateway with a wrong clock; the API server's own time is used",
+                offset(seconds)
+            )),
+            Notice::DateUnchecked { cause } => warn_once(format!(
+                "ages go by the Date header of replies, which could not be checked against the API server's own time: {cause}"
             )),
             Notice::ListProgress { leases } => {
                 let mut progress = progress.borrow_mut();

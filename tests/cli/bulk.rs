@@ -17,7 +17,7 @@ pub fn outcomes(output: &Output) -> Value {
 #[test]
 fn a_hook_frees_what_a_chart_left_and_succeeds_when_there_is_nothing() {
     let ns = Namespace::fresh();
-    ns.create(abandoned_lease("stale"));
+    ns.create_aged(abandoned_lease("stale"));
     ns.create(lease("lapsing", "gone-6f7b8c9d5f-kkkkk", 4, 0));
     ns.create(lease("far-off", "gone-6f7b8c9d5f-kkkkk", HOUR, 0));
     ns.create(pod("stays-0", "n"));
@@ -99,7 +99,7 @@ fn one_failure_does_not_stop_the_rest_and_the_worst_decides_the_exit() {
         lease("held", "x", 500, 0),
         lease("free", "", 1, 0),
     ] {
-        ns.create(lease);
+        ns.create_aged(lease);
     }
     let output = ns
         .run("release missing held a free --yes --timeout=0 -o json")
@@ -138,7 +138,7 @@ fn a_stale_selection_never_fences_a_holder_that_wakes_up() {
 #[test]
 fn a_selection_by_holder_status_fails_when_holders_cannot_be_seen() {
     let ns = Namespace::fresh();
-    ns.create(abandoned_lease("lock"));
+    ns.create_aged(abandoned_lease("lock"));
     let user = ns.user_with(
         "blind",
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list"]}]),

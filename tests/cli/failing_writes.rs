@@ -16,15 +16,20 @@ fn after_a_lost_write_the_true_outcome_is_reported_and_nothing_is_sent_again() {
             1,
             "Failed",
         ),
+        (Fault::Reply(200, &[], "{}"), "--delete", 1, "Failed"),
         (
-            Fault::Reply(429, &[("retry-after", "1")], ""),
-            "",
+            Fault::Reply(
+                200,
+                &[],
+                r#"{"apiVersion":"v1","kind":"Status","status":"Failure"}"#,
+            ),
+            "--delete",
             1,
             "Failed",
         ),
     ] {
         let ns = Namespace::fresh();
-        ns.create(abandoned_lease("lock"));
+        ns.create_aged(abandoned_lease("lock"));
         let proxy = ns.lab.faulty_proxy(fault, 1, Seen::writes_lease);
         let output = ns
             .run(&format!(
@@ -46,7 +51,7 @@ fn after_a_lost_write_the_true_outcome_is_reported_and_nothing_is_sent_again() {
 #[test]
 fn when_the_read_after_it_fails_too_the_outcome_is_unknown() {
     let ns = Namespace::fresh();
-    ns.create(abandoned_lease("lock"));
+    ns.create_aged(abandoned_lease("lock"));
     let mut written = false;
     let proxy = ns.lab.proxy(move |seen| {
         written |= seen.writes_lease();
@@ -93,7 +98,7 @@ fn of_two_releases_at_once_at_most_one_acts() {
         (lease("lock", "a", 100, 0), "--force --fence-for=5s"),
     ] {
         let ns = Namespace::fresh();
-        ns.create(lease);
+        ns.create_aged(lease);
         let line = format!("release lock --timeout=0 -o json {flags}");
         let mut terminals = [(); 2].map(|()| {
             Terminal::run(
@@ -129,7 +134,7 @@ fn of_two_releases_at_once_at_most_one_acts() {
 #[test]
 fn a_denial_is_named_and_a_forbidden_event_fails_nothing() {
     let ns = Namespace::fresh();
-    ns.create(abandoned_lease("dead"));
+    ns.create_aged(abandoned_lease("dead"));
     ns.create(lease("held", "a", 100, 0));
     let rules = |verbs: Value| json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs}]);
     let (reader, writer) = (

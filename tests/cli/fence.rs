@@ -24,7 +24,7 @@ fn a_live_leader_stops_before_its_standby_starts() {
 }
 
 #[test]
-fn also_when_the_leader_acts_for_longer_than_its_term() {
+fn also_when_the_leader_acts_for_longer_than_its_duration() {
     hands_over_cleanly(&Campaign::with_timings([11, 10, 8]));
 }
 
@@ -80,12 +80,14 @@ fn the_fence_is_renewed_and_says_how_long_it_lasts() {
     let release = ns.spawn("release lock --force --yes --fence-for=60s");
     ns.wait_for_fence("lock");
     let first = ns.lease("lock")["spec"].take();
-    assert_eq!(first["leaseDurationSeconds"], 60);
-    wait_for("a renewal", || {
-        (ns.lease("lock")["spec"]["renewTime"] != first["renewTime"]).then_some(())
+    let written = |spec: &Value| spec["leaseDurationSeconds"].as_i64().unwrap();
+    assert!((50..=60).contains(&written(&first)), "{first}");
+    wait_for("a renewal with less time left", || {
+        let spec = ns.lease("lock")["spec"].take();
+        (spec["renewTime"] != first["renewTime"] && written(&spec) < written(&first)).then_some(())
     });
     release.signal(Signal::SIGTERM);
-    release.finish().exits(130).says("lapses by itself");
+    release.finish().exits(130).says("expires by itself");
 }
 
 #[test]
@@ -140,7 +142,7 @@ fn a_lease_deleted_during_the_fence_is_not_brought_back() {
 }
 
 #[test]
-fn a_lost_server_leaves_the_fence_and_says_when_it_lapses() {
+fn a_lost_server_leaves_the_fence_and_says_when_it_expires() {
     let ns = Namespace::fresh();
     let _live = ns.create_live(lease("lock", "a", 4, 0));
     let proxy = ns.lab.proxy(|_| Fault::None);
@@ -150,7 +152,7 @@ fn a_lost_server_leaves_the_fence_and_says_when_it_lapses() {
     ));
     release.expect("fenced for");
     proxy.set_rule(|_| Fault::LoseRequest);
-    release.finish().exits(1).says("lapses by itself");
+    release.finish().exits(1).says("expires by itself");
     assert!(ns.holder("lock").starts_with("kubectl-lease-fence_"));
     ns.run("release lock --yes --timeout=0").exits(0);
     ns.run("describe lock").prints("From:             a");

@@ -20,6 +20,7 @@ mod fence;
 mod harness;
 mod holders;
 mod krew;
+mod legacy_locks;
 mod list;
 mod live;
 mod logins;
@@ -31,7 +32,6 @@ mod release;
 mod snapshots;
 mod templates;
 mod timeline;
-mod twins;
 mod wait;
 mod watch;
 

@@ -16,7 +16,7 @@ fn prompted(ns: &Namespace, line: &str, question: &str) -> Terminal {
 #[test]
 fn only_y_and_enter_releases_a_stale_lease() {
     let ns = Namespace::fresh();
-    let before = ns.create(abandoned_lease("lock"));
+    let before = ns.create_aged(abandoned_lease("lock"));
     for (keys, code) in [
         ("n\r", 3),
         ("\r", 3),
@@ -39,8 +39,8 @@ fn only_y_and_enter_releases_a_stale_lease() {
 fn anything_else_needs_its_name_and_several_their_count() {
     let ns = Namespace::fresh();
     ns.create(terraform_lock("lock-tfstate-a", "4f1c", HOUR));
-    ns.create(abandoned_lease("a"));
-    ns.create(abandoned_lease("b"));
+    ns.create_aged(abandoned_lease("a"));
+    ns.create_aged(abandoned_lease("b"));
     for (line, answer, name) in [
         ("lock-tfstate-a", "lock-tfstate-a\r", "lock-tfstate-a"),
         ("--stale", "2\r", "b"),
@@ -68,14 +68,19 @@ fn a_lease_that_changed_under_the_prompt_is_left_alone() {
         ),
         (|ns| ns.delete_lease("lock"), "was deleted"),
         (
-            |ns| _ = (ns.delete_lease("lock"), ns.create(abandoned_lease("lock"))),
+            |ns| {
+                _ = (
+                    ns.delete_lease("lock"),
+                    ns.create_aged(abandoned_lease("lock")),
+                )
+            },
             "created again",
         ),
     ];
     for (meddle, told) in cases {
         for flag in ["", "--delete"] {
             let ns = Namespace::fresh();
-            ns.create(abandoned_lease("lock"));
+            ns.create_aged(abandoned_lease("lock"));
             let mut terminal = prompted(&ns, &format!("lock {flag}"), "[y/N]");
             meddle(&ns);
             let before = ns.find_lease("lock");
@@ -99,12 +104,12 @@ fn a_fence_is_not_put_on_a_holder_that_the_user_has_not_seen() {
 }
 
 #[test]
-fn a_fence_counts_down_and_ctrl_c_says_when_it_lapses() {
+fn a_fence_counts_down_and_ctrl_c_says_when_it_expires() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "a", 100, 0));
     let mut terminal = prompted(&ns, "lock --force --fence-for=110s --yes", "to go");
     terminal.press(CTRL_C);
     terminal.exits(130);
-    terminal.expect("lapses by itself within 110s");
+    terminal.expect("expires by itself within 1");
     assert_eq!(ns.status("lock")["state"], "Fenced");
 }

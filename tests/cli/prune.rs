@@ -69,10 +69,10 @@ fn it_skips_whatever_is_claimed() {
     kept.into_iter().for_each(|lease| {
         expected[ns.create(lease)["metadata"]["name"].as_str().unwrap()] = "Skipped".into()
     });
-    ns.create(abandoned_lease("plain"));
-    ns.create(abandoned_lease("dead-owner").with(owned_by("v1", "ConfigMap", "owner", UUID)));
-    ns.create(abandoned_lease("kyvernopre"));
-    ns.create(lease("recent", "gone-6f7b8c9d5f-lllll", 15, HOUR));
+    ns.create_aged(abandoned_lease("plain"));
+    ns.create_aged(abandoned_lease("dead-owner").with(owned_by("v1", "ConfigMap", "owner", UUID)));
+    ns.create_aged(abandoned_lease("kyvernopre"));
+    ns.create_aged(lease("recent", "gone-6f7b8c9d5f-lllll", 15, HOUR));
     let local = ns.user_with(
         "local",
         json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]),

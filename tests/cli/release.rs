@@ -6,7 +6,7 @@ use crate::prelude::*;
 #[test]
 fn a_candidate_behind_a_dead_holders_hour_leads_once_it_is_released() {
     let ns = Namespace::fresh();
-    ns.create(abandoned_lease("lock").with(json!({"spec": {"leaseDurationSeconds": HOUR}})));
+    ns.create_aged(abandoned_lease("lock").with(json!({"spec": {"leaseDurationSeconds": HOUR}})));
     let candidate = ns.elector("lock", &Campaign::with_timings([3600, 6, 1]));
     sleep(3.0);
     assert!(!candidate.has_led());
@@ -23,8 +23,9 @@ fn a_candidate_behind_a_dead_holders_hour_leads_once_it_is_released() {
 #[test]
 fn it_clears_as_client_go_does_and_leaves_a_record() {
     let ns = Namespace::fresh();
-    let before = ns
-        .create(abandoned_lease("lock").with(json!({"metadata": {"annotations": {"keep": "me"}}})));
+    let before = ns.create_aged(
+        abandoned_lease("lock").with(json!({"metadata": {"annotations": {"keep": "me"}}})),
+    );
     let output = ns
         .run("release lock --yes --reason 'a \"quoted\" reason' --timeout=2s")
         .exits(0);
@@ -68,12 +69,12 @@ fn it_clears_as_client_go_does_and_leaves_a_record() {
 }
 
 #[test]
-fn a_stale_lease_is_watched_for_a_term_unless_it_is_long_dead() {
+fn a_stale_lease_is_watched_for_a_duration_unless_it_is_long_dead() {
     let ns = Namespace::fresh();
     ns.create(lease("recent", "somebody", 2, HOUR));
     ns.run("release recent --yes --timeout=0")
         .exits(0)
-        .says("watching for 2s")
+        .says("watching for 4s")
         .prints("released");
     ns.create_aged(lease("old", "somebody", HOUR, DAY));
     ns.run("release old --yes --timeout=0")
@@ -83,7 +84,7 @@ fn a_stale_lease_is_watched_for_a_term_unless_it_is_long_dead() {
 }
 
 #[test]
-fn a_holder_that_renews_during_the_proof_keeps_its_lease_unless_forced() {
+fn a_holder_that_renews_during_the_safety_wait_keeps_its_lease_unless_forced() {
     for (flag, code, holder) in [("", 3, "somebody"), ("--force --fence-for=1s", 0, "")] {
         let ns = Namespace::fresh();
         ns.create(lease("lock", "somebody", 60, 100));
@@ -100,7 +101,7 @@ fn a_holder_that_renews_during_the_proof_keeps_its_lease_unless_forced() {
 }
 
 #[test]
-fn a_lapsed_fence_whose_run_comes_back_is_not_fenced_over() {
+fn an_expired_fence_whose_run_comes_back_is_not_fenced_over() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "kubectl-lease-fence_1", 60, 100));
     let release = ns.spawn("release lock --yes --force");
@@ -111,12 +112,12 @@ fn a_lapsed_fence_whose_run_comes_back_is_not_fenced_over() {
 }
 
 #[test]
-fn a_held_lease_whose_pod_is_gone_is_released_when_it_lapses() {
+fn a_held_lease_whose_pod_is_gone_is_released_once_it_has_been_silent_for_two_durations() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "gone-6f7b8c9d5f-jjjjj", 5, 0));
     ns.run("release lock --yes --timeout=0")
         .exits(0)
-        .says("for it to lapse");
+        .says("watching for");
     assert_eq!(ns.holder("lock"), "");
     let _live = ns.create_live(lease("alive", "gone-6f7b8c9d5f-jjjjj", 20, 0));
     ns.run("release alive --yes").exits(3).says("--force");
@@ -131,12 +132,12 @@ fn what_must_not_be_released_is_refused_with_the_way_out() {
         (
             lease("long", "a", HOUR, 0),
             "--yes --force",
-            "--fence-for=7200s",
+            "--fence-for=10800s",
         ),
         (
             lease("gone", "gone-6f7b8c9d5f-jjjjj", HOUR, 600),
             "--yes --dry-run",
-            "--fence-for=7200s --dry-run",
+            "--fence-for=10800s --dry-run",
         ),
         (
             lease("fenced", "kubectl-lease-fence_1", 500, 0),
@@ -220,7 +221,7 @@ fn a_lock_is_freed_as_its_owner_would() {
 fn a_dry_run_changes_nothing() {
     let ns = Namespace::fresh();
     let before = [
-        ns.create(abandoned_lease("dead")),
+        ns.create_aged(abandoned_lease("dead")),
         ns.create(lease("held", "a", 500, 0)),
     ];
     for flags in ["--dry-run", "--dry-run=server", "--dry-run=server --delete"] {
@@ -252,7 +253,7 @@ fn a_dry_run_changes_nothing() {
 fn a_delete_first_saves_a_backup_that_kubectl_restores() {
     let ns = Namespace::fresh();
     let before =
-        ns.create(abandoned_lease("lock").with(json!({"metadata": {"labels": {"a": "b"}}})));
+        ns.create_aged(abandoned_lease("lock").with(json!({"metadata": {"labels": {"a": "b"}}})));
     let existing = ns.lab.workspace.file("backup.json", "precious");
     for backup in [&existing, "/no/such/folder/backup.json"] {
         ns.run(&format!("release lock --yes --delete --backup {backup}"))
@@ -264,8 +265,11 @@ fn a_delete_first_saves_a_backup_that_kubectl_restores() {
         (before.clone(), "precious".into())
     );
     for flag in ["", "--backup -"] {
+        // A restored Lease has just been written, so it would be watched first.
         let output = ns
-            .run(&format!("release lock --yes --delete --timeout=0 {flag}"))
+            .run(&format!(
+                "release lock --yes --delete --force --no-fence --timeout=0 {flag}"
+            ))
             .exits(0);
         assert!(ns.find_lease("lock").is_none());
         let restore = match output
@@ -295,7 +299,7 @@ fn a_delete_first_saves_a_backup_that_kubectl_restores() {
 #[test]
 fn the_same_pod_again_is_no_successor() {
     let ns = Namespace::fresh();
-    ns.create(abandoned_lease("lock"));
+    ns.create_aged(abandoned_lease("lock"));
     let release = ns.spawn("release lock --yes --require-successor --timeout=60s -o json");
     wait_for("the clear", || ns.holder("lock").is_empty().then_some(()));
     ns.patch_spec(
@@ -324,12 +328,12 @@ fn the_documented_roles_are_enough() {
     let [reader, releaser] = &users[..] else {
         panic!("not two Roles")
     };
-    ns.create(abandoned_lease("dead"));
+    ns.create_aged(abandoned_lease("dead"));
     ns.create(pod("web-0", "n"));
     ns.create(lease("held", "web-0", 500, 0));
     ns.run(&format!("list -o wide {reader}"))
         .exits(0)
-        .says("Pods in other namespaces, Nodes")
+        .says("Pods in other namespaces (forbidden), Nodes (forbidden)")
         .prints("Running")
         .prints("NotFound");
     ns.run(&format!("describe dead {reader}"))
@@ -344,7 +348,7 @@ fn the_documented_roles_are_enough() {
         "release '*' --yes --force --fence-for=1s --timeout=0 {releaser}"
     ))
     .exits(0)
-    .says("may not look for a twin (ConfigMap")
+    .says("no permission to look for a legacy ConfigMap")
     .lacks("no Event");
     assert_eq!([ns.holder("dead"), ns.holder("held")], ["", ""]);
 }

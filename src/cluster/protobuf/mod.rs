@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use prost::encoding::decode_varint;
 
-use crate::lease::record::{Key, Labels, Lease, Owner, Spec, owns_renew_time};
+use crate::lease::record::{Key, Labels, Lease, Owner, Spec, owns_own_time};
 use crate::lease::time::Time;
 
 const MAGIC: &[u8] = b"k8s\0";
@@ -242,7 +242,7 @@ impl From<Item> for Lease {
         let owning = metadata
             .managed_fields
             .iter()
-            .filter(|entry| owns_renew_time(&entry.fields.json));
+            .filter(|entry| owns_own_time(&entry.fields.json, spec.renew_time.time().is_some()));
         let owner = |owner: &OwnerReference| Owner {
             api_version: text(&owner.api_version),
             kind: text(&owner.kind),

@@ -10,7 +10,7 @@ use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
 use crate::lease::record::Key;
 use crate::lease::time::{DAY, MINUTE, Time};
-use crate::lease::verdict::{State, trusted_write_time};
+use crate::lease::verdict::State;
 use crate::lease::workload::Workload;
 
 /// The slowest common retry period is 26 s, so a working candidate takes a free Lease within this many seconds.
@@ -323,7 +323,8 @@ fn is_start_up_lock(lease: &Key, workload: &Workload) -> bool {
 /// The holder's clock is used only when the server recorded no time.
 fn freed_at(judged: &Judged) -> Option<Time> {
     let lease = &judged.lease;
-    trusted_write_time(lease)
+    lease
+        .trusted_write_time()
         .or(lease.spec.renew_time)
         .or(lease.created)
 }

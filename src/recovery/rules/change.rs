@@ -1,191 +1,118 @@
-//! The writes of a release, each with the condition that keeps it from overwriting anything unseen.
+//! What someone else did to a Lease after the user saw it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::{LEGACY_LOCK_ANNOTATION, LegacyLock};
 use crate::lease::record::Lease;
-use crate::lease::release_record::{RECORD_ANNOTATION, ReleaseRecord};
-use crate::lease::systems::system::{Freed, Type};
-use crate::lease::time::Time;
-use crate::lease::write::Write;
+use crate::lease::release_record::RECORD_ANNOTATION;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change<'a> {
-    Fence { identity: &'a str, seconds: u64 },
-    RenewFence,
-    Restore,
-    Clear,
-    Delete,
+/// The server sets these, and refuses or ignores them in a create.
+const SERVER_FIELDS: [&str; 7] = [
+    "uid",
+    "resourceVersion",
+    "creationTimestamp",
+    "generation",
+    "managedFields",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+];
+
+/// A holder or a fence changes these all the time.
+const ELECTION_FIELDS: [&str; 5] = [
+    "holderIdentity",
+    "leaseDurationSeconds",
+    "acquireTime",
+    "renewTime",
+    "leaseTransitions",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Deleted,
+    Recreated,
+    Freed,
+    Taken(String),
+    Renewed(Box<Lease>),
+    /// Something other than its holder and its times was changed.
+    Edited,
 }
 
-/// All of an object's annotations must fit in 256 KiB.
-const LONGEST_RECORDED_HOLDER: usize = 32 * 1024;
-
-pub fn new_record(judged: &Judged, user: &str, reason: Option<&str>, now: Time) -> ReleaseRecord {
-    // Finishing an earlier release must not lose whom that one displaced.
-    let earlier = ReleaseRecord::of(&judged.lease).filter(|_| judged.lease.real_holder().is_none());
-    let mut previous =
-        earlier.map_or_else(|| judged.value()["spec"].take(), |record| record.previous);
-    if let Some(Value::String(holder)) = previous.get_mut("holderIdentity") {
-        holder.truncate(holder.floor_char_boundary(LONGEST_RECORDED_HOLDER));
-    }
-    let dropped =
-        dropped_annotation(judged).and_then(|name| judged.lease.annotations.get_key_value(name));
-    ReleaseRecord {
-        time: now.with_micros(),
-        user: user.to_owned(),
-        reason: reason.map(str::to_owned),
-        previous,
-        dropped_annotations: dropped
-            .into_iter()
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect(),
-    }
-}
-
-pub fn dropped_annotation(judged: &Judged) -> Option<&'static str> {
-    match judged.verdict.system?.freed {
-        Freed::ByClearingWith(annotation) => Some(annotation),
-        Freed::ByClearing | Freed::ByDeleting | Freed::Protected(_) => None,
-    }
-}
-
-impl Change<'_> {
-    /// `original` is the Lease as the user saw it, and `latest` as it was last read.
-    pub fn on_lease(
-        self,
-        original: &Judged,
-        latest: &Lease,
-        record: &ReleaseRecord,
-        now: Time,
-    ) -> Write {
-        let (now, record) = (now.with_micros(), json!(record).to_string());
-        let merge = |annotations: Value, spec: Value| {
-            let metadata = json!({"uid": latest.uid, "resourceVersion": latest.resource_version, "annotations": annotations});
-            Write::Merge(json!({"metadata": metadata, "spec": spec}))
+impl Change {
+    /// `current` is known to differ from `original`. It is `None` if the Lease no longer exists.
+    pub fn between(original: &Lease, current: Option<Lease>) -> Self {
+        let Some(current) = current else {
+            return Self::Deleted;
         };
-        match self {
-            // A live holder changes the resourceVersion all the time, so this one is conditional on the holder.
-            Self::Fence { identity, seconds } => {
-                let test =
-                    |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
-                let add =
-                    |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
-                let mut patch = vec![
-                    test("/metadata/uid", json!(latest.uid)),
-                    test("/spec/holderIdentity", json!(latest.spec.holder_identity)),
-                    test(
-                        "/spec/leaseDurationSeconds",
-                        json!(latest.spec.lease_duration_seconds),
-                    ),
-                    add("/spec/holderIdentity", json!(identity)),
-                    add("/spec/leaseDurationSeconds", json!(seconds)),
-                    add("/spec/acquireTime", json!(now)),
-                    add("/spec/renewTime", json!(now)),
-                ];
-                if latest.annotations.is_empty() {
-                    patch.extend([
-                        test("/metadata/annotations", Value::Null),
-                        add("/metadata/annotations", json!({})),
-                    ]);
-                }
-                patch.push(add(
-                    &format!(
-                        "/metadata/annotations/{}",
-                        RECORD_ANNOTATION.replace('/', "~1")
-                    ),
-                    json!(record),
-                ));
-                Write::JsonPatch(patch.into())
-            }
-            Self::RenewFence => merge(json!({}), json!({"renewTime": now})),
-            Self::Restore => {
-                let spec = &original.lease.spec;
-                merge(
-                    json!({RECORD_ANNOTATION: original.lease.annotations.get(RECORD_ANNOTATION)}),
-                    json!({
-                        "holderIdentity": spec.holder_identity,
-                        "leaseDurationSeconds": spec.lease_duration_seconds,
-                        "acquireTime": spec.acquire_time.map(Time::with_micros),
-                    }),
-                )
-            }
-            Self::Clear => {
-                let mut annotations = json!({RECORD_ANNOTATION: record});
-                if let Some(name) = dropped_annotation(original) {
-                    annotations[name] = Value::Null;
-                }
-                // `""` keeps a Terraform lock locked; `null` jams or crashes several electors, as do missing times.
-                let spec = match original.verdict.kind {
-                    Type::Lock => json!({"holderIdentity": null}),
-                    Type::Election | Type::Heartbeat => vacant(&now),
-                };
-                merge(annotations, spec)
-            }
-            Self::Delete => Write::Delete {
-                uid: latest.uid.clone(),
-                resource_version: latest.resource_version.clone(),
-            },
+        if current.uid != original.uid {
+            return Self::Recreated;
+        }
+        if current.holder() != original.holder() {
+            return current
+                .holder()
+                .map_or(Self::Freed, |holder| Self::Taken(holder.to_owned()));
+        }
+        if current.holder().is_some() && current.own_time() != original.own_time() {
+            return Self::Renewed(current.into());
+        }
+        Self::Edited
+    }
+}
+
+/// The object as `kubectl create` accepts it.
+pub fn restorable(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|name, _| !SERVER_FIELDS.contains(&name.as_str()));
+    }
+    object
+}
+
+/// Whether a backup of `saved` has everything that deleting `current` would lose.
+pub fn backup_covers(saved: &Value, current: &Value) -> bool {
+    lasting_parts(saved) == lasting_parts(current)
+}
+
+fn lasting_parts(object: &Value) -> Value {
+    let mut object = restorable(object);
+    if let Some(Value::Object(spec)) = object.get_mut("spec") {
+        spec.retain(|name, _| !ELECTION_FIELDS.contains(&name.as_str()));
+    }
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata")
+        && let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
+    {
+        annotations.remove(RECORD_ANNOTATION);
+        if annotations.is_empty() {
+            metadata.remove("annotations");
         }
     }
-
-    /// The twin's new record. A twin is never deleted: it may hold more than the lock.
-    pub fn on_legacy_lock(
-        self,
-        legacy_lock: &LegacyLock,
-        original: &LegacyLock,
-        now: Time,
-    ) -> Write {
-        let now = now.to_string();
-        let fields = match self {
-            Self::Fence { identity, seconds } => {
-                json!({"holderIdentity": identity, "leaseDurationSeconds": seconds, "acquireTime": now, "renewTime": now})
-            }
-            Self::RenewFence => json!({"renewTime": now}),
-            Self::Restore => json!({}),
-            Self::Clear | Self::Delete => vacant(&now),
-        };
-        let mut record = if self == Self::Restore {
-            original
-        } else {
-            legacy_lock
-        }
-        .record
-        .clone();
-        record.extend(fields.as_object().cloned().unwrap_or_default());
-        let annotations = json!({LEGACY_LOCK_ANNOTATION: Value::from(record).to_string()});
-        Write::Merge(
-            json!({"metadata": {"uid": legacy_lock.uid, "resourceVersion": legacy_lock.resource_version, "annotations": annotations}}),
-        )
-    }
-}
-
-/// What client-go writes when it gives a lock up.
-fn vacant(now: &str) -> Value {
-    json!({"holderIdentity": "", "leaseDurationSeconds": 1, "acquireTime": now, "renewTime": now})
+    object
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::lease::examples::{NOW, judged, lease};
 
     #[test]
-    fn the_record_of_the_first_release_still_reads_and_outlives_its_fence() {
-        let stored = r#"{"time":"2026-01-01T00:00:00.000000Z","user":"ana","reason":"hung",
-            "previous":{"holderIdentity":"old","leaseDurationSeconds":15},"droppedAnnotations":{"a":"b"}}"#;
-        let mut fence = lease("kubectl-lease-fence_1", 17, 60);
-        fence
-            .annotations
-            .insert(RECORD_ANNOTATION.into(), stored.into());
-        assert_eq!(
-            json!(ReleaseRecord::of(&fence)),
-            serde_json::from_str::<Value>(stored).unwrap()
-        );
-        assert_eq!(
-            new_record(&judged(fence), "bo", None, *NOW).previous_holder(),
-            Some("old")
-        );
+    fn a_backup_covers_renewals_and_a_fence_but_no_other_change() {
+        let saved = json!({"metadata": {"name": "a", "resourceVersion": "1"}, "spec": {"holderIdentity": "a"}});
+        for (patch, is_covered) in [
+            (
+                json!({"metadata": {"resourceVersion": "2"}, "spec": {"renewTime": "later"}}),
+                true,
+            ),
+            (
+                json!({"metadata": {"annotations": {RECORD_ANNOTATION: "{}"}}, "spec": {"holderIdentity": "b"}}),
+                true,
+            ),
+            (json!({"metadata": {"labels": {"a": "b"}}}), false),
+            (json!({"metadata": {"annotations": {"a": "b"}}}), false),
+            (json!({"metadata": {"finalizers": ["a"]}}), false),
+            (json!({"spec": {"preferredHolder": "b"}}), false),
+        ] {
+            let mut current = saved.clone();
+            json_patch::merge(&mut current, &patch);
+            assert_eq!(backup_covers(&saved, &current), is_covered, "{patch}");
+        }
     }
 }

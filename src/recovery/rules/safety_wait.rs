@@ -1,43 +1,41 @@
-//! Watches a silent Lease for long enough to know that its holder has stopped.
+//! The safety wait: watches a silent Lease for long enough to know that its holder has stopped.
 //!
 //! After an outage every holder looks stale, and those that are alive renew as soon as they can.
 
 use std::time::Duration;
 
 use crate::lease::record::Lease;
-use crate::recovery::rules::{Observation, Timing};
+use crate::recovery::rules::change::Change;
+use crate::recovery::rules::observation::{Observation, Timing};
 
-/// How long reads may fail before the proof is given up.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long reads may fail before the wait is given up.
+const LONGEST_FAILURE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// With more time than this between two reads, this process was paused, and watched nothing.
+const LONGEST_WATCHED_GAP: Duration = Duration::from_secs(2);
 
 pub struct SafetyWait {
     lease: Lease,
-    duration: Duration,
+    /// What must be watched with no failed read: one duration, or the whole wait if that is shorter.
+    unbroken: Duration,
     left: Duration,
     last_read: Option<Duration>,
     failing_since: Option<Duration>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum WaitStep {
     Read { after: Duration },
-    Stop(End),
-}
-
-#[derive(Debug, PartialEq)]
-pub enum End {
-    Proven,
-    Renewed(Box<Lease>),
-    /// Anything else happened to it. `None` if it was deleted.
-    Changed(Option<Box<Lease>>),
-    Blind(String),
+    Silent,
+    Changed(Change),
+    Unreadable,
 }
 
 impl SafetyWait {
     pub fn new(lease: Lease, duration: Duration, length: Duration) -> Self {
         Self {
             lease,
-            duration,
+            unbroken: duration.min(length),
             left: length,
             last_read: None,
             failing_since: None,
@@ -48,43 +46,45 @@ impl SafetyWait {
         self.left
     }
 
-    pub fn next(&mut self, observation: Observation, timing: Timing) -> Step {
-        let pause = (self.duration / 8).clamp(Duration::from_millis(250), Duration::from_secs(1));
+    pub fn next(&mut self, observation: Observation, timing: Timing) -> WaitStep {
         let lease = match observation {
             Observation::Read(lease) | Observation::Written(lease) => lease,
-            Observation::Gone | Observation::Deleted => return Step::Stop(End::Changed(None)),
-            Observation::Rejected(cause) | Observation::Failed(cause) => {
-                (self.left, self.last_read) = (self.duration, None);
-                let since = *self.failing_since.get_or_insert(timing.began);
-                return if timing.ended - since > PATIENCE {
-                    Step::Stop(End::Blind(cause))
-                } else {
-                    Step::Read { after: pause }
-                };
-            }
+            Observation::Gone | Observation::Deleted => return WaitStep::Changed(Change::Deleted),
+            Observation::Rejected | Observation::Failed => return self.read_failed(timing),
         };
-        if (&lease.uid, &lease.resource_version) != (&self.lease.uid, &self.lease.resource_version)
-        {
-            let same = lease.uid == self.lease.uid && lease.holder() == self.lease.holder();
-            let renewed = same && lease.spec.renew_time != self.lease.spec.renew_time;
-            return if renewed {
-                Step::Stop(End::Renewed(lease.into()))
-            } else {
-                Step::Stop(End::Changed(Some(lease.into())))
-            };
+        if lease.uid != self.lease.uid || lease.resource_version != self.lease.resource_version {
+            return WaitStep::Changed(Change::between(&self.lease, Some(lease)));
         }
         self.failing_since = None;
         // Only the time between reads counts: while a read hangs, so would a renewal.
-        if let Some(last) = self.last_read.replace(timing.ended) {
-            self.left = self.left.saturating_sub(timing.began - last);
-        }
-        if self.left.is_zero() {
-            Step::Stop(End::Proven)
-        } else {
-            Step::Read {
-                after: pause.min(self.left),
+        if let Some(last_read) = self.last_read.replace(timing.ended) {
+            let gap = timing.began.saturating_sub(last_read);
+            if gap <= LONGEST_WATCHED_GAP {
+                self.left = self.left.saturating_sub(gap);
             }
         }
+        if self.left.is_zero() {
+            return WaitStep::Silent;
+        }
+        WaitStep::Read {
+            after: self.pause().min(self.left),
+        }
+    }
+
+    fn read_failed(&mut self, timing: Timing) -> WaitStep {
+        self.left = self.left.max(self.unbroken);
+        self.last_read = None;
+        let since = *self.failing_since.get_or_insert(timing.began);
+        if timing.ended - since > LONGEST_FAILURE {
+            return WaitStep::Unreadable;
+        }
+        WaitStep::Read {
+            after: self.pause(),
+        }
+    }
+
+    fn pause(&self) -> Duration {
+        (self.unbroken / 8).clamp(Duration::from_millis(250), LONGEST_PAUSE)
     }
 }
 
@@ -94,64 +94,70 @@ mod tests {
     use crate::lease::examples::{NOW, lease};
     use crate::lease::time::seconds;
 
-    fn proof() -> SafetyWait {
-        SafetyWait::new(lease("a", 10, 60), seconds(10), seconds(10))
+    fn wait() -> SafetyWait {
+        SafetyWait::new(lease("a", 10, 60), seconds(4), seconds(4))
     }
 
     fn during(began: i64, ended: i64) -> Timing {
         Timing {
             began: seconds(began),
             ended: seconds(ended),
-            server_time: *NOW,
+            time: *NOW,
         }
     }
 
+    fn unchanged() -> Observation {
+        Observation::Read(lease("a", 10, 60))
+    }
+
     #[test]
-    fn a_failed_read_starts_the_term_again_and_a_slow_one_does_not_count() {
-        let (mut proof, same) = (proof(), || Observation::Read(lease("a", 10, 60)));
+    fn a_failed_read_starts_the_duration_again_and_a_slow_one_does_not_count() {
+        let mut wait = wait();
         for (observation, timing, left) in [
-            (same(), during(0, 0), 10),
-            (same(), during(8, 8), 2),
-            (Observation::Failed("down".into()), during(9, 9), 10),
-            (same(), during(20, 20), 10),
-            (same(), during(21, 45), 9),
+            (unchanged(), during(0, 0), 4),
+            (unchanged(), during(2, 2), 2),
+            (Observation::Failed, during(3, 3), 4),
+            (unchanged(), during(20, 20), 4),
+            (unchanged(), during(21, 45), 3),
+            (unchanged(), during(47, 47), 1),
         ] {
-            assert!(matches!(proof.next(observation, timing), Step::Read { .. }));
-            assert_eq!(proof.left(), seconds(left));
+            assert!(matches!(
+                wait.next(observation, timing),
+                WaitStep::Read { .. }
+            ));
+            assert_eq!(wait.left(), seconds(left));
         }
-        assert_eq!(proof.next(same(), during(54, 54)), Step::Stop(End::Proven));
+        assert_eq!(wait.next(unchanged(), during(48, 48)), WaitStep::Silent);
+    }
+
+    #[test]
+    fn time_during_which_this_process_was_paused_does_not_count() {
+        let mut wait = wait();
+        for at in [0, 1, 60] {
+            wait.next(unchanged(), during(at, at));
+        }
+        assert_eq!(wait.left(), seconds(3));
     }
 
     #[test]
     fn any_write_ends_it() {
-        let next = |lease: Lease| {
-            proof().next(
-                Observation::Read(Lease {
-                    resource_version: "2".into(),
-                    ..lease
-                }),
-                during(0, 0),
-            )
+        let rewritten = |lease: Lease| Lease {
+            resource_version: "2".into(),
+            ..lease
         };
-        assert!(matches!(
-            next(lease("a", 10, 0)),
-            Step::Stop(End::Renewed(_))
-        ));
-        assert!(matches!(
-            next(lease("b", 10, 0)),
-            Step::Stop(End::Changed(Some(_)))
-        ));
-        assert!(matches!(
-            next(lease("a", 10, 60)),
-            Step::Stop(End::Changed(Some(_)))
-        ));
-        assert_eq!(
-            proof().next(Observation::Gone, during(0, 0)),
-            Step::Stop(End::Changed(None))
-        );
-        assert_eq!(
-            proof().next(Observation::Failed("down".into()), during(0, 61)),
-            Step::Stop(End::Blind("down".into()))
-        );
+        let renewed = Change::Renewed(rewritten(lease("a", 10, 0)).into());
+        for (lease, change) in [
+            (lease("a", 10, 0), renewed),
+            (lease("b", 10, 0), Change::Taken("b".into())),
+            (lease("", 10, 0), Change::Freed),
+            (lease("a", 10, 60), Change::Edited),
+        ] {
+            let step = wait().next(Observation::Read(rewritten(lease)), during(0, 0));
+            assert_eq!(step, WaitStep::Changed(change));
+        }
+        let gone = wait().next(Observation::Gone, during(0, 0));
+        assert_eq!(gone, WaitStep::Changed(Change::Deleted));
+        let failed = wait().next(Observation::Failed, during(0, 61));
+        assert_eq!(failed, WaitStep::Unreadable);
     }
 }

@@ -1,402 +1,260 @@
-//! The release of one Lease, from its confirmed plan to its outcome.
+//! The state of one Lease's release, and its last write when there is no fence.
 
 use std::time::Duration;
 
 use http::StatusCode;
+use tokio::time::Instant;
 
-use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
-use crate::commands::safeguards::DryRun;
-use crate::error::{Exit, Hint, Subcommand};
-use crate::lease::record::{FENCE_PREFIX, Lease};
-use crate::recovery::rules::Observation;
-use crate::recovery::rules::change::Change;
-use crate::recovery::run::lock::LockClient;
-use crate::recovery::run::outcome::{Kind, Outcome};
-use crate::recovery::run::{Options, Task, say_about, successor};
-use crate::render::recovery::plan as summary;
-
-use crate::lease::identity;
 use crate::lease::judged::Judged;
-use crate::lease::time::{seconds, wait};
-use crate::lease::verdict::Moment;
-use crate::recovery::rules::plan::{self, Method, Plan, Refusal};
-use crate::recovery::rules::safety_wait::{End, SafetyWait, Step};
-use crate::render::advice;
+use crate::lease::legacy_lock::LegacyLock;
+use crate::lease::record::{FENCE_PREFIX, Lease};
+use crate::lease::time::Time;
+use crate::recovery::rules::change::{Change, backup_covers};
+use crate::recovery::rules::exit::was_renewed_after;
+use crate::recovery::rules::lengths::fence_length;
+use crate::recovery::rules::plan::Method;
+use crate::recovery::rules::update::{Update, new_record};
+use crate::recovery::run::api::Api;
+use crate::recovery::run::lock_client::{LockClient, ONE_TRY};
+use crate::recovery::run::outcome::{Doubt, Ending, FailedStep, Outcome, ProgressEvent};
+use crate::recovery::run::shared::Shared;
+use crate::recovery::run::task::{DryRun, Task};
 
-pub const ONE_TRY: WriteOptions = WriteOptions {
-    timeout_policy: TimeoutPolicy::OneTry,
-    dry_run: false,
+/// How often `--no-fence` tries again when the holder renews between its read and its write.
+const UNFENCED_TRIES: usize = 10;
+
+const REHEARSAL: WriteOptions = WriteOptions {
+    dry_run: true,
+    ..ONE_TRY
 };
 
-pub struct Attempt<'a> {
-    pub(super) task: Task,
-    pub(super) options: &'a Options,
-    pub(super) lock: LockClient<'a>,
-    /// A clear or a delete is on its way.
-    pub(super) finishing: bool,
+/// What would be left behind if the attempt stopped now.
+#[derive(Clone, Copy)]
+pub enum Footprint {
+    Nothing,
+    /// A fence that was last written with this duration.
+    Fence(Duration),
+    LastWriteInFlight,
 }
 
-impl<'a> Attempt<'a> {
-    pub(super) fn new(cluster: &'a Cluster, task: Task, options: &'a Options, user: &str) -> Self {
-        let record = crate::recovery::rules::change::new_record(
-            &task.judged,
-            user,
-            options.reason.as_deref(),
-            cluster.clock.now(),
-        );
+pub struct Attempt<'a, 'run, A> {
+    pub shared: &'a Shared<'run, A>,
+    pub task: &'a Task,
+    pub lock: LockClient<'a, A>,
+    pub footprint: Footprint,
+    pub stopped_at: Option<Instant>,
+}
+
+impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
+    /// `legacy_locks` are the task's, as they were last read.
+    pub fn new(shared: &'a Shared<'run, A>, task: &'a Task, legacy_locks: &[LegacyLock]) -> Self {
+        let reason = shared.options.reason.as_deref();
+        let now = shared.api.now();
+        let record = new_record(&task.judged, &task.object, &shared.user, reason, now);
         Self {
-            lock: LockClient::new(cluster, task.judged.clone(), &task.legacy_locks, record),
+            shared,
             task,
-            options,
-            finishing: false,
+            lock: LockClient::new(shared.api, &task.judged, legacy_locks, record),
+            footprint: Footprint::Nothing,
+            stopped_at: None,
         }
     }
 
-    pub async fn run(mut self, cancel: &tokio_util::sync::CancellationToken) -> Outcome {
-        let Some(mut outcome) = cancel.run_until_cancelled(self.free()).await else {
-            return self.interrupted();
+    pub fn original(&self) -> &'a Lease {
+        &self.task.judged.lease
+    }
+
+    pub fn report(&self, event: ProgressEvent) {
+        (self.shared.on_progress)(&self.original().key, event);
+    }
+
+    /// `ending` is `None` if the attempt was cancelled.
+    pub async fn conclude(self, ending: Option<Ending>) -> Outcome {
+        self.report(ProgressEvent::Ended);
+        let was_interrupted = ending.is_none();
+        let ending = ending.unwrap_or_else(|| match self.footprint {
+            Footprint::Nothing => Ending::Interrupted,
+            Footprint::Fence(written) => self.fence_left(written, None),
+            Footprint::LastWriteInFlight => Ending::Unknown(Doubt::Interrupted),
+        });
+        let left_lease_alone = matches!(
+            ending,
+            Ending::Changed(_)
+                | Ending::LegacyLockChanged
+                | Ending::Failed(..)
+                | Ending::HolderKeepsReturning
+                | Ending::HolderIgnoresFence { .. }
+                | Ending::Unknown(Doubt::FenceUnseen(_))
+        );
+        let mut outcome = Outcome {
+            was_interrupted,
+            stopped_at: self.stopped_at,
+            displaced: self.lock.record.previous_holder().map(str::to_owned),
+            ..Outcome::new(ending)
         };
-        if let (Kind::Released | Kind::Deleted, Some(wait)) =
-            (outcome.outcome, self.options.successor_wait)
-            && cancel
-                .run_until_cancelled(successor::follow_up(
-                    &self.options.ui,
-                    &self.lock,
-                    &mut outcome,
-                    wait,
-                ))
-                .await
-                .is_none()
-        {
-            outcome.exit = Exit::Interrupted;
+        if left_lease_alone && self.shared.options.dry_run == DryRun::None {
+            outcome.restore_failure = self.lock.restore_legacy_locks().await.err();
         }
         outcome
     }
 
-    async fn free(&mut self) -> Outcome {
-        match self.task.method {
-            _ if self.options.safeguards.dry_run != DryRun::None => self.rehearse().await,
-            Method::AtOnce | Method::Unfenced => self.finish().await,
-            Method::Prove(length) | Method::AwaitLapse(length) => self.prove(length).await,
-            Method::Fence => self.fence().await,
+    pub fn fence_left(&self, written: Duration, cause: Option<Failure>) -> Ending {
+        Ending::FenceLeft {
+            cause,
+            expires_in: written,
+            expires_by: self.shared.api.now().after(written).plus(1),
         }
     }
 
-    async fn rehearse(&mut self) -> Outcome {
-        let on_server = self.options.safeguards.dry_run == DryRun::Server;
-        let fence = Change::Fence {
-            identity: &format!("{FENCE_PREFIX}dry-run"),
-            seconds: 2 * self.duration().as_secs(),
-        };
-        let change = if self.task.method == Method::Fence {
-            fence
-        } else {
-            self.last_change()
-        };
-        if on_server {
-            if let Some(refused) = self.check_delete().await {
-                return refused;
-            }
-            let written = self
-                .lock
-                .write(
-                    change,
-                    &self.task.judged.lease,
-                    WriteOptions {
-                        dry_run: true,
-                        ..ONE_TRY
-                    },
-                )
-                .await;
-            if let (Observation::Rejected(cause) | Observation::Failed(cause), _) = written {
-                return self.failed(format!("could not be released (server dry run): {cause}"));
-            }
+    pub async fn rehearse(&mut self) -> Ending {
+        if self.shared.options.dry_run != DryRun::Server {
+            return Ending::DryRun;
         }
-        let (steps, place) = (
-            summary::steps(&self.task, self.options),
-            if on_server { "server " } else { "" },
-        );
-        self.outcome(
-            Kind::DryRun,
-            format!("is unchanged ({place}dry run); the plan is to {steps}"),
-        )
-    }
-
-    async fn prove(&mut self, length: Duration) -> Outcome {
-        let judged = &self.task.judged;
-        say_about(
-            &self.options.ui,
-            judged,
-            &format!(
-                "watching for {}, to be sure that its holder has stopped",
-                wait(length)
-            ),
-        );
-        let (mut proof, progress) = (
-            SafetyWait::new(judged.lease.clone(), self.duration(), length),
-            self.options.ui.progress(),
-        );
-        let end = loop {
-            let (observation, timing) = self.lock.read(TimeoutPolicy::OneTry).await;
-            match proof.next(observation, timing) {
-                Step::Read { after } => {
-                    progress.set(&format!(
-                        "{}: no renewal so far, {} to go",
-                        judged.lease.key,
-                        wait(proof.left())
-                    ));
-                    tokio::time::sleep(after).await;
-                }
-                Step::Stop(end) => break end,
+        let now = self.shared.api.now();
+        let mut update = Update::last(&self.task.goal, now);
+        if self.task.method == Method::Fence {
+            if let Err(ending) = self.check_delete().await {
+                return ending;
             }
-        };
-        drop(progress);
-        match end {
-            End::Proven => self.finish().await,
-            End::Renewed(lease) if self.may_displace(&lease) => {
-                say_about(
-                    &self.options.ui,
-                    &self.task.judged,
-                    "its holder renewed it, so it is alive",
-                );
-                self.fence().await
-            }
-            End::Renewed(lease) => self.changed(Some(*lease)),
-            End::Changed(lease) => self.changed(lease.map(|lease| *lease)),
-            End::Blind(cause) => self.failed(format!(
-                "was not released: it could not be watched: {cause}"
-            )),
-        }
-    }
-
-    /// The one write of a release with no fence. If it fails, a read says what is true.
-    async fn finish(&mut self) -> Outcome {
-        self.finishing = true;
-        let original = self.task.judged.lease.clone();
-        let (cause, rejected) = match self
-            .lock
-            .write(self.last_change(), &original, ONE_TRY)
-            .await
-            .0
-        {
-            Observation::Rejected(cause) => (cause, true),
-            Observation::Failed(cause) => (cause, false),
-            done => return self.freed(matches!(done, Observation::Written(_))),
-        };
-        let current = match self.lock.read(TimeoutPolicy::Retry).await.0 {
-            Observation::Read(lease) => Some(lease),
-            Observation::Gone => None,
-            _ if rejected => {
-                return self
-                    .undone(self.failed(format!("was not released: {cause}")))
-                    .await;
-            }
-            _ => {
-                return self.unknown(&format!(
-                    "the write got no answer ({cause}), and neither did a read"
-                ));
-            }
-        };
-        let applied = match current.as_ref().filter(|lease| lease.uid == original.uid) {
-            Some(lease) => self.lock.record.is_on(lease),
-            None => self.options.wishes.delete,
-        };
-        let conflict = self
-            .lock
-            .failure
-            .as_ref()
-            .is_some_and(|failure| failure.is(StatusCode::CONFLICT));
-        let outcome = match current {
-            _ if applied && !rejected => return self.freed(false),
-            Some(lease) if lease.resource_version == original.resource_version && !conflict => {
-                let doubt = if rejected {
-                    ""
-                } else {
-                    ". A read shows it unchanged; it is unknown whether the write will still arrive"
-                };
-                self.failed(format!("was not released: {cause}{doubt}"))
-            }
-            current => self.changed(current),
-        };
-        self.undone(outcome).await
-    }
-
-    /// For an outcome that leaves the Lease as it was.
-    pub(super) async fn undone(&mut self, mut outcome: Outcome) -> Outcome {
-        if let Err(failure) = self.lock.restore_legacy_locks().await {
-            outcome.warnings.push(format!(
-                "the twin of {} was written and could not be put back: {failure}",
-                self.task.judged.lease.key
-            ));
-        }
-        outcome
-    }
-
-    /// Someone else wrote or deleted the Lease after the user saw it.
-    pub(super) fn changed(&self, current: Option<Lease>) -> Outcome {
-        let original = &self.task.judged.lease;
-        let refused = |what: &str| {
-            self.outcome(Kind::Refused, format!("{what}; this run changed nothing"))
-                .hint(self.look_again())
-        };
-        let Some(lease) = current else {
-            return Outcome {
-                holder_identity: None,
-                ..refused("was deleted meanwhile")
+            self.lock.expects_renewals = true;
+            update = Update::RaiseFence {
+                identity: format!("{FENCE_PREFIX}dry-run"),
+                seconds: fence_length(self.task.duration, None).as_secs(),
+                pins_version: false,
             };
-        };
-        let outcome = match lease.holder() {
-            _ if lease.uid != original.uid => refused("was deleted and created again meanwhile"),
-            None if !self.options.wishes.delete => self.outcome(
-                Kind::AlreadyFree,
-                "is already free: someone else released it meanwhile",
-            ),
-            Some(holder) if Some(holder) != original.holder() => refused(&format!(
-                "was taken by {} meanwhile",
-                identity::abridged(holder)
-            )),
-            Some(_) if lease.spec.renew_time != original.spec.renew_time => {
-                let wishes = plan::ReleaseOptions {
-                    force: false,
-                    ..self.options.wishes.clone()
-                };
-                let hints = match plan::displace(&self.judge(lease.clone()), &wishes) {
-                    Plan::Refuse(refusal) => refusal.hints,
-                    _ => Vec::new(),
-                };
-                let reason =
-                    "was renewed meanwhile, so its holder is alive; this run changed nothing"
-                        .to_owned();
-                Outcome::refusal(
-                    &self.task.judged,
-                    Refusal { reason, hints },
-                    self.task.exact,
-                )
-            }
-            _ => refused("was changed meanwhile"),
-        };
-        Outcome {
-            holder_identity: lease.holder().map(str::to_owned),
-            ..outcome
         }
-    }
-
-    fn interrupted(&self) -> Outcome {
-        let outcome = match self.lock.fence_seconds() {
-            _ if self.options.safeguards.dry_run != DryRun::None => {
-                self.outcome(Kind::Refused, "is unchanged: interrupted")
-            }
-            _ if self.finishing => self.unknown("interrupted while the write was on its way"),
-            Some(_) => self.fence_left("interrupted"),
-            None => self.outcome(Kind::Refused, "is unchanged: interrupted"),
-        };
-        Outcome {
-            exit: Exit::Interrupted,
-            ..outcome
-        }
-    }
-
-    /// `remains` is whether the last write's reply still showed the Lease.
-    pub(super) fn freed(&self, remains: bool) -> Outcome {
-        match self.options.wishes.delete {
-            true if remains => self.outcome(
-                Kind::Deleted,
-                "will be deleted once its finalizers are removed",
-            ),
-            true => self.outcome(Kind::Deleted, "deleted"),
-            false => self.outcome(Kind::Released, "released"),
-        }
-    }
-
-    pub(super) fn failed(&self, what: String) -> Outcome {
-        let outcome = self.outcome(Kind::Failed, what);
-        match &self.lock.failure {
-            Some(failure) if failure.to_string().contains("webhook") => outcome.hint(Hint::plugin(
-                "to find the admission webhook",
-                Subcommand::Doctor,
-                [],
-            )),
-            Some(failure) if failure.is_forbidden() => {
-                let verb = if self.options.wishes.delete {
-                    "patch and delete"
-                } else {
-                    "patch"
-                };
-                outcome.hint(format!(
-                    "this needs the right to {verb} leases.coordination.k8s.io, and to patch any twin"
-                ))
-            }
-            _ => outcome.hint(self.look_again()),
-        }
-    }
-
-    pub(super) fn unknown(&self, why: &str) -> Outcome {
-        self.outcome(
-            Kind::Failed,
-            format!("may or may not have been released; the outcome is unknown: {why}"),
-        )
-        .hint(self.look_again())
-    }
-
-    pub(super) fn look_again(&self) -> Hint {
-        advice::describe("to see how it stands now", &self.task.judged.lease.key)
-    }
-
-    pub(super) fn fence_left(&self, why: &str) -> Outcome {
-        let length = seconds(self.lock.fence_seconds().unwrap_or_default() as i64);
-        let by = self
+        match self
             .lock
-            .cluster
-            .clock
-            .now()
-            .after(length)
-            .plus(1)
-            .time_of_day();
-        let what = format!(
-            "is left with its fence ({why}). The fence lapses by itself within {}, by {by}, and a candidate can then take it",
-            wait(length)
-        );
-        let mut outcome = self.outcome(Kind::Failed, what);
-        outcome.warnings.push("a candidate built on client-go 0.26 or older may take an abandoned fence early, after its own term".to_owned());
-        outcome.hint(advice::release(
-            "if none does, finish the release once it is Stale",
-            &self.task.judged.lease.key,
-            &[],
-        ))
+            .write(&update, self.original(), now, REHEARSAL)
+            .await
+        {
+            Ok(_) => Ending::DryRun,
+            Err(failure) => Ending::Failed(FailedStep::DryRun, failure),
+        }
     }
 
-    pub(super) fn outcome(&self, kind: Kind, what: impl AsRef<str>) -> Outcome {
-        Outcome::new(&self.task.judged, kind, what)
+    /// A fence stops the leader, which must not be for a delete that then cannot be made.
+    pub async fn check_delete(&self) -> Result<(), Ending> {
+        if !self.task.goal.is_delete() {
+            return Ok(());
+        }
+        let api = self.shared.api;
+        let original = self.original();
+        let write =
+            Update::Delete.on_lease(&self.task.judged, original, &self.lock.record, api.now());
+        if let Err(failure) = api.write_lease(&original.key, write, REHEARSAL).await
+            && failure.is_forbidden()
+        {
+            return Err(Ending::Failed(FailedStep::DeleteCheck, failure));
+        }
+        self.read_same_holder().await.map(drop)
     }
 
-    pub(super) fn last_change(&self) -> Change<'static> {
-        if self.options.wishes.delete {
-            Change::Delete
+    /// Whether deleting `current` would lose something that the backup lacks.
+    pub fn outgrew_backup(&self, current: &Judged) -> bool {
+        let is_covered = |object| backup_covers(&self.task.object, &object);
+        self.task.goal.is_delete() && !current.value().is_some_and(is_covered)
+    }
+
+    /// Reads the Lease, which may have been renewed but must still be the one that the user confirmed.
+    pub async fn read_same_holder(&self) -> Result<Judged, Ending> {
+        let original = self.original();
+        let read = self
+            .shared
+            .api
+            .read_lease(&original.key, TimeoutPolicy::Retry);
+        let current = read
+            .await
+            .map_err(|failure| Ending::Failed(FailedStep::Read, failure))?;
+        match current {
+            Some(current) if has_same_holder(original, &current.lease) => {
+                if self.outgrew_backup(&current) {
+                    return Err(Ending::Changed(Change::Edited));
+                }
+                Ok(current)
+            }
+            other => Err(Ending::Changed(Change::between(
+                original,
+                other.map(|it| it.lease),
+            ))),
+        }
+    }
+
+    /// The last write, conditional only on the uid and the holder.
+    pub async fn finish_unfenced(&mut self) -> Ending {
+        self.lock.expects_renewals = true;
+        let mut ending = self.finish(self.original()).await;
+        for _ in 1..UNFENCED_TRIES {
+            if !matches!(ending, Ending::Changed(Change::Renewed(_) | Change::Edited)) {
+                break;
+            }
+            ending = match self.read_same_holder().await {
+                Ok(current) => self.finish(&current.lease).await,
+                Err(ending) => return ending,
+            };
+        }
+        ending
+    }
+
+    /// The last write, for a holder that may have renewed until its container ended at `finished`.
+    pub async fn finish_after_exit(&mut self, finished: Time) -> Ending {
+        self.lock.expects_renewals = true;
+        match self.read_same_holder().await {
+            Ok(current) if was_renewed_after(&current.lease, finished) => {
+                Ending::Changed(Change::Renewed(current.lease.into()))
+            }
+            Ok(current) => self.finish(&current.lease).await,
+            Err(ending) => ending,
+        }
+    }
+
+    /// The last write, conditional on `basis`. If it fails, a read says what is true.
+    pub async fn finish(&mut self, basis: &Lease) -> Ending {
+        self.footprint = Footprint::LastWriteInFlight;
+        let now = self.shared.api.now();
+        let update = Update::last(&self.task.goal, now);
+        let ending = match self.lock.write(&update, basis, now, ONE_TRY).await {
+            Ok(Some(_)) if update == Update::Delete => Ending::AwaitsFinalizers,
+            Ok(_) => Ending::Done,
+            Err(failure) => self.after_failed_write(basis, failure).await,
+        };
+        self.footprint = Footprint::Nothing;
+        ending
+    }
+
+    async fn after_failed_write(&self, basis: &Lease, failure: Failure) -> Ending {
+        let was_rejected = failure.changed_nothing();
+        let current = match self
+            .shared
+            .api
+            .read_lease(&basis.key, TimeoutPolicy::Retry)
+            .await
+        {
+            Ok(current) => current.map(|judged| judged.lease),
+            Err(_) if was_rejected => return Ending::Failed(FailedStep::LastWrite, failure),
+            Err(_) => return Ending::Unknown(Doubt::Unanswered(failure)),
+        };
+        let shows_our_write = match &current {
+            Some(lease) if lease.uid == basis.uid => self.lock.record.is_on(lease),
+            _ => self.task.goal.is_delete(),
+        };
+        if shows_our_write && !was_rejected {
+            return Ending::Done;
+        }
+        let is_unchanged = |lease: &Lease| lease.resource_version == basis.resource_version;
+        if !current.as_ref().is_some_and(is_unchanged) {
+            Ending::Changed(Change::between(basis, current))
+        } else if failure.is(StatusCode::CONFLICT) {
+            Ending::LegacyLockChanged
         } else {
-            Change::Clear
+            Ending::Failed(FailedStep::LastWrite, failure)
         }
     }
+}
 
-    pub(super) fn duration(&self) -> Duration {
-        seconds(self.task.judged.verdict.duration.unwrap_or(1))
-    }
-
-    /// Whether a holder that renewed after all may be fenced out. Another run's fence may not.
-    fn may_displace(&self, lease: &Lease) -> bool {
-        let plan = plan::displace(&self.judge(lease.clone()), &self.options.wishes);
-        self.options.selects_renewed && !lease.is_fence() && plan == Plan::Act(Method::Fence)
-    }
-
-    fn judge(&self, lease: Lease) -> Judged {
-        Judged {
-            holder: self.task.judged.holder.clone(),
-            ..Judged::new(
-                lease,
-                Moment::at(self.lock.cluster.clock.now()),
-                self.lock.cluster.systems,
-            )
-        }
-    }
+fn has_same_holder(original: &Lease, current: &Lease) -> bool {
+    current.uid == original.uid && current.holder() == original.holder()
 }

@@ -1,241 +1,154 @@
-//! What became of each Lease, and how that is reported.
+//! What the engine tells its caller, while it works and when it is done.
 
-use std::collections::HashSet;
+use std::time::Duration;
 
-use serde::Serialize;
+use tokio::time::Instant;
 
-use crate::commands::safeguards::DryRun;
-use crate::error::{Error, Exit, Hint};
-use crate::input::is_dash;
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
+use crate::cluster::failure::Failure;
+use crate::lease::time::Time;
+use crate::recovery::rules::change::Change;
 use crate::recovery::rules::plan::Refusal;
-use crate::recovery::run::Options;
-use crate::render::escape::escape;
-use crate::render::json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Kind {
-    Released,
-    Deleted,
-    AlreadyFree,
-    NotFound,
-    DryRun,
-    Skipped,
-    Refused,
-    Failed,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProgressEvent {
+    WaitBegan {
+        length: Duration,
+    },
+    Waiting {
+        left: Duration,
+    },
+    /// The holder renewed during the safety wait, and will be fenced.
+    HolderWoke,
+    /// The holder's renewals are being timed.
+    Measuring,
+    FenceRaised {
+        length: Duration,
+    },
+    Fencing {
+        left: Duration,
+    },
+    /// The holder wrote over the fence, which is put up again.
+    FenceOverwritten,
+    HolderExited,
+    AwaitingSuccessor {
+        limit: Duration,
+    },
+    /// One of the engine's steps has returned.
+    Ended,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Successor {
-    New,
-    /// That Pod or host again.
-    Same,
-    None,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct Outcome {
-    pub namespace: String,
-    pub name: String,
-    pub outcome: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub previous_holder_identity: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub holder_identity: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor: Option<Successor>,
-    pub message: String,
-    #[serde(skip)]
-    pub exit: Exit,
-    #[serde(skip)]
-    pub warnings: Vec<String>,
-    #[serde(skip)]
-    pub hints: Vec<Hint>,
+    pub ending: Ending,
+    pub was_interrupted: bool,
+    /// When leadership stopped: at the exit's report, or else when the fence went up or the wait began.
+    pub stopped_at: Option<Instant>,
+    /// Whom the release displaced. For an abandoned fence, the holder before it.
+    pub displaced: Option<String>,
+    pub successor: Option<Succession>,
+    pub event_failure: Option<Failure>,
+    /// A legacy lock was written for a change that the Lease did not get, and could not be put back.
+    pub restore_failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    /// The goal's write was applied.
+    Done,
+    /// The delete was accepted, and waits for the Lease's finalizers.
+    AwaitsFinalizers,
+    AlreadyFree,
+    DryRun,
+    Refused(Refusal),
+    /// Someone else wrote first, and this run changed nothing.
+    Changed(Change),
+    /// The same, for its legacy lock.
+    LegacyLockChanged,
+    /// It was cancelled before anything was written.
+    Interrupted,
+    /// The fence was emptied or taken early, as when the old holder shuts down. The goal's write was not made.
+    FenceYielded {
+        holder: Option<String>,
+    },
+    /// It was cleared in place of being deleted, because it had gained something that the backup lacks.
+    ClearedNotDeleted,
+    /// The fence could not be renewed, and a candidate took the Lease while the old holder may have been acting.
+    FenceExpired {
+        holder: String,
+    },
+    /// The fence is, or may be, still in place. `cause` is the last request's failure, if it failed.
+    FenceLeft {
+        cause: Option<Failure>,
+        expires_in: Duration,
+        expires_by: Time,
+    },
+    DeletedDuringFence,
+    HolderKeepsReturning,
+    HolderIgnoresFence {
+        restored: bool,
+    },
+    /// A request failed, and the Lease is as it was.
+    Failed(FailedStep, Failure),
+    /// A write may or may not have been applied.
+    Unknown(Doubt),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailedStep {
+    LegacyLockLookup,
+    DryRun,
+    /// The check, before a fence, that the delete after it would be allowed.
+    DeleteCheck,
+    Read,
+    Fence,
+    LastWrite,
+}
+
+#[derive(Clone, Debug)]
+pub enum Doubt {
+    /// Neither the last write nor a read after it was answered.
+    Unanswered(Failure),
+    /// The fence's first write was not answered, and has not been seen.
+    FenceUnseen(Failure),
+    /// The run was cancelled while the last write was on its way.
+    Interrupted,
+}
+
+#[derive(Clone, Debug)]
+pub enum Succession {
+    New(String),
+    /// That Pod or host again.
+    Same(String),
+    Nobody {
+        within: Duration,
+    },
+    /// The Lease could not be read. There is no failure if a read was still unanswered at the limit.
+    Unseen(Option<Failure>),
 }
 
 impl Outcome {
-    /// `what` follows the Lease's name. The holder is taken to be unchanged, unless the Lease was freed.
-    pub fn new(judged: &Judged, kind: Kind, what: impl AsRef<str>) -> Self {
-        let (key, holder) = (&judged.lease.key, judged.lease.holder().map(str::to_owned));
+    pub fn new(ending: Ending) -> Self {
         Self {
-            holder_identity: holder
-                .clone()
-                .filter(|_| matches!(kind, Kind::DryRun | Kind::Skipped | Kind::Refused)),
-            previous_holder_identity: holder,
-            ..Self::about(key, kind, format!("{key} {}", what.as_ref()))
-        }
-    }
-
-    pub fn refusal(judged: &Judged, refusal: Refusal, exact: bool) -> Self {
-        match exact {
-            true => Self {
-                hints: refusal.hints,
-                ..Self::new(judged, Kind::Refused, refusal.reason)
-            },
-            false => Self::new(judged, Kind::Skipped, refusal.reason),
-        }
-    }
-
-    pub fn not_found(key: &Key, error: Error, ignored: bool) -> Self {
-        let outcome = Self::about(key, Kind::NotFound, error.message);
-        if ignored {
-            Self {
-                exit: Exit::Done,
-                ..outcome
-            }
-        } else {
-            Self {
-                hints: error.hints,
-                ..outcome
-            }
-        }
-    }
-
-    pub fn hint(mut self, hint: impl Into<Hint>) -> Self {
-        self.hints.push(hint.into());
-        self
-    }
-
-    fn about(key: &Key, kind: Kind, message: String) -> Self {
-        Self {
-            namespace: key.namespace.clone(),
-            name: key.name.clone(),
-            outcome: kind,
-            previous_holder_identity: None,
-            holder_identity: None,
+            ending,
+            was_interrupted: false,
+            stopped_at: None,
+            displaced: None,
             successor: None,
-            message,
-            exit: match kind {
-                Kind::Released
-                | Kind::Deleted
-                | Kind::AlreadyFree
-                | Kind::DryRun
-                | Kind::Skipped => Exit::Done,
-                Kind::Refused => Exit::Refused,
-                Kind::NotFound | Kind::Failed => Exit::Failed,
-            },
-            warnings: Vec::new(),
-            hints: Vec::new(),
+            event_failure: None,
+            restore_failure: None,
         }
     }
 }
 
-pub struct Reporter {
-    ui: crate::ui::Ui,
-    origin: crate::error::Origin,
-    json: bool,
-    /// The backup has it.
-    stdout_is_taken: bool,
-    dry_run: bool,
-    require_successor: bool,
-    reported: usize,
-    exit: Exit,
-    /// Forty Leases with one cause need its remedy once.
-    said: HashSet<String>,
-    /// Kept for the end: a closed pipe must not stop fences half way.
-    output_error: Option<Error>,
-}
-
-impl Reporter {
-    pub fn new(options: &Options) -> Self {
-        let safeguards = &options.safeguards;
-        Self {
-            ui: options.ui.clone(),
-            origin: options.origin.clone(),
-            json: safeguards.output.is_some(),
-            stdout_is_taken: safeguards.backup.as_deref().is_some_and(is_dash),
-            require_successor: options.require_successor && safeguards.dry_run == DryRun::None,
-            dry_run: safeguards.dry_run != DryRun::None,
-            reported: 0,
-            exit: Exit::Done,
-            said: HashSet::new(),
-            output_error: None,
-        }
-    }
-
-    pub fn report(&mut self, mut outcome: Outcome) {
-        // Whoever asked for a dry run must not be handed a command that is none.
-        let commands = outcome
-            .hints
-            .iter_mut()
-            .filter_map(|hint| hint.command.as_mut());
-        commands
-            .filter(|command| self.dry_run && command.runs(crate::error::Subcommand::Release))
-            .for_each(|command| command.words.push("--dry-run".to_owned()));
-        self.record(&outcome);
-        match outcome.outcome {
-            Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun
-                if !self.json && !self.stdout_is_taken =>
-            {
-                self.print(|out| writeln!(out, "{}", escape(&outcome.message)));
-            }
-            Kind::Released | Kind::Deleted | Kind::AlreadyFree | Kind::DryRun => {
-                self.ui.say(&outcome.message)
-            }
-            Kind::Skipped => self.ui.say(&format!("skipped: {}", outcome.message)),
-            Kind::NotFound if outcome.exit == Exit::Done => {}
-            Kind::NotFound | Kind::Refused | Kind::Failed => self.ui.error(&outcome.message),
-        }
-        for warning in outcome
-            .warnings
-            .iter()
-            .filter(|warning| self.said.insert((*warning).clone()))
-        {
-            self.ui.warn(warning);
-        }
-        outcome
-            .hints
-            .iter()
-            .filter(|hint| self.said.insert(format!("{hint:?}")))
-            .for_each(|hint| self.ui.hint(hint, &self.origin));
-    }
-
-    /// One error that stopped all of these before anything was written.
-    pub fn report_all<'a>(&mut self, leases: impl Iterator<Item = &'a Judged>, error: &Error) {
-        let kind = if error.exit == Exit::Failed {
-            Kind::Failed
-        } else {
-            Kind::Refused
-        };
-        leases.for_each(|judged| {
-            self.record(&Outcome {
-                message: error.message.clone(),
-                ..Outcome::new(judged, kind, "")
-            })
-        });
-        self.exit = self.exit.max(self.ui.report(error, &self.origin));
-    }
-
-    pub fn finish(self) -> Exit {
-        let unmet =
-            self.require_successor && (self.reported == 0 || self.exit == Exit::CheckFailed);
-        if unmet {
-            self.ui
-                .error("--require-successor: no new leader took over");
-        }
-        let output = self
-            .output_error
-            .map_or(Exit::Done, |error| self.ui.report(&error, &self.origin));
-        self.exit
-            .max(output)
-            .max(if unmet { Exit::CheckFailed } else { Exit::Done })
-    }
-
-    fn record(&mut self, outcome: &Outcome) {
-        let unmet = self.require_successor && outcome.successor != Some(Successor::New);
-        self.exit =
-            self.exit
-                .max(outcome.exit)
-                .max(if unmet { Exit::CheckFailed } else { Exit::Done });
-        self.reported += 1;
-        if self.json {
-            self.print(|out| json::write_line(out, outcome));
-        }
-    }
-
-    fn print(&mut self, write: impl FnOnce(&mut dyn std::io::Write) -> std::io::Result<()>) {
-        self.output_error = self.output_error.take().or(self.ui.print(write).err());
+impl Ending {
+    /// Whether this run has freed the Lease of its old holder.
+    pub fn is_freed(&self) -> bool {
+        matches!(
+            self,
+            Self::Done
+                | Self::AwaitsFinalizers
+                | Self::FenceYielded { .. }
+                | Self::ClearedNotDeleted
+        )
     }
 }

@@ -2,108 +2,78 @@
 
 use std::time::Duration;
 
+use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
-use crate::error::Hint;
 use crate::lease::clue::Clue;
 use crate::lease::identity;
 use crate::lease::judged::Judged;
+use crate::lease::record::{Key, Lease};
 use crate::lease::systems::system::Type;
-use crate::lease::time::wait;
-use crate::recovery::run::lock::LockClient;
-use crate::recovery::run::outcome::{Outcome, Successor};
-use crate::render::advice;
+use crate::recovery::run::api::Api;
+use crate::recovery::run::lookout::Look;
+use crate::recovery::run::outcome::{Outcome, ProgressEvent, Succession};
+use crate::recovery::run::shared::Shared;
 
-const POLL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-pub async fn follow_up(
-    ui: &crate::ui::Ui,
-    lock: &LockClient<'_>,
+pub async fn follow_up<A: Api>(
+    shared: &Shared<'_, A>,
+    judged: &Judged,
     outcome: &mut Outcome,
     limit: Duration,
 ) {
-    let LockClient {
-        cluster,
-        original,
-        record,
-        ..
-    } = lock;
-    let from = record
-        .previous_holder()
-        .map(|holder| format!(" from {}", identity::abridged(holder)))
-        .unwrap_or_default();
-    let reason = record
-        .reason
-        .as_ref()
-        .map(|reason| format!(": {reason}"))
-        .unwrap_or_default();
-    if let Err(failure) = cluster
-        .record_event(
-            &original.lease,
-            &format!("{} released this Lease{from}{reason}", record.user),
-        )
-        .await
-    {
-        let cause = if failure.is_forbidden() {
-            "you may not create Events".to_owned()
-        } else {
-            failure.to_string()
-        };
-        outcome
-            .warnings
-            .push(format!("no Event was recorded: {cause}"));
+    let mut message = format!("{} released this Lease", shared.user);
+    if let Some(holder) = &outcome.displaced {
+        message += &format!(" from {}", identity::abridged(holder));
     }
-    if original.verdict.kind != Type::Election || limit.is_zero() {
+    if let Some(reason) = &shared.options.reason {
+        message += &format!(": {reason}");
+    }
+    outcome.event_failure = shared.api.record_event(&judged.lease, &message).await.err();
+    if judged.verdict.kind != Type::Election || limit.is_zero() {
         return;
     }
-    let (progress, mut blind) = (
-        ui.progress(),
-        Some("no read was answered in time".to_owned()),
-    );
-    progress.set(&format!(
-        "{}; waiting up to {} for a new holder",
-        outcome.message,
-        wait(limit)
-    ));
-    let watch = async {
-        loop {
-            match cluster
-                .lease(&original.lease.key, TimeoutPolicy::OneTry)
-                .await
-            {
-                Ok(current) => match current
-                    .as_ref()
-                    .and_then(|judged| judged.lease.real_holder())
-                {
-                    Some(holder) => return holder.to_owned(),
-                    None => blind = None,
-                },
-                Err(failure) => blind = Some(failure.to_string()),
+    let key = &judged.lease.key;
+    (shared.on_progress)(key, ProgressEvent::AwaitingSuccessor { limit });
+    let mut last_look = None;
+    let taken = tokio::time::timeout(limit, next_holder(shared, key, &mut last_look)).await;
+    let displaced = outcome.displaced.as_deref();
+    outcome.successor = Some(match (taken, last_look) {
+        (Ok(holder), _) if displaced.is_some_and(|old| is_same_place(judged, old, &holder)) => {
+            Succession::Same(holder)
+        }
+        (Ok(holder), _) => Succession::New(holder),
+        (Err(_), Some(Ok(()))) => Succession::Nobody { within: limit },
+        (Err(_), Some(Err(failure))) => Succession::Unseen(Some(failure)),
+        (Err(_), None) => Succession::Unseen(None),
+    });
+}
+
+/// `last_look` is left with whether the Lease could be seen.
+async fn next_holder<A: Api>(
+    shared: &Shared<'_, A>,
+    key: &Key,
+    last_look: &mut Option<Result<(), Failure>>,
+) -> String {
+    let mut pause = Duration::ZERO;
+    loop {
+        let Look { lease, .. } = match shared.lookout.next(key).await {
+            // A watch that lags still shows the old holder or the fence, so only a read can name a successor.
+            Some(look) if !matches!(&look.lease, Ok(Some(lease)) if lease.holder().is_some()) => {
+                look
             }
-            tokio::time::sleep(POLL).await;
+            _ => {
+                tokio::time::sleep(pause).await;
+                Look::at(shared.api, key, TimeoutPolicy::OneTry).await
+            }
+        };
+        if let Ok(lease) = &lease
+            && let Some(holder) = lease.as_ref().and_then(Lease::real_holder)
+        {
+            return holder.to_owned();
         }
-    };
-    match (tokio::time::timeout(limit, watch).await, blind) {
-        (Ok(holder), _) => {
-            let same = record
-                .previous_holder()
-                .is_some_and(|previous| is_same_place(original, previous, &holder));
-            let (successor, remark) = if same {
-                (Successor::Same, "the same Pod or host as before")
-            } else {
-                (Successor::New, "a new holder")
-            };
-            outcome.message += &format!("; {} took it ({remark})", identity::abridged(&holder));
-            (outcome.successor, outcome.holder_identity) = (Some(successor), Some(holder));
-        }
-        (Err(_), Some(cause)) => outcome.warnings.push(format!(
-            "cannot tell who took {}: {cause}",
-            original.lease.key
-        )),
-        (Err(_), None) => {
-            outcome.message += &format!("; nobody took it within {}", wait(limit));
-            outcome.successor = Some(Successor::None);
-            outcome.hints.push(what_to_restart(original));
-        }
+        *last_look = Some(lease.map(drop));
+        pause = POLL_INTERVAL;
     }
 }
 
@@ -112,29 +82,4 @@ fn is_same_place(judged: &Judged, previous: &str, present: &str) -> bool {
         Clue::in_identity(judged, identity).map_or(identity::short(identity), |clue| clue.name)
     };
     place(previous) == place(present)
-}
-
-fn what_to_restart(judged: &Judged) -> Hint {
-    let text = "no candidate seems to be running";
-    let pod = judged.pod();
-    match (
-        pod.and_then(|pod| Some((pod, pod.workload.as_ref()?.argument()?))),
-        Clue::of(judged).and_then(|clue| identity::stem(clue.name)),
-    ) {
-        (Some((pod, workload)), _) => Hint::kubectl(
-            format!("{text}; restart its workload"),
-            ["rollout", "restart", &workload, "-n", &pod.key.namespace],
-        ),
-        (None, Some(stem)) if pod.is_none() => Hint::kubectl(
-            format!("{text}; if {stem} should be, restart it. To find its Pods"),
-            ["get", "pods", "-n", &judged.lease.key.namespace],
-        ),
-        _ => advice::restart(
-            judged,
-            &format!(
-                "{text}; restart {}",
-                judged.verdict.system_name().unwrap_or("the controller")
-            ),
-        ),
-    }
 }

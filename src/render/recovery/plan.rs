@@ -2,138 +2,214 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::client::Cluster;
+use crate::error::Hint;
 use crate::lease::holder::HolderStatus;
 use crate::lease::identity;
 use crate::lease::judged::Judged;
 use crate::lease::systems::system::Type;
-use crate::lease::time::wait;
+use crate::lease::time::{age, wait};
 use crate::lease::verdict::State;
-use crate::recovery::rules::change::dropped_annotation;
-use crate::recovery::rules::plan::{Method, fence_range};
-use crate::recovery::run::{Options, Task};
+use crate::recovery::rules::lengths::{fence_length, is_short_fence};
+use crate::recovery::rules::plan::{Method, ReleaseOptions};
+use crate::recovery::rules::update::{dropped_annotation, free_holder};
+use crate::recovery::run::task::Task;
+use crate::render::advice;
 use crate::render::column::Column;
 use crate::render::description::holder_status;
+use crate::render::escape::escape;
+use crate::render::recovery::refusal::{failover, fence_range};
+use crate::render::remedy::advice_for;
 use crate::render::table::Table;
-use crate::render::{advice, remedy};
 
-pub fn show(cluster: &Cluster, tasks: &[Task], options: &Options) {
-    field(
-        options,
-        "Context",
-        cluster.connection.context().unwrap_or("<none>"),
-    );
-    field(options, "Server", &cluster.connection.server);
-    match tasks {
-        [task] => show_one(task, options),
-        _ => show_many(tasks, options),
-    }
-    let distinct = |label: &str, text: &dyn Fn(&Task) -> Option<String>| {
-        tasks
-            .iter()
-            .filter_map(text)
-            .collect::<BTreeSet<String>>()
-            .iter()
-            .for_each(|text| field(options, label, text));
-    };
-    distinct("Change", &|task| Some(change(&task.judged, options)));
-    distinct("Caution", &|task| {
-        task.judged
-            .verdict
-            .system
-            .and_then(|it| Some(format!("{}: {}", it.name, it.caution?)))
-    });
-    distinct("Unseen", &|task| {
-        let kinds: Vec<String> = task.unseen.iter().map(ToString::to_string).collect();
-        (!kinds.is_empty()).then(|| {
-            format!(
-                "you may not look for a twin ({}), which would keep the lock held",
-                kinds.join(" or ")
-            )
-        })
-    });
-    if tasks.iter().any(|task| task.method == Method::Unfenced) {
-        options
-            .ui
-            .warn("--no-fence: if the holder is alive, there can be two leaders until it notices");
-    }
-    let is_short = |task: &Task| {
-        options.wishes.fence_for.is_some_and(|length| {
-            length.as_secs() as i64 <= task.judged.verdict.duration.unwrap_or(0)
-        })
-    };
-    if tasks
-        .iter()
-        .any(|task| task.method == Method::Fence && is_short(task))
-    {
-        options.ui.warn(
-            "--fence-for is no longer than the term: if the holder acts for longer, there can be two leaders",
-        );
-    }
+/// For a safety wait of more seconds than this, the plan says how to skip it.
+const LONG_WAIT: u64 = 120;
+
+/// One line of a plan, escaped.
+pub fn field(label: &str, text: &str) -> String {
+    format!("{:10}{}", format!("{label}:"), escape(text))
 }
 
-fn show_one(task: &Task, options: &Options) {
-    let judged = &task.judged;
-    let system = judged
-        .verdict
-        .system_name()
-        .map(|system| format!(", {system}"))
-        .unwrap_or_default();
-    field(
-        options,
-        "Lease",
-        &format!("{} ({}{system})", judged.lease.key, judged.verdict.state),
+/// The cluster that will be written to.
+pub fn target(context: Option<&str>, server: &str) -> Vec<String> {
+    vec![
+        field("Context", context.unwrap_or("<none>")),
+        field("Server", server),
+    ]
+}
+
+/// The Lease, its holder, and the evidence for its state.
+pub fn lease_fields(judged: &Judged) -> Vec<String> {
+    let Judged { lease, verdict, .. } = judged;
+    let system = verdict.system_name().map(|system| format!(", {system}"));
+    let state = format!(
+        "{} ({}{})",
+        lease.key,
+        verdict.state,
+        system.unwrap_or_default()
     );
-    if let Some(identity) = judged.lease.holder() {
-        field(options, "Holder", &identity::abridged(identity));
+    let mut lines = vec![field("Lease", &state)];
+    if let Some(identity) = lease.holder() {
+        lines.push(field("Holder", &identity::abridged(identity)));
     }
     if let Some(holder) = &judged.holder {
-        let pod = holder
-            .pod
-            .as_ref()
-            .map(|pod| format!(", Pod {}", pod.key))
-            .unwrap_or_default();
-        let node = holder
-            .node
-            .as_ref()
-            .map(|node| format!(", Node {node}"))
-            .unwrap_or_default();
-        field(
-            options,
-            "Status",
-            &format!("{}{pod}{node}", holder_status(holder)),
-        );
+        let mut status = holder_status(holder);
+        if let Some(pod) = &holder.pod {
+            status += &format!(", Pod {}", pod.key);
+        }
+        if let Some(node) = &holder.node {
+            status += &format!(", Node {node}");
+        }
+        lines.push(field("Status", &status));
     }
-    let clock = advice::clock_note(judged)
-        .map(|note| format!("; {note}"))
-        .unwrap_or_default();
-    field(
-        options,
-        "Evidence",
-        &format!("it {}{clock}", advice::sentence(judged)),
-    );
-    field(options, "Plan", &steps(task, options));
-    if matches!(task.method, Method::Prove(length) if length.as_secs() > 120) {
-        options
-            .ui
-            .tip("if you know that its holder has stopped, --force --no-fence skips that wait");
+    let mut evidence = format!("it {}", advice::sentence(judged));
+    if let Some(note) = advice::clock_note(judged) {
+        evidence += &format!("; {note}");
     }
-    if judged.verdict.state == State::Stale
-        && matches!(
-            judged.holder_status(),
-            Some(HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::NodeNotReady)
-        )
-    {
-        remedy::advice_for(judged)
-            .iter()
-            .take(1)
-            .for_each(|hint| options.ui.hint(hint, &options.origin));
-    }
+    lines.push(field("Evidence", &evidence));
+    lines
 }
 
-fn show_many(tasks: &[Task], options: &Options) {
-    use Column::*;
-    let columns = [Namespace, Name, State, Holder, Renewed, HolderStatus, Node];
+/// What the Leases' systems warn of, and what could not be looked at.
+pub fn cautions(tasks: &[Task]) -> Vec<String> {
+    let mut lines = distinct("Caution", tasks, |task| {
+        let system = task.judged.verdict.system?;
+        Some(format!("{}: {}", system.name, system.caution?))
+    });
+    lines.extend(distinct("Unseen", tasks, |task| {
+        let kinds: Vec<String> = task.unseen.iter().map(ToString::to_string).collect();
+        let kinds = kinds.join(" or ");
+        (!kinds.is_empty()).then(|| {
+            format!("no permission to look for a legacy {kinds} lock, which would keep candidates waiting")
+        })
+    }));
+    lines
+}
+
+/// The whole plan of a release or a prune, but for its [`target`].
+pub fn lines(tasks: &[Task], options: &ReleaseOptions) -> Vec<String> {
+    let mut lines = match tasks {
+        [task] => one_task(task, options),
+        _ => many_tasks(tasks, options),
+    };
+    lines.extend(distinct("Change", tasks, |task| Some(change(task))));
+    if tasks.iter().any(|task| task.method == Method::Fence) {
+        let effect = "nobody leads during the fence. The holder's container will probably restart, and may win again";
+        lines.push(field("Effect", effect));
+    }
+    lines.extend(cautions(tasks));
+    lines
+}
+
+pub fn warnings(tasks: &[Task], options: &ReleaseOptions) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let is_risky =
+        |task: &Task| task.method == Method::Unfenced && task.judged.verdict.state != State::Locked;
+    if tasks.iter().any(is_risky) {
+        let text = "--no-fence: if the holder is alive, there can be two leaders until it notices";
+        warnings.push(text.to_owned());
+    }
+    let may_fence = |task: &&Task| task.method == Method::Fence || task.fences_if_renewed(options);
+    let longest = tasks
+        .iter()
+        .filter(may_fence)
+        .map(|task| task.duration)
+        .max();
+    if let (Some(chosen), Some(duration)) = (options.fence_for, longest)
+        && is_short_fence(chosen, duration)
+    {
+        warnings.push(format!(
+            "--fence-for is shorter than the safe {}: if the holder acts for longer, there can be two leaders",
+            wait(fence_length(duration, None))
+        ));
+    }
+    warnings
+}
+
+/// The better ways, if there are any, for a plan of one Lease.
+pub fn hints(tasks: &[Task]) -> Vec<Hint> {
+    let [task] = tasks else {
+        return Vec::new();
+    };
+    let judged = &task.judged;
+    let mut hints = Vec::new();
+    if matches!(task.method, Method::SafetyWait(length) if length.as_secs() > LONG_WAIT) {
+        hints.push(
+            "if you know that its holder has stopped, --force --no-fence skips that wait".into(),
+        );
+    }
+    if task.method == Method::Fence && !task.goal.is_delete() {
+        hints.push(failover(
+            "to make sure that a standby takes over, use failover",
+            judged,
+        ));
+    }
+    let may_be_running = matches!(
+        judged.holder_status(),
+        Some(HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::NodeNotReady)
+    );
+    if judged.verdict.state == State::Stale && may_be_running {
+        hints.extend(advice_for(judged).into_iter().take(1));
+    }
+    hints
+}
+
+pub fn steps(task: &Task, options: &ReleaseOptions) -> String {
+    let last = if task.goal.is_delete() {
+        "delete it"
+    } else {
+        "clear it"
+    };
+    let mut steps = match task.method {
+        Method::AtOnce => last.to_owned(),
+        Method::Unfenced => format!("{last} with no fence and no safety wait"),
+        Method::SafetyWait(length) if task.fences_if_renewed(options) => {
+            format!(
+                "watch it for {} (fence it if it is renewed), then {last}",
+                wait(length)
+            )
+        }
+        Method::SafetyWait(length) => format!("watch it for {}, then {last}", wait(length)),
+        Method::Fence => {
+            let length = options
+                .fence_for
+                .map_or_else(|| fence_range(task.duration), wait);
+            let early = if task.watches_exit {
+                ", or until its holder exits"
+            } else {
+                ""
+            };
+            format!("fence it for {length}{early}, then {last}")
+        }
+    };
+    for legacy_lock in &task.legacy_locks {
+        steps += &format!(", and clear its legacy {} lock", legacy_lock.kind);
+    }
+    steps
+}
+
+fn one_task(task: &Task, options: &ReleaseOptions) -> Vec<String> {
+    let mut lines = lease_fields(&task.judged);
+    if let Some(finished) = task.exit_on_record {
+        let ago = age(task.judged.verdict.observed.seconds_since(finished));
+        lines.push(field(
+            "Exit",
+            &format!("its container exited {ago} ago, after its last renewal"),
+        ));
+    }
+    lines.push(field("Plan", &steps(task, options)));
+    lines
+}
+
+fn many_tasks(tasks: &[Task], options: &ReleaseOptions) -> Vec<String> {
+    let columns = [
+        Column::Namespace,
+        Column::Name,
+        Column::State,
+        Column::Holder,
+        Column::Renewed,
+        Column::HolderStatus,
+        Column::Node,
+    ];
     let mut table = Table::default();
     table.row(columns.iter().map(<&str>::from).chain(["PLAN", "NOTE"]));
     for task in tasks {
@@ -143,53 +219,34 @@ fn show_many(tasks: &[Task], options: &Options) {
             .map(|column| column.cell(&task.judged, false).shown());
         table.row(cells.chain([steps(task, options).into(), note.into()]));
     }
-    table.lines().iter().for_each(|line| options.ui.say(line));
+    table.lines()
 }
 
-pub fn steps(task: &Task, options: &Options) -> String {
-    let last = if options.wishes.delete {
-        "delete it"
-    } else {
-        "clear it"
-    };
-    let fallback = if options.wishes.force && options.selects_renewed {
-        " (fence it if it is renewed)"
-    } else {
-        ""
-    };
-    let steps = match task.method {
-        Method::AtOnce => last.to_owned(),
-        Method::Unfenced => format!("{last} with no fence and no proof"),
-        Method::Prove(length) => format!("watch it for {}{fallback}, then {last}", wait(length)),
-        Method::AwaitLapse(length) => format!(
-            "wait {} for it to lapse{fallback}, then {last}",
-            wait(length)
-        ),
-        Method::Fence => {
-            let range = || fence_range(task.judged.verdict.duration.unwrap_or_default());
-            format!(
-                "fence it for {}, then {last}",
-                options.wishes.fence_for.map_or_else(range, wait)
-            )
-        }
-    };
-    task.legacy_locks.iter().fold(steps, |steps, legacy_lock| {
-        format!("{steps}, and clear its {} twin", legacy_lock.kind)
-    })
-}
-
-fn change(judged: &Judged, options: &Options) -> String {
-    match (judged.verdict.kind, dropped_annotation(judged)) {
-        _ if options.wishes.delete => "delete the Lease, after saving a backup".to_owned(),
-        (Type::Lock, Some(annotation)) => {
-            format!("holderIdentity: null, and drop the annotation {annotation}")
-        }
-        (Type::Lock, None) => "holderIdentity: null".to_owned(),
-        _ => r#"holderIdentity: "", leaseDurationSeconds: 1, acquireTime and renewTime: now"#
-            .to_owned(),
+fn change(task: &Task) -> String {
+    if task.goal.is_delete() {
+        return "delete the Lease, after saving a backup".to_owned();
     }
+    let judged = &task.judged;
+    let holder = if free_holder(judged).is_some() {
+        "\"\""
+    } else {
+        "null"
+    };
+    let mut change = format!("holderIdentity: {holder}");
+    if judged.verdict.kind != Type::Lock {
+        if judged.lease.spec.lease_duration_seconds.is_some() {
+            change += ", leaseDurationSeconds: 1, acquireTime and renewTime: now";
+        } else {
+            change += ", and its times: now";
+        }
+    }
+    if let Some(annotation) = dropped_annotation(judged) {
+        change += &format!(", and drop the annotation {annotation}");
+    }
+    change
 }
 
-fn field(options: &Options, label: &str, text: &str) {
-    options.ui.say(&format!("{:10}{text}", format!("{label}:")));
+fn distinct(label: &str, tasks: &[Task], text: impl Fn(&Task) -> Option<String>) -> Vec<String> {
+    let texts: BTreeSet<String> = tasks.iter().filter_map(text).collect();
+    texts.iter().map(|text| field(label, text)).collect()
 }

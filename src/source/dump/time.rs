@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::lease::record::Key;
 use crate::lease::time::{DAY, MINUTE, Time};
-use crate::lease::verdict::{Moment, SKEW_TOLERANCE, State, trusted_write_time};
+use crate::lease::verdict::{Moment, SKEW_TOLERANCE, State};
 use crate::source::dump::objects::SavedLease;
 
 /// A collector takes a while, so an early file's Leases look older than they were.
@@ -94,7 +94,7 @@ impl TimeBasis {
 fn last_write(saved: &SavedLease) -> Option<Time> {
     match (
         saved.lease.spec.renew_time,
-        trusted_write_time(&saved.lease),
+        saved.lease.trusted_write_time(),
     ) {
         (Some(renewed), Some(written)) if renewed.seconds_since(written) > SKEW_TOLERANCE => {
             Some(written)

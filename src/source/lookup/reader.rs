@@ -8,9 +8,10 @@ use k8s_openapi::api::core::v1::{Node, Pod as PodObject};
 use kube::api::ListParams;
 use serde_json::Value;
 
-use crate::cluster::client::{Cluster, REQUESTS_AT_ONCE};
+use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection, field_is};
+use crate::cluster::turns::REQUESTS_AT_ONCE;
 use crate::election::inventory::{Inventory, Kind, Namespaces};
 use crate::lease::holder::Gap;
 use crate::lease::record::Key;

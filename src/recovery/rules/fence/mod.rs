@@ -1,7 +1,7 @@
 //! The fence, as a state machine: an observation and its timing in, the next action out.
 //!
-//! A client-go leader that finds another holder goes on acting for its retry period plus its renew
-//! deadline. The fence holds the Lease for that long under an identity that nobody will claim.
+//! A leader that finds another holder goes on acting until its renew deadline. The fence holds the Lease
+//! for longer than that, under an identity that no candidate will claim.
 
 #[cfg(test)]
 mod tests;
@@ -11,53 +11,99 @@ use std::time::Duration;
 
 use crate::lease::record::Lease;
 use crate::lease::release_record::RECORD_ANNOTATION;
-use crate::lease::time::Time;
-use crate::recovery::rules::plan::LONGEST_DEFAULT_FENCE;
-use crate::recovery::rules::{Observation, Timing};
+use crate::lease::time::{HOUR, Time, seconds};
+use crate::lease::verdict::GRACE;
+use crate::recovery::rules::exit::has_fixed_identity;
+use crate::recovery::rules::lengths::{fence_length, needs_chosen_length};
+use crate::recovery::rules::observation::{Observation, Timing};
 
-/// How often the holder may come back, the countdown restart, or the last write fail.
+/// How often the holder may come back, the countdown restart, or one kind of write fail.
 const REPEATS: u8 = 3;
 /// How long past the fence's own length a lost server is still tried.
-const EXTRA_PATIENCE: Duration = Duration::from_secs(10);
+const EXTRA_TIME: Duration = Duration::from_secs(10);
+/// How long a first write that got no answer is looked for.
 const LATE_ARRIVAL: Duration = Duration::from_secs(5);
+/// An elector that writes its local time as UTC is up to 14 hours ahead. A later time comes from no clock.
+const LONGEST_CLOCK_LEAD: i64 = 15 * HOUR;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Read,
     /// Put the fence in the holder's place.
-    Seize,
+    Raise,
     Renew,
-    /// Clear or delete the Lease.
+    /// Make the last write.
     Finish,
     /// Put the old holder back.
     Restore,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FenceStep {
     Do { action: Action, after: Duration },
-    Stop(End),
+    Stop(FenceEnd),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FenceEnd {
     Finished,
     /// The fence was emptied or taken before its time, as when the old holder shuts down.
     Yielded,
-    /// It had another holder or term, or was gone, before the fence was written.
+    /// A candidate took the Lease after the fence had gone unrenewed for a whole duration.
+    Expired,
+    /// It had another holder or duration, or was gone, before the fence was written.
     Changed,
     /// The default length would be over the limit. Nothing was written.
     TooLong,
-    NotWritten(String),
+    NotWritten,
     /// The first write got no answer and has not been seen, but could yet be applied.
-    InDoubt(String),
-    /// The fence is, or may be, still in place.
-    Abandoned(String),
+    InDoubt,
+    /// Requests failed for too long. The fence is, or may be, still in place.
+    Abandoned,
     Deleted,
     HolderKeepsReturning,
-    HolderIgnored {
+    HolderIgnoresFence {
         restored: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    /// Nothing is written yet. Two readings of the holder's time give its renewal interval.
+    Measuring {
+        first: Option<(Option<Time>, Duration)>,
+    },
+    /// The write that puts the fence up was sent, and has not been seen on the Lease.
+    Raising(Reply),
+    /// The fence is up, and is renewed until its length has passed or the holder has exited.
+    Holding { since: Duration },
+    /// The last write was sent. If that fails, the fence is renewed and it is sent again.
+    Finishing { since: Duration, reply: Reply },
+    /// Something renews the Lease whoever holds it, so the old holder is being put back.
+    Restoring,
+}
+
+/// What is known of a write that has not been seen on the Lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reply {
+    Awaited,
+    Rejected,
+    /// The write may have been applied, or may yet be.
+    Lost {
+        at: Duration,
+    },
+}
+
+#[derive(Default)]
+struct Setbacks {
+    /// The holder renewed between the last read and the first write.
+    overtaken: u8,
+    returns: u8,
+    restarts: u8,
+    finishes: u8,
+    restores: u8,
+    /// The time written by a renewal that was not the fence's own.
+    foreign_renewal: Option<Option<Time>>,
 }
 
 pub struct Fence {
@@ -66,33 +112,28 @@ pub struct Fence {
     original: Lease,
     latest: Lease,
     duration: Duration,
-    length: Option<Duration>,
-    /// The first `renewTime` read, and when; the next one gives the holder's renewal interval.
-    first_reading: Option<(Option<Time>, Duration)>,
+    chosen_length: Option<Duration>,
+    interval: Option<Duration>,
+    clock_lead: Duration,
+    phase: Phase,
     action: Action,
-    /// When each of our writes was sent, by the `renewTime` that it carries.
+    /// When each write of the fence was sent, by the `renewTime` that it carries.
     sent: BTreeMap<Time, Duration>,
     /// When the last of them that is known to have been applied was sent.
     renewed: Option<Duration>,
-    countdown_from: Option<Duration>,
-    /// A write whose fate the next read must tell, and whether it was rejected outright.
-    doubt: Option<(Action, bool)>,
-    doubted: Duration,
-    trouble: String,
     last_progress: Duration,
-    returns: u8,
-    restarts: u8,
-    finishes: u8,
-    restores: u8,
+    /// When the holder's exit lets the fence end.
+    early_end: Option<Duration>,
+    setbacks: Setbacks,
 }
 
 impl Fence {
-    /// The first action is a read. Without a `length`, the fence first times the holder's renewals.
+    /// The first action is a read. Without a `chosen_length`, the fence first times the holder's renewals.
     pub fn new(
         identity: String,
         original: Lease,
         duration: Duration,
-        length: Option<Duration>,
+        chosen_length: Option<Duration>,
         now: Duration,
     ) -> Self {
         Self {
@@ -100,20 +141,16 @@ impl Fence {
             latest: original.clone(),
             original,
             duration,
-            length,
-            first_reading: None,
+            chosen_length,
+            interval: None,
+            clock_lead: Duration::ZERO,
+            phase: Phase::Measuring { first: None },
             action: Action::Read,
             sent: BTreeMap::new(),
             renewed: None,
-            countdown_from: None,
-            doubt: None,
-            doubted: now,
-            trouble: String::new(),
             last_progress: now,
-            returns: 0,
-            restarts: 0,
-            finishes: 0,
-            restores: 0,
+            early_end: None,
+            setbacks: Setbacks::default(),
         }
     }
 
@@ -126,80 +163,138 @@ impl Fence {
         &self.latest
     }
 
-    /// Two terms are enough for any client whose retry period and renew deadline each fit in one.
-    pub fn length(&self) -> Duration {
-        self.length.unwrap_or(2 * self.duration)
+    /// The holder's renewal interval, or the longest that it can be if none was seen.
+    pub fn interval(&self) -> Duration {
+        self.interval.unwrap_or(self.duration).min(self.duration)
     }
 
-    /// `None` until the fence is known to be in place.
+    /// How far ahead of the server's time the fence writes its own. Some candidates compare `renewTime`
+    /// with their own clocks, which are probably as far ahead as the holder's.
+    pub fn clock_lead(&self) -> Duration {
+        self.clock_lead
+    }
+
+    /// `None` while the fence is not known to be in place.
     pub fn left(&self, now: Duration) -> Option<Duration> {
-        Some(self.length().saturating_sub(now - self.countdown_from?))
+        let (Phase::Holding { since } | Phase::Finishing { since, .. }) = self.phase else {
+            return None;
+        };
+        let full_end = since + self.length();
+        let end = self.early_end.map_or(full_end, |early| early.min(full_end));
+        Some(end.saturating_sub(now))
     }
 
-    pub fn next(&mut self, observation: Observation, timing: Timing) -> Step {
-        if matches!(self.action, Action::Seize | Action::Renew) {
-            self.sent.insert(timing.server_time, timing.began);
+    /// The duration to write. Some candidates sleep until the expiry that they read, so it is only what is left.
+    pub fn written_seconds(&self, now: Duration) -> u64 {
+        let left = self.left(now).unwrap_or(self.length());
+        left.max(self.duration).as_secs_f64().ceil() as u64
+    }
+
+    /// Lets the fence end at `end`, because the run that held the Lease has exited. Gives whether it will.
+    pub fn end_early(&mut self, end: Duration) -> bool {
+        if self.knows_last_renewal() {
+            self.early_end = Some(end);
         }
+        self.early_end.is_some()
+    }
+
+    /// Whether the first write must also be conditional on the resourceVersion. With a fixed identity, a
+    /// renewal that was not seen may come from a later run, of which the earlier run's exit says nothing.
+    pub fn pins_version(&self) -> bool {
+        has_fixed_identity(&self.original) && self.knows_last_renewal()
+    }
+
+    fn knows_last_renewal(&self) -> bool {
+        let setbacks = &self.setbacks;
+        setbacks.overtaken < REPEATS && setbacks.returns == 0 && setbacks.foreign_renewal.is_none()
+    }
+
+    pub fn next(&mut self, observation: Observation, timing: Timing) -> FenceStep {
+        if matches!(self.action, Action::Raise | Action::Renew) {
+            self.sent.insert(timing.time, timing.began);
+        }
+        let now = timing.ended;
         let step = match observation {
-            Observation::Deleted => Step::Stop(End::Finished),
-            Observation::Written(_) if self.action == Action::Finish => Step::Stop(End::Finished),
+            Observation::Deleted => FenceStep::Stop(FenceEnd::Finished),
+            Observation::Written(_) if self.action == Action::Finish => {
+                FenceStep::Stop(FenceEnd::Finished)
+            }
             Observation::Written(_) if self.action == Action::Restore => {
-                Step::Stop(End::HolderIgnored { restored: true })
+                FenceStep::Stop(FenceEnd::HolderIgnoresFence { restored: true })
             }
             Observation::Read(lease) | Observation::Written(lease)
                 if lease.uid == self.original.uid =>
             {
+                let has_changed = lease.resource_version != self.latest.resource_version;
                 self.latest = lease;
-                self.consider(timing.ended)
+                self.on_lease(has_changed, timing)
             }
             Observation::Read(_) | Observation::Written(_) | Observation::Gone => {
-                self.lost_to(End::Deleted)
+                FenceStep::Stop(self.end_by_other(FenceEnd::Deleted))
             }
-            Observation::Rejected(cause) => self.stumble(cause, true, timing.ended),
-            Observation::Failed(cause) => self.stumble(cause, false, timing.ended),
+            Observation::Rejected => self.on_failure(Reply::Rejected, now),
+            Observation::Failed => self.on_failure(Reply::Lost { at: now }, now),
         };
-        if let Step::Do { action, .. } = step {
+        if let FenceStep::Do { action, .. } = step {
             self.action = action;
         }
         step
     }
 
+    fn length(&self) -> Duration {
+        self.chosen_length
+            .unwrap_or(fence_length(self.duration, self.interval))
+    }
+
     /// No write is sent again blindly: a read comes first.
-    fn stumble(&mut self, cause: String, rejected: bool, now: Duration) -> Step {
-        if self.action != Action::Read {
-            (self.doubt, self.doubted, self.trouble) = (Some((self.action, rejected)), now, cause);
-            return at_once(Action::Read);
+    fn on_failure(&mut self, failure: Reply, now: Duration) -> FenceStep {
+        match (self.action, &mut self.phase) {
+            (Action::Read, _) => return self.on_failed_read(now),
+            (Action::Raise, Phase::Raising(reply))
+            | (Action::Finish, Phase::Finishing { reply, .. }) => *reply = failure,
+            _ => {}
         }
-        match now - self.last_progress > self.length() + EXTRA_PATIENCE {
-            true if self.sent.is_empty() => Step::Stop(End::NotWritten(cause)),
-            true => Step::Stop(End::Abandoned(cause)),
-            false => Step::Do {
-                action: Action::Read,
-                after: self.pause(),
-            },
+        at_once(Action::Read)
+    }
+
+    fn on_failed_read(&self, now: Duration) -> FenceStep {
+        if !self.has_stalled(now) {
+            self.after_pause(Action::Read)
+        } else if self.sent.is_empty() {
+            FenceStep::Stop(FenceEnd::NotWritten)
+        } else {
+            FenceStep::Stop(FenceEnd::Abandoned)
         }
     }
 
-    fn consider(&mut self, now: Duration) -> Step {
-        match self.latest.holder() {
-            Some(holder) if holder == self.identity => self.hold(now),
-            holder if holder == self.original.holder() => self.face_holder(now),
-            _ => self.lost_to(End::Yielded),
+    fn on_lease(&mut self, has_changed: bool, timing: Timing) -> FenceStep {
+        let holder = self.latest.holder();
+        if holder == Some(&self.identity) {
+            return self.on_fence(timing.ended);
         }
+        if holder == self.original.holder() {
+            return self.on_old_holder(has_changed, timing);
+        }
+        let is_unrenewed = |renewed| timing.ended - renewed > self.duration;
+        let end = if holder.is_some() && self.renewed.is_some_and(is_unrenewed) {
+            FenceEnd::Expired
+        } else {
+            FenceEnd::Yielded
+        };
+        FenceStep::Stop(self.end_by_other(end))
     }
 
-    /// Neither the fence nor the old holder has the Lease.
-    fn lost_to(&self, end: End) -> Step {
-        Step::Stop(match self.doubt {
-            Some((Action::Finish, rejected)) if !rejected || end == End::Deleted => End::Finished,
-            Some((Action::Seize, rejected))
-                if self.renewed.is_none() && (rejected || !self.left_a_record()) =>
-            {
-                End::Changed
-            }
-            _ if self.sent.is_empty() => End::Changed,
+    /// Neither the fence nor the old holder has the Lease. `end` applies if the fence was up.
+    fn end_by_other(&self, end: FenceEnd) -> FenceEnd {
+        let was_never_seen = self.renewed.is_none();
+        match self.phase {
+            Phase::Measuring { .. } => FenceEnd::Changed,
+            Phase::Raising(Reply::Rejected) if was_never_seen => FenceEnd::Changed,
+            Phase::Raising(_) if was_never_seen && !self.left_a_record() => FenceEnd::Changed,
+            Phase::Finishing { reply, .. } if reply != Reply::Rejected => FenceEnd::Finished,
+            Phase::Finishing { .. } if end == FenceEnd::Deleted => FenceEnd::Finished,
             _ => end,
-        })
+        }
     }
 
     fn left_a_record(&self) -> bool {
@@ -207,130 +302,184 @@ impl Fence {
             != self.original.annotations.get(RECORD_ANNOTATION)
     }
 
-    fn face_holder(&mut self, now: Duration) -> Step {
-        // The fence's length was worked out from the term that the user saw.
-        if self.renewed.is_none()
-            && self.latest.spec.lease_duration_seconds != self.original.spec.lease_duration_seconds
-        {
-            return Step::Stop(End::Changed);
+    fn on_old_holder(&mut self, has_changed: bool, timing: Timing) -> FenceStep {
+        let now = timing.ended;
+        // The fence's length was worked out from the duration that the user saw.
+        let duration = self.latest.spec.lease_duration_seconds;
+        if self.renewed.is_none() && duration != self.original.spec.lease_duration_seconds {
+            return FenceStep::Stop(FenceEnd::Changed);
         }
-        match self.doubt {
-            Some((Action::Seize, true)) => {
-                return Step::Stop(End::NotWritten(self.trouble.clone()));
+        match self.phase {
+            Phase::Measuring { first } => self.measure(first, timing),
+            Phase::Raising(Reply::Rejected) if has_changed && self.pins_version() => {
+                self.setbacks.overtaken += 1;
+                self.raise(now)
             }
+            Phase::Raising(Reply::Rejected) => FenceStep::Stop(FenceEnd::NotWritten),
             // A write that got no answer may still be on its way, and a fence that lands must be kept up.
-            Some((Action::Seize, false)) if now - self.doubted < LATE_ARRIVAL => {
-                return Step::Do {
-                    action: Action::Read,
-                    after: self.pause(),
-                };
+            Phase::Raising(Reply::Lost { at }) if now - at < LATE_ARRIVAL => {
+                self.after_pause(Action::Read)
             }
-            Some((Action::Seize, false)) => return Step::Stop(End::InDoubt(self.trouble.clone())),
-            Some((Action::Restore, _)) => return Step::Stop(End::HolderIgnored { restored: true }),
-            _ => {}
-        }
-        if self.length.is_none() {
-            let Some(length) = self.measure(now) else {
-                return Step::Do {
-                    action: Action::Read,
-                    after: (self.duration / 40).max(Duration::from_millis(200)),
-                };
-            };
-            if length > LONGEST_DEFAULT_FENCE {
-                return Step::Stop(End::TooLong);
+            Phase::Raising(Reply::Lost { .. }) => FenceStep::Stop(FenceEnd::InDoubt),
+            // The last write was applied, and a candidate with the same fixed identity has won rightfully.
+            Phase::Finishing {
+                reply: Reply::Lost { .. },
+                ..
+            } => FenceStep::Stop(FenceEnd::Finished),
+            Phase::Restoring => FenceStep::Stop(FenceEnd::HolderIgnoresFence { restored: true }),
+            Phase::Raising(Reply::Awaited) | Phase::Holding { .. } | Phase::Finishing { .. } => {
+                self.setbacks.returns += 1;
+                if self.setbacks.returns > REPEATS {
+                    return FenceStep::Stop(FenceEnd::HolderKeepsReturning);
+                }
+                self.raise(now)
             }
-            self.length = Some(length);
         }
-        self.returns += u8::from(!self.sent.is_empty());
-        if self.returns > REPEATS {
-            return Step::Stop(End::HolderKeepsReturning);
-        }
-        (self.countdown_from, self.doubt, self.last_progress) = (None, None, now);
-        at_once(Action::Seize)
     }
 
-    /// The fence's length, once the holder has renewed or has been waited for long enough.
-    fn measure(&mut self, now: Duration) -> Option<Duration> {
-        let spec = &self.latest.spec;
-        let (first, since) = *self.first_reading.get_or_insert((spec.renew_time, now));
-        if spec.renew_time == first {
-            let timeout_policy =
-                (self.duration / 4).clamp(Duration::from_secs(3), Duration::from_secs(30));
-            return (now - since >= timeout_policy.min(self.duration)).then(|| 2 * self.duration);
+    fn measure(&mut self, first: Option<(Option<Time>, Duration)>, timing: Timing) -> FenceStep {
+        let now = timing.ended;
+        let latest_time = self.latest.own_time();
+        let lead = latest_time.map_or(0, |time| time.seconds_since(timing.time));
+        if (GRACE..=LONGEST_CLOCK_LEAD).contains(&lead) {
+            self.clock_lead = seconds(lead);
+        }
+        if self.chosen_length.is_some() {
+            return self.raise(now);
+        }
+        let (first_time, since) = first.unwrap_or((latest_time, now));
+        let limit = (self.duration / 4).clamp(Duration::from_secs(3), Duration::from_secs(30));
+        if latest_time == first_time && now - since < limit.min(self.duration) {
+            self.phase = Phase::Measuring {
+                first: Some((first_time, since)),
+            };
+            return FenceStep::Do {
+                action: Action::Read,
+                after: (self.duration / 40)
+                    .clamp(Duration::from_millis(200), Duration::from_secs(1)),
+            };
         }
         // A new leader renews straight after it acquires, which says nothing of its interval.
-        let interval = first
-            .filter(|_| first != spec.acquire_time)
-            .zip(spec.renew_time);
-        let interval = interval.and_then(|(first, second)| second.duration_since(first));
-        Some(self.duration + interval.map_or(self.duration, |interval| interval.min(self.duration)))
+        if let (Some(first), Some(second)) = (first_time, latest_time)
+            && first != second
+            && first_time != self.latest.spec.acquire_time
+        {
+            self.interval = second.duration_since(first);
+        }
+        if needs_chosen_length(self.duration, self.interval) {
+            return FenceStep::Stop(FenceEnd::TooLong);
+        }
+        self.raise(now)
     }
 
-    fn hold(&mut self, now: Duration) -> Step {
-        let doubt = self.doubt.take();
-        let Some(&sent) = self
-            .latest
-            .spec
-            .renew_time
-            .and_then(|time| self.sent.get(&time))
-        else {
-            self.restores += 1;
-            let given_up = Step::Stop(End::HolderIgnored { restored: false });
-            return if self.restores > REPEATS {
-                given_up
-            } else {
-                at_once(Action::Restore)
-            };
+    fn raise(&mut self, now: Duration) -> FenceStep {
+        self.phase = Phase::Raising(Reply::Awaited);
+        self.early_end = None;
+        self.last_progress = now;
+        at_once(Action::Raise)
+    }
+
+    fn on_fence(&mut self, now: Duration) -> FenceStep {
+        let renew_time = self.latest.spec.renew_time;
+        let Some(&sent) = renew_time.and_then(|time| self.sent.get(&time)) else {
+            return self.on_foreign_renewal(now);
         };
-        // Across a gap longer than the term, candidates with old clients saw no fence at all.
         let previous = self.renewed.replace(sent);
         let is_new = previous != Some(sent);
-        if is_new
-            && self.countdown_from.is_some()
-            && previous.is_some_and(|previous| now - previous > self.duration)
-        {
-            (self.countdown_from, self.restarts) = (None, self.restarts + 1);
-            self.trouble = "the API server is too slow to keep it renewed".to_owned();
-        }
         if is_new {
             self.last_progress = now;
+            let had_gap = previous.is_some_and(|previous| now - previous > self.duration);
+            self.hold(had_gap, now);
         }
-        self.countdown_from.get_or_insert(now);
+        let Setbacks {
+            restarts, finishes, ..
+        } = self.setbacks;
+        if self.has_stalled(now) || restarts > REPEATS || finishes > REPEATS {
+            return FenceStep::Stop(FenceEnd::Abandoned);
+        }
         let left = self.left(now).unwrap_or_default();
-        let stalled = now - self.last_progress > self.length() + EXTRA_PATIENCE;
-        if stalled || self.restarts > REPEATS || self.finishes > REPEATS {
-            Step::Stop(End::Abandoned(self.trouble.clone()))
-        } else if !left.is_zero() {
-            // A renewal that was only overtaken, as by a label, is due now.
-            let after = if is_new || doubt.is_none() {
-                self.pause()
-            } else {
-                self.pause() / 4
-            };
-            Step::Do {
-                action: Action::Renew,
-                after: after.min(left),
-            }
-        } else if is_new && now - sent <= self.duration {
-            self.finishes += 1;
-            at_once(Action::Finish)
+        let is_fresh = is_new && now - sent <= self.duration;
+        if let Phase::Holding { since } = self.phase
+            && left.is_zero()
+            && is_fresh
+        {
+            self.setbacks.finishes += 1;
+            let reply = Reply::Awaited;
+            self.phase = Phase::Finishing { since, reply };
+            return at_once(Action::Finish);
+        }
+        // A renewal that was only overtaken, as by a label, is due soon.
+        let pause = if is_new {
+            self.pause()
         } else {
-            Step::Do {
-                action: Action::Renew,
-                after: self.pause(),
-            }
+            self.pause() / 4
+        };
+        FenceStep::Do {
+            action: Action::Renew,
+            after: if left.is_zero() {
+                pause
+            } else {
+                pause.min(left)
+            },
         }
     }
 
-    /// Old clients time the fence by their own term, not by what it says, so it is renewed well within one.
+    /// A write of the fence has been applied, so no earlier last write can still be.
+    fn hold(&mut self, had_gap: bool, now: Duration) {
+        let since = match self.phase {
+            // Across a gap longer than the duration, candidates with old clients saw no fence at all.
+            Phase::Holding { .. } | Phase::Finishing { .. } if had_gap => {
+                self.setbacks.restarts += 1;
+                now
+            }
+            Phase::Holding { since } | Phase::Finishing { since, .. } => since,
+            Phase::Measuring { .. } | Phase::Raising(_) | Phase::Restoring => now,
+        };
+        self.phase = Phase::Holding { since };
+    }
+
+    /// Some electors renew once without reading, and then step down. A second renewal shows one that never will.
+    fn on_foreign_renewal(&mut self, now: Duration) -> FenceStep {
+        let renew_time = self.latest.spec.renew_time;
+        let Some(earlier) = self.setbacks.foreign_renewal else {
+            self.setbacks.foreign_renewal = Some(renew_time);
+            return self.raise(now);
+        };
+        if earlier == renew_time {
+            return if self.has_stalled(now) {
+                FenceStep::Stop(FenceEnd::Abandoned)
+            } else {
+                self.after_pause(Action::Raise)
+            };
+        }
+        self.setbacks.restores += 1;
+        if self.setbacks.restores > REPEATS {
+            return FenceStep::Stop(FenceEnd::HolderIgnoresFence { restored: false });
+        }
+        self.phase = Phase::Restoring;
+        at_once(Action::Restore)
+    }
+
+    fn has_stalled(&self, now: Duration) -> bool {
+        now - self.last_progress > self.length() + EXTRA_TIME
+    }
+
+    fn after_pause(&self, action: Action) -> FenceStep {
+        FenceStep::Do {
+            action,
+            after: self.pause(),
+        }
+    }
+
+    /// Old clients time the fence by their own duration, not by what it says, so it is renewed well within one.
     fn pause(&self) -> Duration {
         (self.duration.min(self.length()) / 4)
             .clamp(Duration::from_millis(100), Duration::from_secs(1))
     }
 }
 
-fn at_once(action: Action) -> Step {
-    Step::Do {
+fn at_once(action: Action) -> FenceStep {
+    FenceStep::Do {
         action,
         after: Duration::ZERO,
     }

@@ -1,8 +1,7 @@
 use super::*;
 use crate::lease::examples::{NOW, lease};
-use crate::lease::time::seconds;
 use crate::recovery::rules::fence::Action::*;
-use crate::recovery::rules::fence::Observation::{Failed, Gone, Rejected};
+use crate::recovery::rules::observation::Observation::{Failed, Gone, Rejected};
 
 const FENCE: &str = "kubectl-lease-fence_1";
 
@@ -20,54 +19,54 @@ impl Run {
         ))
     }
 
-    /// With a term of 10 s, fenced at 0 for 12 s.
+    /// With a duration of 10 s, fenced at 0 for 12 s.
     fn fenced() -> Self {
         let mut run = Self::new(10, Some(12));
-        assert_eq!(run.read(0, "old", 0), Ok(Seize));
+        assert_eq!(run.read(0, "old", 0), Ok(Raise));
         assert_eq!(run.wrote(0), Ok(Renew));
         run
     }
 
-    fn see(&mut self, at: i64, observation: Observation) -> Result<Action, End> {
+    fn see(&mut self, at: i64, observation: Observation) -> Result<Action, FenceEnd> {
         match self.0.next(
             observation,
             Timing {
                 began: seconds(at),
                 ended: seconds(at),
-                server_time: NOW.plus(at),
+                time: NOW.plus(at),
             },
         ) {
-            Step::Do { action, .. } => Ok(action),
-            Step::Stop(end) => Err(end),
+            FenceStep::Do { action, .. } => Ok(action),
+            FenceStep::Stop(end) => Err(end),
         }
     }
 
-    fn read(&mut self, at: i64, holder: &str, renewed_at: i64) -> Result<Action, End> {
+    fn read(&mut self, at: i64, holder: &str, renewed_at: i64) -> Result<Action, FenceEnd> {
         self.see(
             at,
             Observation::Read(lease(holder, self.0.duration.as_secs() as i32, -renewed_at)),
         )
     }
 
-    fn wrote(&mut self, at: i64) -> Result<Action, End> {
+    fn wrote(&mut self, at: i64) -> Result<Action, FenceEnd> {
         self.see(at, Observation::Written(lease(FENCE, 10, -at)))
     }
 
     /// A write at `at` conflicts, and a read shows why.
-    fn overtaken(&mut self, at: i64, holder: &str, renewed_at: i64) -> Result<Action, End> {
-        assert_eq!(self.see(at, Rejected("conflict".into())), Ok(Read));
+    fn overtaken(&mut self, at: i64, holder: &str, renewed_at: i64) -> Result<Action, FenceEnd> {
+        assert_eq!(self.see(at, Rejected), Ok(Read));
         self.read(at, holder, renewed_at)
     }
 }
 
 #[test]
-fn it_lasts_the_term_plus_the_renewal_interval_or_two_terms() {
+fn it_lasts_two_durations_plus_the_renewal_interval_or_three() {
     for (duration, second_read, renewed_at, expected) in [
-        (15, 2, 2, Ok(17)),
-        (15, 4, 0, Ok(30)),
-        (15, 2, -99, Ok(30)),
-        (400, 2, 2, Ok(402)),
-        (400, 30, 0, Err(End::TooLong)),
+        (15, 2, 2, Ok(32)),
+        (15, 4, 0, Ok(45)),
+        (15, 2, -99, Ok(45)),
+        (400, 2, 2, Ok(802)),
+        (400, 30, 0, Err(FenceEnd::TooLong)),
     ] {
         let mut run = Run::new(duration, None);
         assert_eq!(run.read(0, "old", 0), Ok(Read));
@@ -86,11 +85,11 @@ fn it_is_renewed_to_its_end_and_then_cleared() {
         [6, 11, 12].map(|at| run.wrote(at)),
         [Ok(Renew), Ok(Renew), Ok(Finish)]
     );
-    assert_eq!(run.wrote(12), Err(End::Finished));
+    assert_eq!(run.wrote(12), Err(FenceEnd::Finished));
 }
 
 #[test]
-fn a_gap_longer_than_the_term_starts_the_countdown_again() {
+fn a_gap_longer_than_the_duration_starts_the_countdown_again() {
     let mut run = Run::fenced();
     assert_eq!(
         [13, 20, 24, 25].map(|at| run.wrote(at)),
@@ -102,18 +101,21 @@ fn a_gap_longer_than_the_term_starts_the_countdown_again() {
 fn a_returning_holder_is_fenced_again_three_times() {
     let mut run = Run::fenced();
     for at in [5, 10, 15] {
-        assert_eq!(run.overtaken(at, "old", at), Ok(Seize));
+        assert_eq!(run.overtaken(at, "old", at), Ok(Raise));
         assert_eq!(run.wrote(at + 1), Ok(Renew));
         assert_eq!(run.0.left(seconds(at + 1)), Some(seconds(12)));
     }
-    assert_eq!(run.overtaken(20, "old", 20), Err(End::HolderKeepsReturning));
+    assert_eq!(
+        run.overtaken(20, "old", 20),
+        Err(FenceEnd::HolderKeepsReturning)
+    );
 }
 
 #[test]
 fn it_ends_when_it_is_emptied_taken_or_deleted() {
-    assert_eq!(Run::fenced().overtaken(2, "", 2), Err(End::Yielded));
-    assert_eq!(Run::fenced().overtaken(2, "new", 2), Err(End::Yielded));
-    assert_eq!(Run::fenced().see(2, Gone), Err(End::Deleted));
+    assert_eq!(Run::fenced().overtaken(2, "", 2), Err(FenceEnd::Yielded));
+    assert_eq!(Run::fenced().overtaken(2, "new", 2), Err(FenceEnd::Yielded));
+    assert_eq!(Run::fenced().see(2, Gone), Err(FenceEnd::Deleted));
     assert_eq!(
         Run::fenced().see(
             2,
@@ -122,73 +124,74 @@ fn it_ends_when_it_is_emptied_taken_or_deleted() {
                 ..lease("old", 10, 0)
             })
         ),
-        Err(End::Deleted)
+        Err(FenceEnd::Deleted)
     );
 }
 
 #[test]
-fn a_writer_that_ignores_holders_gets_its_holder_back() {
+fn one_renewal_through_the_fence_starts_it_again_and_a_second_puts_the_holder_back() {
     let mut run = Run::fenced();
-    assert_eq!(run.overtaken(3, FENCE, 2), Ok(Restore));
-    assert_eq!(run.wrote(4), Err(End::HolderIgnored { restored: true }));
+    assert_eq!(run.overtaken(3, FENCE, 2), Ok(Raise));
+    assert_eq!(run.overtaken(3, FENCE, 2), Ok(Raise));
+    assert_eq!(run.wrote(4), Ok(Renew));
+    assert_eq!(run.0.left(seconds(4)), Some(seconds(12)));
+    assert_eq!(run.overtaken(6, FENCE, 5), Ok(Restore));
+    let restored = FenceEnd::HolderIgnoresFence { restored: true };
+    assert_eq!(run.wrote(7), Err(restored));
 }
 
 #[test]
 fn a_read_tells_what_became_of_the_first_write() {
     for (reply, holder, expected) in [
-        (Failed("lost".into()), FENCE, Ok(Renew)),
-        (Failed("lost".into()), "old", Ok(Read)),
-        (Failed("lost".into()), "new", Err(End::Changed)),
-        (
-            Rejected("denied".into()),
-            "old",
-            Err(End::NotWritten("denied".into())),
-        ),
-        (Rejected("test failed".into()), "new", Err(End::Changed)),
+        (Failed, FENCE, Ok(Renew)),
+        (Failed, "old", Ok(Read)),
+        (Failed, "new", Err(FenceEnd::Changed)),
+        (Rejected, "old", Err(FenceEnd::NotWritten)),
+        (Rejected, "new", Err(FenceEnd::Changed)),
     ] {
         let mut run = Run::new(10, Some(12));
-        assert_eq!(run.read(0, "old", 0), Ok(Seize));
+        assert_eq!(run.read(0, "old", 0), Ok(Raise));
         assert_eq!(run.see(1, reply), Ok(Read));
         assert_eq!(run.read(2, holder, 1), expected);
     }
-    assert_eq!(Run::new(10, None).read(0, "new", 0), Err(End::Changed));
+    assert_eq!(Run::new(10, None).read(0, "new", 0), Err(FenceEnd::Changed));
 }
 
 #[test]
 fn a_lost_server_or_a_standing_denial_leaves_the_fence() {
     let mut run = Run::fenced();
     assert_eq!(
-        [1, 10, 23].map(|at| run.see(at, Failed("down".into()))),
-        [Ok(Read), Ok(Read), Err(End::Abandoned("down".into()))]
+        [1, 10, 23].map(|at| run.see(at, Failed)),
+        [Ok(Read), Ok(Read), Err(FenceEnd::Abandoned)]
     );
     let mut run = Run::fenced();
     assert_eq!(
         [1, 13, 23].map(|at| run.overtaken(at, FENCE, 0)),
-        [Ok(Renew), Ok(Renew), Err(End::Abandoned("conflict".into()))]
+        [Ok(Renew), Ok(Renew), Err(FenceEnd::Abandoned)]
     );
 }
 
 #[test]
 fn an_unanswered_first_write_is_waited_for_and_then_left_in_doubt() {
-    for (holder, expected) in [(FENCE, Ok(Renew)), ("old", Err(End::InDoubt("504".into())))] {
+    for (holder, expected) in [(FENCE, Ok(Renew)), ("old", Err(FenceEnd::InDoubt))] {
         let mut run = Run::new(10, Some(12));
         assert_eq!(
             [
                 run.read(0, "old", 0),
-                run.see(1, Failed("504".into())),
+                run.see(1, Failed),
                 run.read(2, "old", 0)
             ],
-            [Ok(Seize), Ok(Read), Ok(Read)]
+            [Ok(Raise), Ok(Read), Ok(Read)]
         );
         assert_eq!(run.read(6, holder, 1), expected);
     }
 }
 
 #[test]
-fn a_term_that_the_user_has_not_seen_is_a_change() {
+fn a_duration_that_the_user_has_not_seen_is_a_change() {
     assert_eq!(
         Run::new(10, None).see(0, Observation::Read(lease("old", 137, 0))),
-        Err(End::Changed)
+        Err(FenceEnd::Changed)
     );
 }
 
@@ -196,5 +199,78 @@ fn a_term_that_the_user_has_not_seen_is_a_change() {
 fn a_last_write_that_was_rejected_did_not_finish_it() {
     let mut run = Run::fenced();
     assert_eq!([6, 12].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
-    assert_eq!(run.overtaken(12, "new", 12), Err(End::Yielded));
+    assert_eq!(run.overtaken(12, "new", 12), Err(FenceEnd::Yielded));
+}
+
+#[test]
+fn a_lost_reply_to_the_last_write_does_not_fence_a_new_leader_with_the_same_identity() {
+    let finishing = || {
+        let mut run = Run::fenced();
+        assert_eq!([6, 12].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
+        assert_eq!(run.see(13, Failed), Ok(Read));
+        run
+    };
+    assert_eq!(finishing().read(13, "old", 13), Err(FenceEnd::Finished));
+    let mut late = finishing();
+    assert_eq!(late.read(13, FENCE, 12), Ok(Renew));
+    assert_eq!(late.overtaken(14, "old", 14), Err(FenceEnd::Finished));
+}
+
+#[test]
+fn a_fence_that_is_taken_after_its_renewals_stopped_has_expired() {
+    assert_eq!(
+        Run::fenced().overtaken(11, "new", 11),
+        Err(FenceEnd::Expired)
+    );
+}
+
+#[test]
+fn each_renewal_writes_the_time_that_is_left_but_never_less_than_one_duration() {
+    let mut run = Run::new(10, Some(30));
+    assert_eq!(run.read(0, "old", 0), Ok(Raise));
+    assert_eq!(run.0.written_seconds(seconds(0)), 30);
+    assert_eq!(run.wrote(0), Ok(Renew));
+    let written = [5, 20, 29].map(|at| run.0.written_seconds(seconds(at)));
+    assert_eq!(written, [25, 10, 10]);
+}
+
+#[test]
+fn an_exit_ends_it_early_unless_the_holder_has_written_since() {
+    let mut run = Run::fenced();
+    run.0.end_early(seconds(2));
+    assert_eq!([1, 2].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
+    for holder in ["old", FENCE] {
+        let mut run = Run::fenced();
+        run.0.end_early(seconds(2));
+        assert_eq!(run.overtaken(2, holder, 1), Ok(Raise));
+        run.0.end_early(seconds(2));
+        assert_eq!([3, 4].map(|at| run.wrote(at)), [Ok(Renew), Ok(Renew)]);
+    }
+}
+
+#[test]
+fn its_times_are_as_far_ahead_as_the_holders() {
+    for (ahead, lead) in [(-60, 0), (1, 0), (60, 60), (1_000_000, 0)] {
+        let mut run = Run::new(10, Some(12));
+        assert_eq!(run.read(0, "old", ahead), Ok(Raise));
+        assert_eq!(run.0.clock_lead(), seconds(lead));
+    }
+}
+
+#[test]
+fn a_fixed_identity_that_keeps_overtaking_the_first_write_is_fenced_with_no_early_end() {
+    let mut run = Run::new(10, Some(12));
+    assert_eq!(run.read(0, "old", 0), Ok(Raise));
+    for at in 1..=3 {
+        assert!(run.0.pins_version());
+        assert_eq!(run.see(at, Rejected), Ok(Read));
+        let renewed = Lease {
+            resource_version: format!("renewed at {at}"),
+            ..lease("old", 10, -at)
+        };
+        assert_eq!(run.see(at, Observation::Read(renewed)), Ok(Raise));
+    }
+    assert!(!run.0.pins_version());
+    assert_eq!(run.wrote(4), Ok(Renew));
+    assert!(!run.0.end_early(seconds(4)));
 }

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 const RECORD: &str = "control-plane.alpha.kubernetes.io/leader";
 
-fn twin(kind: &str, holder: &str) -> Value {
+fn legacy_lock(kind: &str, holder: &str) -> Value {
     let record =
         json!({"holderIdentity": holder, "leaseDurationSeconds": 60, "leaderTransitions": 3});
     object("v1", kind, "lock")
@@ -40,7 +40,7 @@ fn two_old_schedulers_on_configmapsleases_hand_over_cleanly() {
     release
         .finish()
         .exits(0)
-        .says("ConfigMap twin")
+        .says("legacy ConfigMap lock")
         .prints("took it");
     leader.assert_stopped_before(&standby);
     assert_eq!(
@@ -50,14 +50,14 @@ fn two_old_schedulers_on_configmapsleases_hand_over_cleanly() {
 }
 
 #[test]
-fn a_twin_is_cleared_and_never_deleted_and_an_old_record_is_no_twin() {
+fn a_legacy_lock_is_cleared_and_never_deleted_and_an_old_record_is_no_legacy_lock() {
     let ns = Namespace::fresh();
-    let lease = ns.create(abandoned_lease("lock"));
-    ns.create(twin(
+    let lease = ns.create_aged(abandoned_lease("lock"));
+    ns.create(legacy_lock(
         "Endpoints",
         lease["spec"]["holderIdentity"].as_str().unwrap(),
     ));
-    ns.create(twin("ConfigMap", "left-by-a-migration"));
+    ns.create(legacy_lock("ConfigMap", "left-by-a-migration"));
     ns.run("release lock --yes --delete --timeout=0")
         .exits(0)
         .lacks("deprecated");
@@ -73,14 +73,14 @@ fn a_twin_is_cleared_and_never_deleted_and_an_old_record_is_no_twin() {
 }
 
 #[test]
-fn a_twin_is_put_back_when_the_lease_cannot_be_written() {
+fn a_legacy_lock_is_put_back_when_the_lease_cannot_be_written() {
     for (lease, flags) in [
         (lease("lock", "a", 60, DAY), "--force --no-fence"),
         (lease("lock", "a", 60, 0), "--force --fence-for=70s"),
     ] {
         let ns = Namespace::fresh();
         ns.create(lease);
-        ns.create(twin("ConfigMap", "a"));
+        ns.create(legacy_lock("ConfigMap", "a"));
         let before = record(&ns, "configmaps");
         let rules = json!([
             {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]},
@@ -97,10 +97,10 @@ fn a_twin_is_put_back_when_the_lease_cannot_be_written() {
 }
 
 #[test]
-fn a_twin_that_an_earlier_release_could_not_see_is_found_and_cleared() {
+fn a_legacy_lock_that_an_earlier_release_could_not_see_is_found_and_cleared() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "a", 60, DAY));
-    ns.create(twin("ConfigMap", "a"));
+    ns.create(legacy_lock("ConfigMap", "a"));
     let user = ns.user_with(
         "leases",
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "patch"]}]),

@@ -1,23 +1,24 @@
-//! One open watch of Leases, read a change at a time.
+//! One open watch, read a change at a time.
 
 use std::time::Duration;
 
 use bytes::BytesMut;
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::api::WatchParams;
-use kube::core::Status;
+use kube::api::{ListParams, WatchParams};
+use kube::core::{Request, Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
-use crate::cluster::leases::Scope;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::record::Lease;
 
-pub struct LeaseWatch {
+/// Makes an object of its JSON.
+pub type Decode<T> = fn(&str) -> serde_json::Result<T>;
+
+pub struct Watch {
     reply: Reply,
     buffer: BytesMut,
     /// The server ends the watch after this long.
@@ -28,9 +29,9 @@ pub struct LeaseWatch {
     pub longest_silence: Duration,
 }
 
-pub enum LeaseChange {
-    Written(Lease),
-    Deleted(Lease),
+pub enum WatchChange<T> {
+    Written(T),
+    Deleted(T),
     /// Nothing has changed up to this resourceVersion.
     Bookmark(String),
 }
@@ -47,22 +48,22 @@ struct Bookmark {
     metadata: ObjectMeta,
 }
 
-impl LeaseWatch {
+impl Watch {
     pub async fn open(
         cluster: &Cluster,
-        scope: &Scope,
+        collection: &Request,
+        selectors: ListParams,
         resource_version: &str,
         length: Duration,
         policy: TimeoutPolicy,
     ) -> Result<Self, Failure> {
-        let selectors = scope.list_params();
         let params = WatchParams {
             label_selector: selectors.label_selector,
             field_selector: selectors.field_selector,
             timeout: Some(length.as_secs() as u32),
             ..WatchParams::default()
         };
-        let call = Call::watch(&scope.collection(), &params, resource_version)?;
+        let call = Call::watch(collection, &params, resource_version)?;
         let reply = cluster
             .exchange(&call, policy, async |reply| Ok(reply))
             .await?;
@@ -87,7 +88,7 @@ impl LeaseWatch {
     }
 
     /// The next change that has arrived whole.
-    pub fn next_change(&mut self) -> Result<Option<LeaseChange>, Failure> {
+    pub fn next_change<T>(&mut self, decode: Decode<T>) -> Result<Option<WatchChange<T>>, Failure> {
         let Some(end) = memchr::memchr(b'\n', &self.buffer) else {
             return Ok(None);
         };
@@ -106,10 +107,10 @@ impl LeaseWatch {
             }
             "BOOKMARK" => {
                 let bookmark: Bookmark = serde_json::from_str(object).map_err(Failure::garbled)?;
-                LeaseChange::Bookmark(bookmark.metadata.resource_version.unwrap_or_default())
+                WatchChange::Bookmark(bookmark.metadata.resource_version.unwrap_or_default())
             }
-            "DELETED" => LeaseChange::Deleted(Lease::from_json(object).map_err(Failure::garbled)?),
-            _ => LeaseChange::Written(Lease::from_json(object).map_err(Failure::garbled)?),
+            "DELETED" => WatchChange::Deleted(decode(object).map_err(Failure::garbled)?),
+            _ => WatchChange::Written(decode(object).map_err(Failure::garbled)?),
         };
         Ok(Some(change))
     }

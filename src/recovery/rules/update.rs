@@ -1,0 +1,319 @@
+//! The writes of a release, each with the condition that keeps it from overwriting anything unseen.
+
+use serde_json::{Value, json};
+
+use crate::lease::judged::Judged;
+use crate::lease::legacy_lock::{LEGACY_LOCK_ANNOTATION, LegacyLock};
+use crate::lease::record::Lease;
+use crate::lease::release_record::{RECORD_ANNOTATION, ReleaseRecord};
+use crate::lease::systems::system::{FreeHolder, Freed, Type};
+use crate::lease::time::Time;
+use crate::lease::write::Write;
+use crate::recovery::rules::goal::{Goal, HandOver};
+use crate::recovery::rules::lengths::duration_of;
+
+/// All of an object's annotations must fit in 256 KiB.
+const LONGEST_RECORDED_HOLDER: usize = 32 * 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Update {
+    /// It is conditional on the holder and, with `pins_version`, on the resourceVersion.
+    RaiseFence {
+        identity: String,
+        seconds: u64,
+        pins_version: bool,
+    },
+    RenewFence {
+        identity: String,
+        seconds: u64,
+    },
+    /// Puts the old holder back.
+    Restore,
+    /// A plain clear is a hand-over that chooses nobody.
+    Free(HandOver),
+    Delete,
+}
+
+/// `object` is the whole of `judged`.
+pub fn new_record(
+    judged: &Judged,
+    object: &Value,
+    user: &str,
+    reason: Option<&str>,
+    now: Time,
+) -> ReleaseRecord {
+    let lease = &judged.lease;
+    // Finishing an earlier release must not lose whom that one displaced.
+    let mut previous = match ReleaseRecord::of(lease) {
+        Some(earlier) if lease.real_holder().is_none() => earlier.previous,
+        _ => object["spec"].clone(),
+    };
+    if let Some(Value::String(holder)) = previous.get_mut("holderIdentity") {
+        holder.truncate(holder.floor_char_boundary(LONGEST_RECORDED_HOLDER));
+    }
+    let mut dropped_annotations = lease.annotations.clone();
+    dropped_annotations.retain(|name, _| dropped_annotation(judged) == Some(name));
+    ReleaseRecord {
+        time: now.with_micros(),
+        user: user.to_owned(),
+        reason: reason.map(str::to_owned),
+        previous,
+        dropped_annotations,
+    }
+}
+
+pub fn dropped_annotation(judged: &Judged) -> Option<&'static str> {
+    match judged.verdict.system?.freed {
+        Freed::ByClearingWith(annotation) => Some(annotation),
+        Freed::ByClearing | Freed::ByDeleting | Freed::Protected(_) => None,
+    }
+}
+
+/// What stands for nobody. `""` keeps a Terraform lock locked, and `null` jams or crashes several electors.
+pub fn free_holder(judged: &Judged) -> Option<&'static str> {
+    let chosen = judged.verdict.system.and_then(|system| system.free_holder);
+    match (chosen, judged.verdict.kind) {
+        (Some(FreeHolder::Absent), _) | (None, Type::Lock) => None,
+        (Some(FreeHolder::Empty), _) | (None, Type::Election | Type::Heartbeat) => Some(""),
+    }
+}
+
+impl Update {
+    pub fn last(goal: &Goal, now: Time) -> Self {
+        match goal {
+            Goal::Clear => Self::Free(HandOver::default()),
+            Goal::Delete => Self::Delete,
+            Goal::HandOver(choose) => Self::Free(choose(now)),
+        }
+    }
+
+    /// `original` is the Lease as the user saw it, and `latest` as it was last read.
+    pub fn on_lease(
+        &self,
+        original: &Judged,
+        latest: &Lease,
+        record: &ReleaseRecord,
+        now: Time,
+    ) -> Write {
+        let merge = |mut metadata: Value, spec: Value| {
+            metadata["uid"] = json!(latest.uid);
+            metadata["resourceVersion"] = json!(latest.resource_version);
+            Write::Merge(json!({"metadata": metadata, "spec": spec}))
+        };
+        let now = now.with_micros();
+        match self {
+            Self::RaiseFence {
+                identity,
+                seconds,
+                pins_version,
+            } => {
+                let spec = held_by(identity, *seconds, &now);
+                raise_fence(latest, &spec, record, *pins_version)
+            }
+            Self::RenewFence { seconds, .. } => {
+                let mut spec = json!({"renewTime": now, "leaseDurationSeconds": seconds});
+                // Pekko writes no renewTime, and takes a Lease whose acquireTime is old.
+                if original.lease.spec.renew_time.is_none() {
+                    spec["acquireTime"] = json!(now);
+                }
+                merge(json!({}), spec)
+            }
+            Self::Restore => {
+                let Lease {
+                    spec, annotations, ..
+                } = &original.lease;
+                let earlier_record = annotations.get(RECORD_ANNOTATION);
+                let spec = json!({
+                    "holderIdentity": spec.holder_identity,
+                    "leaseDurationSeconds": spec.lease_duration_seconds,
+                    "acquireTime": spec.acquire_time.map(Time::with_micros),
+                });
+                merge(
+                    json!({"annotations": {RECORD_ANNOTATION: earlier_record}}),
+                    spec,
+                )
+            }
+            Self::Free(hand_over) => {
+                let mut metadata = json!({"annotations": hand_over.annotations});
+                metadata["annotations"][RECORD_ANNOTATION] = json!(json!(record).to_string());
+                if let Some(name) = dropped_annotation(original) {
+                    metadata["annotations"][name] = Value::Null;
+                }
+                if !hand_over.labels.is_empty() {
+                    metadata["labels"] = json!(hand_over.labels);
+                }
+                merge(
+                    metadata,
+                    freed_spec(original, latest, record, hand_over, &now),
+                )
+            }
+            Self::Delete => Write::Delete {
+                uid: latest.uid.clone(),
+                resource_version: latest.resource_version.clone(),
+            },
+        }
+    }
+
+    /// A legacy lock is cleared and never deleted, because its object may hold more than the lock.
+    pub fn on_legacy_lock(&self, original: &LegacyLock, latest: &LegacyLock, now: Time) -> Write {
+        let now = now.to_string();
+        let mut record = Value::from(latest.record.clone());
+        let fields = match self {
+            Self::RenewFence { identity, seconds } if latest.holder() == identity => {
+                json!({"renewTime": now, "leaseDurationSeconds": seconds})
+            }
+            Self::RaiseFence {
+                identity, seconds, ..
+            }
+            | Self::RenewFence { identity, seconds } => held_by(identity, *seconds, &now),
+            Self::Restore => {
+                record = original.record.clone().into();
+                json!({})
+            }
+            Self::Free(HandOver {
+                holder: Some(holder),
+                ..
+            }) => {
+                let seconds = original.record.get("leaseDurationSeconds");
+                held_by(holder, seconds.and_then(Value::as_u64).unwrap_or(1), &now)
+            }
+            Self::Free(_) | Self::Delete => held_by("", 1, &now),
+        };
+        json_patch::merge(&mut record, &fields);
+        Write::Merge(json!({"metadata": {
+            "uid": latest.uid,
+            "resourceVersion": latest.resource_version,
+            "annotations": {LEGACY_LOCK_ANNOTATION: record.to_string()},
+        }}))
+    }
+}
+
+fn held_by(holder: &str, seconds: u64, now: &str) -> Value {
+    json!({"holderIdentity": holder, "leaseDurationSeconds": seconds, "acquireTime": now, "renewTime": now})
+}
+
+/// Only a JSON patch can be conditional on the holder.
+fn raise_fence(latest: &Lease, spec: &Value, record: &ReleaseRecord, pins_version: bool) -> Write {
+    let test = |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
+    let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
+    let mut patch = vec![
+        test("/metadata/uid", json!(latest.uid)),
+        test("/spec/holderIdentity", json!(latest.spec.holder_identity)),
+        test(
+            "/spec/leaseDurationSeconds",
+            json!(latest.spec.lease_duration_seconds),
+        ),
+    ];
+    if pins_version {
+        patch.push(test(
+            "/metadata/resourceVersion",
+            json!(latest.resource_version),
+        ));
+    }
+    for (name, value) in spec.as_object().into_iter().flatten() {
+        patch.push(add(&format!("/spec/{name}"), value.clone()));
+    }
+    if latest.annotations.is_empty() {
+        patch.push(test("/metadata/annotations", Value::Null));
+        patch.push(add("/metadata/annotations", json!({})));
+    }
+    let name = RECORD_ANNOTATION.replace('/', "~1");
+    let record = json!(record).to_string();
+    patch.push(add(&format!("/metadata/annotations/{name}"), json!(record)));
+    Write::JsonPatch(patch.into())
+}
+
+fn freed_spec(
+    original: &Judged,
+    latest: &Lease,
+    record: &ReleaseRecord,
+    hand_over: &HandOver,
+    now: &str,
+) -> Value {
+    let previous = &record.previous;
+    let had_no_duration = previous.is_object() && previous["leaseDurationSeconds"].is_null();
+    let mut spec = match &hand_over.holder {
+        Some(holder) => {
+            let mut spec = held_by(holder, duration_of(&original.verdict).as_secs(), now);
+            let transitions = latest.spec.lease_transitions.unwrap_or(0);
+            spec["leaseTransitions"] = json!(transitions.saturating_add(1));
+            spec
+        }
+        None if original.verdict.kind == Type::Lock && !latest.is_fence() => {
+            return json!({"holderIdentity": free_holder(original)});
+        }
+        // This is what client-go writes when it gives a Lease up. Some electors throw if a field is missing.
+        None => {
+            let mut spec = held_by("", 1, now);
+            spec["holderIdentity"] = json!(free_holder(original));
+            spec
+        }
+    };
+    // An elector that never writes a field would leave this one on its next holder's Lease.
+    if had_no_duration {
+        spec["leaseDurationSeconds"] = Value::Null;
+        if previous["renewTime"].is_null() {
+            spec["renewTime"] = Value::Null;
+        }
+    }
+    if let Some(preferred) = &hand_over.preferred_holder {
+        spec["preferredHolder"] = json!(preferred);
+    }
+    spec
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lease::examples::{NOW, judged, lease};
+
+    #[test]
+    fn the_record_of_the_first_release_still_reads_and_outlives_its_fence() {
+        let stored = r#"{"time":"2026-01-01T00:00:00.000000Z","user":"ana","reason":"hung",
+            "previous":{"holderIdentity":"old","leaseDurationSeconds":15},"droppedAnnotations":{"a":"b"}}"#;
+        let mut fence = lease("kubectl-lease-fence_1", 17, 60);
+        fence
+            .annotations
+            .insert(RECORD_ANNOTATION.into(), stored.into());
+        assert_eq!(
+            json!(ReleaseRecord::of(&fence)),
+            serde_json::from_str::<Value>(stored).unwrap()
+        );
+        let record = new_record(&judged(fence), &json!({}), "bo", None, *NOW);
+        assert_eq!(record.previous_holder(), Some("old"));
+    }
+
+    fn freed(previous: Value, hand_over: HandOver) -> Value {
+        let original = judged(lease("old", 15, 1));
+        let record = ReleaseRecord {
+            previous,
+            ..ReleaseRecord::default()
+        };
+        match Update::Free(hand_over).on_lease(&original, &original.lease, &record, *NOW) {
+            Write::Merge(patch) => patch,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_clear_leaves_no_field_that_the_holder_never_wrote() {
+        let spec = &freed(json!({"acquireTime": "t"}), HandOver::default())["spec"];
+        let expected = json!({"holderIdentity": "", "acquireTime": NOW.with_micros(), "renewTime": null, "leaseDurationSeconds": null});
+        assert_eq!(spec, &expected);
+    }
+
+    #[test]
+    fn a_hand_over_names_the_holder_with_the_leases_own_duration() {
+        let hand_over = HandOver {
+            holder: Some("new".into()),
+            labels: [("a".into(), "b".into())].into(),
+            ..HandOver::default()
+        };
+        let patch = freed(json!({"leaseDurationSeconds": 15}), hand_over);
+        let mut expected = held_by("new", 15, &NOW.with_micros());
+        expected["leaseTransitions"] = json!(1);
+        assert_eq!(patch["spec"], expected);
+        assert_eq!(patch["metadata"]["labels"], json!({"a": "b"}));
+        assert_eq!(patch["metadata"]["resourceVersion"], "1");
+    }
+}

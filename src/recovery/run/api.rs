@@ -1,0 +1,178 @@
+//! All that the engine asks of a cluster. The simulation answers in place of a real one.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::LocalBoxStream;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::{ListParams, LogParams};
+
+use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
+use crate::cluster::follow::Followed;
+use crate::cluster::leases::Scope;
+use crate::cluster::reads::{collection, field_is};
+use crate::cluster::request::{Call, Reply, TimeoutPolicy};
+use crate::cluster::writes::WriteOptions;
+use crate::lease::judged::Judged;
+use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::lease::record::{Key, Lease};
+use crate::lease::time::Time;
+use crate::lease::write::Write;
+use crate::recovery::rules::exit::PodRuns;
+
+/// The objects as they are, and then each change. It ends after its first failure.
+pub type Changes<'a, T> = LocalBoxStream<'a, Result<Followed<T>, Failure>>;
+
+pub trait Api {
+    /// The server's time.
+    fn now(&self) -> Time;
+    /// Whether `now` has been checked against a time that the server wrote.
+    async fn check_time(&self) -> bool;
+    fn request_timeout(&self) -> Option<Duration>;
+    async fn user(&self) -> String;
+
+    async fn read_lease(&self, key: &Key, policy: TimeoutPolicy)
+    -> Result<Option<Judged>, Failure>;
+    /// Gives the Lease as written, or `None` once it is deleted.
+    async fn write_lease(
+        &self,
+        key: &Key,
+        write: Write,
+        options: WriteOptions,
+    ) -> Result<Option<Lease>, Failure>;
+    fn watch_leases(&self, namespace: Option<&str>) -> Changes<'_, Lease>;
+    async fn record_event(&self, lease: &Lease, message: &str) -> Result<(), Failure>;
+
+    async fn read_legacy_lock(
+        &self,
+        key: &Key,
+        kind: LegacyLockKind,
+    ) -> Result<Option<LegacyLock>, Failure>;
+    /// Gives each legacy lock in the namespace, by its name.
+    async fn list_legacy_locks(
+        &self,
+        namespace: &str,
+        kind: LegacyLockKind,
+    ) -> Result<HashMap<String, LegacyLock>, Failure>;
+    async fn write_legacy_lock(
+        &self,
+        key: &Key,
+        kind: LegacyLockKind,
+        write: Write,
+        options: WriteOptions,
+    ) -> Result<LegacyLock, Failure>;
+
+    async fn read_pod(&self, key: &Key) -> Result<Option<PodRuns>, Failure>;
+    fn watch_pod(&self, key: &Key) -> Changes<'_, PodRuns>;
+    async fn node_is_ready(&self, name: &str) -> Result<bool, Failure>;
+    /// The end of a container's log, or with `previous` that of its run before.
+    async fn log_end(&self, pod: &Key, container: &str, previous: bool) -> Result<String, Failure>;
+}
+
+/// A process that loses its Lease may print every goroutine's stack before it exits.
+const LOG_LINES: i64 = 2000;
+
+impl Api for Cluster {
+    fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    async fn check_time(&self) -> bool {
+        self.check_clock(TimeoutPolicy::Retry).await
+    }
+
+    fn request_timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    async fn user(&self) -> String {
+        Cluster::user(self).await
+    }
+
+    async fn read_lease(
+        &self,
+        key: &Key,
+        policy: TimeoutPolicy,
+    ) -> Result<Option<Judged>, Failure> {
+        self.lease(key, policy).await
+    }
+
+    async fn write_lease(
+        &self,
+        key: &Key,
+        write: Write,
+        options: WriteOptions,
+    ) -> Result<Option<Lease>, Failure> {
+        Cluster::write_lease(self, key, write, options).await
+    }
+
+    fn watch_leases(&self, namespace: Option<&str>) -> Changes<'_, Lease> {
+        let leases = Scope::default().in_namespace(namespace).collection();
+        self.follow(leases, ListParams::default(), Lease::from_json)
+            .boxed_local()
+    }
+
+    async fn record_event(&self, lease: &Lease, message: &str) -> Result<(), Failure> {
+        Cluster::record_event(self, lease, message).await
+    }
+
+    async fn read_legacy_lock(
+        &self,
+        key: &Key,
+        kind: LegacyLockKind,
+    ) -> Result<Option<LegacyLock>, Failure> {
+        self.legacy_lock(key, kind).await
+    }
+
+    async fn list_legacy_locks(
+        &self,
+        namespace: &str,
+        kind: LegacyLockKind,
+    ) -> Result<HashMap<String, LegacyLock>, Failure> {
+        self.legacy_locks_in(namespace, kind).await
+    }
+
+    async fn write_legacy_lock(
+        &self,
+        key: &Key,
+        kind: LegacyLockKind,
+        write: Write,
+        options: WriteOptions,
+    ) -> Result<LegacyLock, Failure> {
+        Cluster::write_legacy_lock(self, key, kind, write, options).await
+    }
+
+    async fn read_pod(&self, key: &Key) -> Result<Option<PodRuns>, Failure> {
+        let pods = collection::<Pod>(Some(&key.namespace));
+        Ok(self.get::<Pod>(&pods, &key.name).await?.map(PodRuns::from))
+    }
+
+    fn watch_pod(&self, key: &Key) -> Changes<'_, PodRuns> {
+        let pods = collection::<Pod>(Some(&key.namespace));
+        let params = ListParams::default().fields(&field_is("metadata.name", &key.name));
+        let decode = |json: &str| serde_json::from_str::<Pod>(json).map(PodRuns::from);
+        self.follow(pods, params, decode).boxed_local()
+    }
+
+    async fn node_is_ready(&self, name: &str) -> Result<bool, Failure> {
+        let node = self.get::<Node>(&collection::<Node>(None), name).await?;
+        let conditions = node.and_then(|node| node.status?.conditions);
+        let mut conditions = conditions.into_iter().flatten();
+        Ok(conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"))
+    }
+
+    async fn log_end(&self, pod: &Key, container: &str, previous: bool) -> Result<String, Failure> {
+        let params = LogParams {
+            container: Some(container.to_owned()),
+            previous,
+            tail_lines: Some(LOG_LINES),
+            ..Default::default()
+        };
+        let pods = collection::<Pod>(Some(&pod.namespace));
+        let call = Call::new(pods.logs(&pod.name, &params))?;
+        self.exchange(&call, TimeoutPolicy::OneTry, Reply::text)
+            .await
+    }
+}
