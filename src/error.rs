@@ -133,6 +133,8 @@ pub struct Origin {
     pub connection_flags: Vec<String>,
     /// The flags that name saved files. They are empty for a cluster.
     pub file_flags: Vec<String>,
+    /// The flags that only this plugin takes, and that every command of it must be given.
+    pub plugin_flags: Vec<String>,
     /// The context's name, if the command runs over many. Output must then name it.
     pub context: Option<Arc<str>>,
 }

@@ -3,6 +3,7 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::connection::ConnectionFlags;
+use crate::commands::systems::SystemsFlag;
 use crate::commands::{
     completion, contexts, describe, doctor, history, holder, list, manifest, prune, release, stale,
     timeline, version, wait, watch,
@@ -26,6 +27,8 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub flags: ConnectionFlags,
+    #[command(flatten)]
+    pub systems: SystemsFlag,
 }
 
 #[derive(Subcommand)]

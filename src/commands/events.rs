@@ -104,9 +104,9 @@ async fn select(cluster: &Cluster, watched: &Watched, events: &mut Vec<WatchEven
         event
             .subject
             .as_ref()
-            .is_none_or(|judged| watched.is_named(&judged.lease.key))
+            .is_none_or(|judged| watched.is_named(judged))
     });
-    if !filter.holder_statuses.is_empty() {
+    if filter.needs_holders() {
         let sides = events
             .iter_mut()
             .flat_map(|event| event.subject.iter_mut().chain(&mut event.before));

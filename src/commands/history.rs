@@ -117,6 +117,7 @@ async fn in_files(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> Res
         since: args.since,
         at: args.saved.at,
         local_now: jiff::Timestamp::now(),
+        systems: sources.systems,
     };
     let progress = ui.progress();
     let reading =

@@ -16,9 +16,9 @@ use crate::ui::Ui;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl logs $(kubectl lease holder kube-system/kube-scheduler)
-  kubectl describe $(kubectl lease holder my-operator-lock -n operators)")]
+  kubectl describe $(kubectl lease holder deploy/my-operator -n operators)")]
 pub struct Args {
-    /// A name, NAMESPACE/NAME, lease/NAME, or a glob that matches one Lease
+    /// One Lease: its name, NAMESPACE/NAME or a glob. Or deploy/NAME, sts/NAME, ds/NAME or pod/NAME
     #[arg(id = "names", value_name = "NAME")]
     name: Name,
     /// Look in all namespaces
@@ -46,6 +46,12 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         [only] => only,
         [] if exit != Exit::Done => return Ok(exit),
         [] => return Err(Error::failed(format!("no Lease matches {}", args.name))),
+        // A workload may hold many Leases, all of them in one Pod.
+        [first, rest @ ..]
+            if !found.targets.is_empty() && rest.iter().all(|it| is_same_pod(it, first)) =>
+        {
+            first
+        }
         several @ [first, ..] => {
             let error = Error::failed(format!("{} Leases match {}", several.len(), args.name));
             return Err(error.hint(format!("name one of them, such as {}", first.lease.key)));
@@ -72,6 +78,12 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         )
     })?;
     Ok(exit)
+}
+
+fn is_same_pod(one: &Judged, other: &Judged) -> bool {
+    one.pod()
+        .zip(other.pod())
+        .is_some_and(|(one, other)| one.key == other.key)
 }
 
 fn no_pod(judged: &Judged) -> Error {

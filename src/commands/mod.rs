@@ -28,6 +28,7 @@ mod selection;
 mod sources;
 mod spelling;
 mod stale;
+mod systems;
 mod timeline;
 mod version;
 mod wait;
@@ -55,7 +56,14 @@ pub async fn run(ui: &Ui) -> Exit {
         .try_get_matches_from(&words)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     match parsed {
-        Ok((Cli { command, flags }, matches)) => match Sources::new(&flags, &matches, ui) {
+        Ok((
+            Cli {
+                command,
+                flags,
+                systems,
+            },
+            matches,
+        )) => match Sources::new(&flags, &systems, &matches, ui) {
             Ok(sources) => finish(ui, dispatch(ui, &sources, command).await, &sources.origin()),
             Err(error) => ui.report(&error, &Origin::default()),
         },

@@ -43,7 +43,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     args.safeguards.check()?;
     let mut query = args
         .selection
-        .query(&args.names, Detail::Whole, HolderLookup::All);
+        .query(&args.names, Detail::Whole, HolderLookup::All)
+        .for_writing();
     query.filter = args.selection.filter_within(State::Stale)?;
     let least_age = *query.filter.older_than.get_or_insert(DAY);
     let source = sources.cluster()?;

@@ -76,21 +76,17 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         args.selection.filter()
     };
     let options = engine_options(args, &filter);
-    let source = sources.cluster()?;
+    let source = sources.cluster_for_releasing()?;
     let mut query = args
         .selection
-        .query(&args.names, Detail::Whole, HolderLookup::All);
-    let exact_names: Vec<_> = args
-        .names
-        .names
-        .iter()
-        .filter(|name| !name.is_glob())
-        .collect();
+        .query(&args.names, Detail::Whole, HolderLookup::All)
+        .for_writing();
+    let has_exact_name = args.names.names.iter().any(|name| !name.is_glob());
     // A Lease that was named gets an answer, even if the selection leaves it out.
-    query.filter = if exact_names.is_empty() {
-        filter.clone()
-    } else {
+    query.filter = if has_exact_name {
         Filter::default()
+    } else {
+        filter.clone()
     };
     let found = source.find(&query).await?;
     report::unseen_holders(ui, &source, &found);
@@ -102,9 +98,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         .max()
         .unwrap_or(Exit::Done);
     let job = |judged: Judged| {
-        let exact = exact_names
-            .iter()
-            .any(|name| name.matches(&judged.lease.key, found.namespace.as_deref()));
+        let exact = found.exact.contains(&judged.lease.key);
         // With an exact name, --holder is a guard, which the plan checks.
         let filter = Filter {
             holder: filter.holder.clone().filter(|_| !exact),

@@ -1,6 +1,7 @@
 //! What every command says about the parts of its answer that are missing.
 
 use crate::error::{Error, Exit};
+use crate::lease::annotations;
 use crate::lease::holder::Gap;
 use crate::render;
 use crate::source::dump::Dump;
@@ -9,8 +10,18 @@ use crate::source::query::{Found, HolderLookup, Query};
 use crate::source::{Source, Store};
 use crate::ui::Ui;
 
-/// Warns of the holders that could not be looked up in a cluster.
+/// Warns of what a look-up could not see, and of annotations that have no effect.
 pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
+    if found.holder_is_node {
+        ui.tip("--holder matches the holder's identity. To select every leader that runs on that Node, use --node");
+    }
+    let invalid = found
+        .leases
+        .iter()
+        .flat_map(|judged| annotations::invalid(&judged.lease).map(|name| (&judged.lease, name)));
+    if let Some(warning) = render::election::invalid_annotations(invalid) {
+        ui.warn(&warning);
+    }
     if source.cluster().is_none() {
         return;
     }
@@ -59,7 +70,7 @@ fn doubts_of_dump(ui: &Ui, dump: &Dump, query: &Query, found: &Found) {
     for warning in render::dump::left_out(&dump.left_out) {
         ui.warn(&warning);
     }
-    let doubtful = held_by_slack(dump, query, found.namespace.as_deref());
+    let doubtful = held_by_slack(dump, query, found);
     if !doubtful.is_empty() {
         ui.warn(&render::dump::held_by_slack(&doubtful));
         ui.tip("if the dump was collected quickly, they are Stale. --at TIME judges them with no slack");

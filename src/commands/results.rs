@@ -114,8 +114,11 @@ impl LeaseListing<'_> {
             columns: self.columns,
             contexts,
             // Each context has its own namespace, and the columns are chosen before all have answered.
-            namespaces: contexts || is_everywhere || spans_namespaces,
-            single: !contexts && matches!(&query.names[..], [only] if !only.is_glob()),
+            namespaces: contexts
+                || is_everywhere
+                || spans_namespaces
+                || parts.iter().any(has_lease_elsewhere),
+            single: !contexts && parts.iter().all(|part| part.found.is_single),
             may_fold: is_everywhere && query.names.is_empty() && query.filter.types.is_empty(),
         };
         if shape.single && parts.iter().any(|part| !part.found.misses.is_empty()) {
@@ -183,6 +186,12 @@ impl LeaseListing<'_> {
             ui.tip("add -A to look in all namespaces");
         }
     }
+}
+
+/// A workload's Lease need not be in the namespace that `-n` gave.
+fn has_lease_elsewhere(Part { found, .. }: &Part) -> bool {
+    let mut namespaces = found.leases.iter().map(|it| &it.lease.key.namespace);
+    !found.targets.is_empty() && namespaces.any(|it| Some(it) != found.namespace.as_ref())
 }
 
 /// Reports the sources that failed, and gives the others with the exit code that follows.

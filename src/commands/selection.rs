@@ -20,10 +20,10 @@ use crate::source::query::{HolderLookup, Query};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Names {
-    /// A name, NAMESPACE/NAME, lease/NAME, or a glob with * and ?
+    /// A Lease: its name, NAMESPACE/NAME, or a glob with * and ?. Or the Leases of deploy/NAME, sts/NAME, ds/NAME or pod/NAME
     #[arg(value_name = "NAME")]
     pub names: Vec<Name>,
-    /// Make a NAME that does not exist no error
+    /// Do not fail if NAME does not exist
     #[arg(long, help_heading = "Selection")]
     pub ignore_not_found: bool,
 }
@@ -55,6 +55,9 @@ pub struct Selection {
     /// Only this holder: its whole identity, or the Pod or host name in it
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub holder: Option<String>,
+    /// Only those whose holder runs on this Node
+    #[arg(long, value_name = "NODE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub node: Option<String>,
 }
 
 impl Selection {
@@ -70,6 +73,7 @@ impl Selection {
             filter: self.filter(),
             detail,
             holders,
+            is_for_writing: false,
         }
     }
 
@@ -80,6 +84,11 @@ impl Selection {
             holder_statuses: self.holder_status.clone(),
             older_than: self.older_than.map(|duration| duration.as_secs() as i64),
             holder: self.holder.clone(),
+            // `kubectl get node -o name` prints `node/NAME`.
+            node: self
+                .node
+                .as_ref()
+                .map(|it| it.trim_start_matches("node/").to_owned()),
         }
     }
 
@@ -87,7 +96,7 @@ impl Selection {
     pub fn filter_within(&self, state: State) -> Result<Filter> {
         if !self.state.is_empty() && !self.state.contains(&state) {
             return Err(Error::usage(format!(
-                "--state leaves out {state}, which is all that this selects"
+                "this command selects only {state} Leases, so --state must include {state}"
             )));
         }
         Ok(Filter {
@@ -100,7 +109,7 @@ impl Selection {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Saved files")]
 pub struct Saved {
-    /// Read a saved JSON or YAML file, a folder of them, or - for standard input, in place of a cluster
+    /// Read saved JSON or YAML in place of a cluster: a file, a folder, an archive, or - for standard input
     #[arg(short, long, value_name = "PATH")]
     pub filename: Vec<PathBuf>,
     /// The time to judge saved Leases at, such as 2026-01-31T12:00:00Z, or now

@@ -12,7 +12,9 @@ use crate::cluster::connection::options::ConnectionOptions;
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::contexts::ContextGlobs;
 use crate::commands::selection::Saved;
+use crate::commands::systems::SystemsFlag;
 use crate::error::{Error, Origin, Result};
+use crate::lease::systems::Systems;
 use crate::source::dump::reader;
 use crate::source::fleet::{Fleet, Member};
 use crate::source::{Source, Store};
@@ -23,17 +25,26 @@ use crate::ui::notices::show_notices;
 #[derive(Clone)]
 pub struct Sources {
     pub options: ConnectionOptions,
+    pub systems: &'static Systems,
+    plugin_flags: Vec<String>,
     contexts: ContextGlobs,
     logs_requests: bool,
     ui: Ui,
 }
 
 impl Sources {
-    pub fn new(flags: &ConnectionFlags, matches: &ArgMatches, ui: &Ui) -> Result<Self> {
+    pub fn new(
+        flags: &ConnectionFlags,
+        systems: &SystemsFlag,
+        matches: &ArgMatches,
+        ui: &Ui,
+    ) -> Result<Self> {
         let options = flags.options();
         Ok(Self {
             contexts: ContextGlobs::from_matches(matches, &options)?,
             options,
+            systems: systems.load()?,
+            plugin_flags: systems.to_repeat(),
             logs_requests: flags.verbosity.is_some_and(|level| level > 0),
             ui: ui.clone(),
         })
@@ -50,6 +61,7 @@ impl Sources {
     pub fn origin(&self) -> Origin {
         Origin {
             connection_flags: self.options.to_repeat(),
+            plugin_flags: self.plugin_flags.clone(),
             ..Origin::default()
         }
     }
@@ -65,6 +77,13 @@ impl Sources {
 
     pub fn cluster(&self) -> Result<Source> {
         self.connect(&self.options, self.origin())
+    }
+
+    /// For a command that frees a Lease: nothing that the user taught can then shorten a wait.
+    pub fn cluster_for_releasing(&self) -> Result<Source> {
+        let mut cautious = self.clone();
+        cautious.systems = self.systems.for_releasing();
+        cautious.cluster()
     }
 
     pub fn has_many_contexts(&self) -> bool {
@@ -116,7 +135,7 @@ impl Sources {
         let origin = Origin {
             connection_flags: options.to_repeat(),
             context: Some(context.into()),
-            ..Origin::default()
+            ..self.origin()
         };
         Member {
             source: self.connect(&options, origin.clone()),
@@ -126,7 +145,8 @@ impl Sources {
 
     fn connect(&self, options: &ConnectionOptions, origin: Origin) -> Result<Source> {
         let notify = show_notices(&self.ui.about(&origin), self.logs_requests);
-        let cluster = Cluster::new(options, notify)?;
+        let mut cluster = Cluster::new(options, notify)?;
+        cluster.systems = self.systems;
         Ok(Source {
             namespace: Some(cluster.connection.namespace().to_owned()),
             store: Store::Cluster(Box::new(cluster)),
@@ -141,6 +161,7 @@ impl Sources {
             &saved.filename,
             saved.at,
             jiff::Timestamp::now().into(),
+            self.systems,
             &reading,
         )?;
         drop(progress);

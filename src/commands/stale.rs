@@ -60,9 +60,14 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         ));
     }
     let options = args.output.options();
+    let holders = if options.needs_objects() {
+        HolderLookup::Workloads
+    } else {
+        HolderLookup::All
+    };
     let mut query = args
         .selection
-        .query(&args.names, list::detail(&options), HolderLookup::All);
+        .query(&args.names, list::detail(&options), holders);
     query.filter = args.selection.filter_within(State::Stale)?;
     let listing = LeaseListing {
         query: &query,

@@ -158,7 +158,7 @@ pub(super) async fn start<'a>(
             .map(|tracked| &tracked.last_seen().lease.key)
     };
     for name in query.names.iter().filter(|_| !query.ignore_not_found) {
-        if !keys().any(|key| name.matches(key, namespace)) {
+        if !keys().any(|key| name.matches(key, namespace)) && !watched.has_lease_of(name) {
             ui.warn(&format!("no Lease matches {name} yet; waiting for one"));
         }
     }

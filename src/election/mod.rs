@@ -4,5 +4,8 @@ pub mod candidates;
 pub mod grants;
 pub mod holder;
 pub mod inventory;
+pub mod target;
+#[cfg(test)]
+mod tests;
 pub mod workload;
 pub mod workload_object;

@@ -27,11 +27,11 @@ pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Workload> {
             return Some(found);
         }
     }
+    let past = by_past_leaders(judged, inventory);
     if judged.verdict.kind != Type::Election {
-        return None;
+        return past;
     }
-    by_past_leaders(judged, inventory)
-        .or_else(|| by_role(&judged.lease.key, inventory))
+    past.or_else(|| by_role(&judged.lease.key, inventory))
         .or_else(|| by_lease_name(judged, inventory))
 }
 

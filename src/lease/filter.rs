@@ -17,15 +17,22 @@ pub struct Filter {
     /// In seconds.
     pub older_than: Option<i64>,
     pub holder: Option<String>,
+    /// The Node that the holder runs on.
+    pub node: Option<String>,
 }
 
 impl Filter {
     pub fn is_empty(&self) -> bool {
         let lists = self.states.len() + self.types.len() + self.holder_statuses.len();
-        lists == 0 && self.older_than.is_none() && self.holder.is_none()
+        lists == 0 && self.older_than.is_none() && self.holder.is_none() && self.node.is_none()
     }
 
-    /// Everything but the holder's status, which is worth looking up only for what passes this.
+    /// Whether [`Filter::allows_holder`] needs the holders to have been looked up.
+    pub fn needs_holders(&self) -> bool {
+        !self.holder_statuses.is_empty() || self.node.is_some()
+    }
+
+    /// Everything but the holder's status and Node, which are worth looking up only for what passes this.
     pub fn allows_lease(&self, judged: &Judged) -> bool {
         allows(&self.states, Some(judged.verdict.state))
             && allows(&self.types, Some(judged.verdict.kind))
@@ -40,6 +47,7 @@ impl Filter {
 
     pub fn allows_holder(&self, judged: &Judged) -> bool {
         allows(&self.holder_statuses, judged.holder_status())
+            && self.node.as_ref().is_none_or(|node| runs_on(judged, node))
     }
 
     /// Whether a Lease that was selected would still be, if its holder renewed it.
@@ -50,6 +58,11 @@ impl Filter {
 
 fn allows<T: PartialEq>(list: &[T], value: Option<T>) -> bool {
     list.is_empty() || value.is_some_and(|value| list.contains(&value))
+}
+
+/// A kubelet's Lease has its Node's name, even once that Node is deleted.
+fn runs_on(judged: &Judged, node: &str) -> bool {
+    judged.node() == Some(node) || (judged.is_kubelet() && judged.lease.key.name == node)
 }
 
 /// Seconds since the last renewal or, for what is not renewed, since it was last taken or given up.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use wildmatch::WildMatch;
 
 use crate::lease::record::Key;
+use crate::lease::workload::WorkloadKind;
 
 const RESOURCE_NAMES: [&str; 6] = [
     "lease",
@@ -20,7 +21,25 @@ const RESOURCE_NAMES: [&str; 6] = [
 pub struct Name {
     pub namespace: Option<String>,
     pub name: String,
+    /// What `deploy/x` or `pod/x` means, unless a Lease `x` exists in a namespace called `deploy` or `pod`.
+    pub target: Option<TargetKind>,
     glob: WildMatch,
+}
+
+/// What a user can name in place of a Lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetKind {
+    Workload(WorkloadKind),
+    Pod,
+}
+
+impl TargetKind {
+    pub fn from_word(word: &str) -> Option<Self> {
+        match word.to_ascii_lowercase().as_str() {
+            "po" | "pod" | "pods" => Some(Self::Pod),
+            _ => WorkloadKind::from_word(word).map(Self::Workload),
+        }
+    }
 }
 
 impl Name {
@@ -36,7 +55,18 @@ impl Name {
     pub fn matches(&self, key: &Key, default: Option<&str>) -> bool {
         self.namespace_or(default)
             .is_none_or(|namespace| namespace == key.namespace)
-            && self.glob.matches(&key.name)
+            && self.matches_name(&key.name)
+    }
+
+    pub fn matches_name(&self, name: &str) -> bool {
+        self.glob.matches(name)
+    }
+
+    /// False for `deployment.apps/x`, since no namespace has a dot.
+    pub fn may_be_lease(&self) -> bool {
+        self.namespace
+            .as_deref()
+            .is_none_or(|it| namespace_name(it).is_ok())
     }
 
     /// What the user may have meant, best first: the same name elsewhere, then similar ones.
@@ -60,7 +90,11 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let target = text
+            .split_once('/')
+            .and_then(|(kind, _)| TargetKind::from_word(kind));
         let (namespace, name) = match text.split_once('/') {
+            Some((kind, name)) if target.is_some() => (Some(kind.to_owned()), name),
             Some((kind, name)) if RESOURCE_NAMES.contains(&kind.to_lowercase().as_str()) => {
                 (None, name)
             }
@@ -68,11 +102,15 @@ impl FromStr for Name {
             None => (None, text),
         };
         if matches!(name, "" | "." | "..") || name.contains('/') {
-            return Err("expected NAME, NAMESPACE/NAME or lease/NAME".to_owned());
+            return Err(
+                "expected NAME, NAMESPACE/NAME, or KIND/NAME for a lease, deploy, sts, ds or pod"
+                    .to_owned(),
+            );
         }
         Ok(Self {
             namespace,
             name: name.to_owned(),
+            target,
             glob: WildMatch::new(name),
         })
     }
@@ -120,6 +158,36 @@ mod tests {
         }
         for text in ["", "apps/", "/web", "a/b/c", "..", "../web", "*/web"] {
             assert!(text.parse::<Name>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn workloads_and_pods_take_kubectls_forms() {
+        use WorkloadKind::*;
+        for (words, expected) in [
+            (
+                "deploy Deployment deployments deployment.apps deployments.v1.apps",
+                Some(TargetKind::Workload(Deployment)),
+            ),
+            (
+                "sts statefulset statefulsets.apps",
+                Some(TargetKind::Workload(StatefulSet)),
+            ),
+            (
+                "ds DaemonSet daemonsets",
+                Some(TargetKind::Workload(DaemonSet)),
+            ),
+            ("po pod Pods", Some(TargetKind::Pod)),
+            ("lease apps deployer", None),
+        ] {
+            for word in words.split(' ') {
+                let name: Name = format!("{word}/web").parse().unwrap();
+                assert_eq!(
+                    (name.target, name.name.as_str()),
+                    (expected, "web"),
+                    "{word}"
+                );
+            }
         }
     }
 

@@ -33,10 +33,14 @@ pub fn command_line(suggestion: &Suggestion, origin: &Origin) -> String {
     } else {
         &origin.connection_flags
     };
+    let plugin_flags = match suggestion.program {
+        Program::Plugin(_) => &origin.plugin_flags[..],
+        Program::Kubectl => &[],
+    };
     for word in suggestion
         .arguments()
         .into_iter()
-        .chain(flags.iter().map(String::as_str))
+        .chain(flags.iter().chain(plugin_flags).map(String::as_str))
     {
         line.push(' ');
         line.push_str(&quote(word));

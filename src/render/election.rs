@@ -3,6 +3,7 @@
 use crate::election::inventory::{Inventory, Kind};
 use crate::lease::annotations;
 use crate::lease::holder::{Gap, Reason};
+use crate::lease::record::Lease;
 use crate::lease::workload::{FoundBy, Workload};
 
 /// It is also `status.holder.reason` in JSON.
@@ -83,4 +84,24 @@ pub fn not_looked_at(inventory: &Inventory) -> Vec<String> {
         items.push(format!("{what} ({why})"));
     }
     items
+}
+
+/// Names the first of the annotations that mean nothing, and counts the rest.
+pub fn invalid_annotations<'a>(
+    mut invalid: impl Iterator<Item = (&'a Lease, &'static str)>,
+) -> Option<String> {
+    let (lease, name) = invalid.next()?;
+    let expected = if name == annotations::TYPE {
+        "Election, Heartbeat or Lock"
+    } else {
+        "deploy/NAME, sts/NAME or ds/NAME, perhaps after NAMESPACE/"
+    };
+    let more = match invalid.count() {
+        0 => String::new(),
+        count => format!(" ({count} more like it)"),
+    };
+    Some(format!(
+        "{}: the annotation {name} is ignored, because it must be {expected}{more}",
+        lease.key
+    ))
 }

@@ -1,42 +1,58 @@
 //! Answers a query from saved files.
 
 use crate::cluster::leases::Scope;
+use crate::election::target::Target;
 use crate::error::Result;
 use crate::lease::judged::Judged;
-use crate::lease::name::Name;
 use crate::lease::record::Key;
 use crate::source::dump::Dump;
 use crate::source::dump::selector::Selectors;
-use crate::source::misses;
 use crate::source::query::{Found, Query};
+use crate::source::{by_target, misses};
 
 pub fn find(dump: &Dump, query: &Query, scope: &Scope) -> Result<Found> {
     let selectors = Selectors::parse(&scope.labels, &scope.fields)?;
     let namespace = scope.namespace.as_deref();
-    let mut leases: Vec<&Judged> = dump.leases.iter().collect();
-    leases.retain(|judged| {
-        query.is_named(&judged.lease.key, namespace) && selectors.matches(&judged.lease)
-    });
-
-    let exists = |name: &Name| {
-        name.is_glob()
-            || leases
-                .iter()
-                .any(|judged| name.matches(&judged.lease.key, namespace))
-    };
-    let missing: Vec<&Name> = query.names.iter().filter(|name| !exists(name)).collect();
-    let known: Vec<Key> = dump
-        .leases
-        .iter()
-        .map(|judged| judged.lease.key.clone())
-        .collect();
-
-    leases.retain(|judged| query.filter.allows_lease(judged) && query.filter.allows_holder(judged));
-    Ok(Found {
-        leases: leases.into_iter().cloned().collect(),
+    let selected = || dump.leases.iter().filter(|it| selectors.matches(&it.lease));
+    let mut found = Found {
         inventory: dump.inventory.clone(),
         namespace: scope.namespace.clone(),
-        misses: misses::explain(&missing, scope, &known),
         problems: dump.unreadable.clone(),
-    })
+        ..Found::default()
+    };
+    let named = selected().filter(|judged| query.is_named(&judged.lease.key, namespace));
+    let is_allowed = |judged: &Judged| query.filter.allows_lease(judged);
+    found.leases = named.filter(|judged| is_allowed(judged)).cloned().collect();
+
+    let mut missing = Vec::new();
+    for name in &query.names {
+        if selected().any(|judged| name.matches(&judged.lease.key, namespace)) {
+            continue;
+        }
+        if name.target.is_some() {
+            let targets = Target::all_named(name, namespace, &dump.inventory, &dump.leases);
+            let is_owned = |judged: &&Judged| targets.iter().any(|target| target.owns(judged));
+            let leases: Vec<Judged> = selected().filter(is_owned).cloned().collect();
+            by_target::choose(query, name, &targets, &leases, &dump.inventory, &mut found);
+        } else if !name.is_glob() {
+            missing.push(name);
+        }
+    }
+    let known: Vec<Key> = dump.leases.iter().map(|it| it.lease.key.clone()).collect();
+    found
+        .misses
+        .extend(misses::explain(&missing, scope, &known));
+
+    found.leases.retain(is_allowed);
+    if query.filter.node.is_some() {
+        found
+            .problems
+            .extend(misses::unseen_holders(&query.filter, &found.leases));
+    }
+    found
+        .leases
+        .retain(|judged| query.filter.allows_holder(judged));
+    let holder = query.filter.holder.as_deref();
+    found.holder_is_node = holder.is_some_and(|it| dump.inventory.node_is_ready(it).is_some());
+    Ok(found)
 }

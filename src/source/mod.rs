@@ -1,6 +1,7 @@
 //! Leases and all that is around them, from a cluster or from saved files. It prints nothing.
 
 pub mod awaited;
+mod by_target;
 pub mod describe;
 pub mod diagnose;
 pub mod dump;
@@ -12,6 +13,7 @@ mod in_cluster;
 mod in_dump;
 pub mod lookup;
 mod misses;
+pub mod object_names;
 pub mod pod_logs;
 pub mod query;
 pub mod related;

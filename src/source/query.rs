@@ -1,14 +1,17 @@
 //! Which Leases a command wants, and what was found.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::cluster::leases::{Detail, Scope};
 use crate::election::inventory::Inventory;
+use crate::election::target::Target;
 use crate::error::Error;
 use crate::lease::filter::Filter;
 use crate::lease::judged::Judged;
 use crate::lease::name::Name;
 use crate::lease::record::Key;
+use crate::lease::workload::Workload;
 
 /// How much to look up. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +38,8 @@ pub struct Query {
     pub filter: Filter,
     pub detail: Detail,
     pub holders: HolderLookup,
+    /// A workload's name then leaves out the Leases that are only guessed to be its own.
+    pub is_for_writing: bool,
 }
 
 #[derive(Default)]
@@ -47,9 +52,40 @@ pub struct Found {
     pub misses: Vec<(Key, Error)>,
     /// What could not be read, where the rest could.
     pub problems: Vec<Error>,
+    /// What the names of workloads and Pods stood for.
+    pub targets: Vec<Target>,
+    /// Each of these is also in `misses`.
+    pub without_lease: Vec<WithoutLease>,
+    /// The Leases that were named with no glob, directly or by their workload.
+    pub exact: HashSet<Key>,
+    /// Whether the one name can only mean one Lease, which JSON then gives with no List around it.
+    pub is_single: bool,
+    /// Whether `--holder` named a Node, whose Pods it does not select.
+    pub holder_is_node: bool,
+}
+
+/// A workload that was named, and for which no Lease was found.
+pub struct WithoutLease {
+    pub workload: Workload,
+    /// The Leases that the Roles of its ServiceAccount name.
+    pub expected: Vec<Key>,
+}
+
+impl Found {
+    pub fn is_exact(&self, key: &Key) -> bool {
+        self.exact.contains(key)
+    }
 }
 
 impl Query {
+    /// Every command that changes Leases must ask with this, because a guess must never lead to a write.
+    pub fn for_writing(self) -> Self {
+        Self {
+            is_for_writing: true,
+            ..self
+        }
+    }
+
     /// The part that the API server applies. `namespace` is the one to use without `-A`.
     pub fn scope(&self, namespace: Option<&str>) -> Scope {
         Scope {

@@ -22,10 +22,18 @@ pub enum Store {
 impl Source {
     pub async fn find(&self, query: &Query) -> Result<Found> {
         let scope = query.scope(self.namespace.as_deref());
-        match &self.store {
-            Store::Cluster(cluster) => in_cluster::find(cluster, query, &scope).await,
-            Store::Dump(dump) => in_dump::find(dump, query, &scope),
+        let mut found = match &self.store {
+            Store::Cluster(cluster) => in_cluster::find(cluster, query, &scope).await?,
+            Store::Dump(dump) => in_dump::find(dump, query, &scope)?,
+        };
+        for name in query.names.iter().filter(|name| !name.is_glob()) {
+            let keys = found.leases.iter().map(|judged| &judged.lease.key);
+            let named = keys.filter(|key| name.matches(key, scope.namespace.as_deref()));
+            found.exact.extend(named.cloned());
         }
+        found.is_single = matches!(&query.names[..], [only] if !only.is_glob())
+            && (found.targets.is_empty() || !found.misses.is_empty());
+        Ok(found)
     }
 
     pub fn cluster(&self) -> Option<&Cluster> {

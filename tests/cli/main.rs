@@ -30,10 +30,12 @@ mod prompt;
 mod prune;
 mod release;
 mod snapshots;
+mod systems;
 mod templates;
 mod timeline;
 mod wait;
 mod watch;
+mod workloads;
 
 /// What nearly every test needs.
 mod prelude {

@@ -17,7 +17,7 @@ use crate::error::{Exit, Result};
 use crate::lease::name::Name;
 use crate::render::column::Column;
 use crate::render::escape::escape;
-use crate::source::related;
+use crate::source::{object_names, related};
 use crate::ui::Ui;
 
 /// A user who pressed Tab does not wait for a slow cluster.
@@ -25,6 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_millis(1800);
 /// kubectl's directives: offer no file names, and also add no space.
 const NO_FILES: &str = ":4";
 const NO_FILES_OR_SPACE: &str = ":6";
+const TARGET_PREFIXES: [&str; 4] = ["deploy/", "sts/", "ds/", "pod/"];
 const FORMATS: [&str; 6] = [
     "wide",
     "name",
@@ -39,6 +40,7 @@ const FORMATS: [&str; 6] = [
 enum ValueKind {
     Lease,
     Namespace,
+    Node,
     Context,
     Cluster,
     User,
@@ -51,6 +53,7 @@ impl ValueKind {
         match argument.get_id().as_str() {
             "names" => Some(Self::Lease),
             "namespace" => Some(Self::Namespace),
+            "node" => Some(Self::Node),
             "context" | "contexts" => Some(Self::Context),
             "cluster" => Some(Self::Cluster),
             "user" => Some(Self::User),
@@ -163,21 +166,24 @@ impl Typed<'_> {
             ValueKind::Namespace => {
                 Vec::from_iter(related::namespaces(&cluster()?).await.ok()?.into_keys())
             }
+            ValueKind::Node => object_names::nodes(&cluster()?).await.ok()?,
             ValueKind::Lease => self.lease_names(&cluster()?).await?,
         })
     }
 
     async fn lease_names(&self, cluster: &Cluster) -> Option<Vec<String>> {
         let prefix = self.prefix_through('/');
-        let mut namespace = format!("{prefix}*").parse::<Name>().ok()?.namespace;
+        let typed = format!("{prefix}*").parse::<Name>().ok()?;
         let is_everywhere = self
             .before
             .iter()
             .any(|word| word == "-A" || word == "--all-namespaces");
-        if namespace.is_none() && !is_everywhere {
-            namespace = Some(cluster.connection.namespace().to_owned());
+        let default = (!is_everywhere).then(|| cluster.connection.namespace());
+        if let Some(kind) = typed.target {
+            let names = object_names::targets(cluster, kind, default).await.ok()?;
+            return Some(names.iter().map(|name| format!("{prefix}{name}")).collect());
         }
-        let scope = Scope::default().in_namespace(namespace.as_deref());
+        let scope = Scope::default().in_namespace(typed.namespace_or(default));
         let listed = cluster
             .list(&scope, Detail::Record, TimeoutPolicy::OneTry)
             .await
@@ -186,6 +192,8 @@ impl Typed<'_> {
             .leases
             .iter()
             .map(|judged| format!("{prefix}{}", judged.lease.key.name));
-        Some(names.collect())
+        // The kinds would crowd the list of Leases, so they are offered once a letter has been typed.
+        let kinds = TARGET_PREFIXES.iter().filter(|_| !self.current.is_empty());
+        Some(names.chain(kinds.map(ToString::to_string)).collect())
     }
 }

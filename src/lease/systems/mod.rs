@@ -5,6 +5,8 @@ mod known;
 pub mod system;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod user_tests;
 
 use serde::Deserialize;
 

@@ -55,6 +55,7 @@ pub fn read(
     paths: &[PathBuf],
     at: Option<Time>,
     local_now: Time,
+    systems: &'static Systems,
     reading: &dyn Fn(&str),
 ) -> Result<Dump> {
     let mut reader = DumpReader::default();
@@ -74,7 +75,7 @@ pub fn read(
     if reader.leases.is_empty() && !lists_leases {
         return Err(reader.why_no_leases());
     }
-    Ok(reader.finish(at, local_now))
+    Ok(reader.finish(at, local_now, systems))
 }
 
 /// Whether a file in a folder or an archive is read as a part of a dump.
@@ -183,7 +184,7 @@ impl DumpReader {
     }
 
     /// `local_now` only tells a possible time from an impossible one.
-    pub fn finish(mut self, at: Option<Time>, local_now: Time) -> Dump {
+    pub fn finish(mut self, at: Option<Time>, local_now: Time, systems: &'static Systems) -> Dump {
         self.inventory.gap = Some(Gap::NotSaved);
         elections::add_to(&mut self.inventory, &self.objects);
         let (saved, files): (Vec<SavedLease>, BTreeSet<usize>) = self.leases.into_values().unzip();
@@ -193,7 +194,7 @@ impl DumpReader {
             let moment = time_basis.moment_for(&saved);
             let mut judged = Judged {
                 object: Some(saved.json.into()),
-                ..Judged::new(saved.lease, moment, Systems::built_in())
+                ..Judged::new(saved.lease, moment, systems)
             };
             let status = saved.status.as_ref();
             judged.context = status

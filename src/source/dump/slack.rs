@@ -5,21 +5,18 @@ use crate::lease::judged::Judged;
 use crate::lease::verdict::State;
 use crate::source::dump::saved::Dump;
 use crate::source::dump::selector::Selectors;
-use crate::source::query::Query;
+use crate::source::query::{Found, Query};
 
-/// Those that `query` selects, whichever states it asks for. `namespace` is where it looked.
-pub fn held_by_slack<'a>(
-    dump: &'a Dump,
-    query: &Query,
-    namespace: Option<&str>,
-) -> Vec<&'a Judged> {
+/// Those that `query` selects, whichever states it asks for.
+pub fn held_by_slack<'a>(dump: &'a Dump, query: &Query, found: &Found) -> Vec<&'a Judged> {
     let selectors = Selectors::parse(&query.label_selector, &query.field_selector);
     let filter = Filter {
         states: vec![State::Held],
         ..query.filter.clone()
     };
     let is_selected = |judged: &&Judged| {
-        query.is_named(&judged.lease.key, namespace)
+        let is_named = query.is_named(&judged.lease.key, found.namespace.as_deref());
+        (is_named || found.targets.iter().any(|target| target.owns(judged)))
             && selectors
                 .as_ref()
                 .is_ok_and(|selectors| selectors.matches(&judged.lease))

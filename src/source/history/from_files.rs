@@ -19,6 +19,7 @@ use crate::history::timeline::{Timeline, assume_lease};
 use crate::input::files::{Entry, read_files};
 use crate::lease::name::Name;
 use crate::lease::record::Key;
+use crate::lease::systems::Systems;
 use crate::lease::time::Time;
 use crate::source::dump::reader::{DumpReader, is_dump, is_dump_path};
 use crate::source::history::records;
@@ -35,6 +36,7 @@ pub struct FileOptions<'a> {
     /// The time to judge saved Leases at.
     pub at: Option<Time>,
     pub local_now: jiff::Timestamp,
+    pub systems: &'static Systems,
 }
 
 #[derive(Default)]
@@ -175,7 +177,7 @@ async fn add_dump(
     sightings: &mut Sightings,
     result: &mut FileHistory,
 ) -> Result<Found> {
-    let dump = reader.finish(options.at, options.local_now.into());
+    let dump = reader.finish(options.at, options.local_now.into(), options.systems);
     let events = dump.objects.list::<Event>("Event").unwrap_or_default();
     let events: Vec<LeaseEvent> = events
         .into_iter()

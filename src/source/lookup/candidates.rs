@@ -76,7 +76,7 @@ fn is_notable(pod: &Pod) -> bool {
     pod.trouble.is_some() || pod.restarts >= MANY_RESTARTS
 }
 
-async fn read_objects(reader: &Reader<'_>, ids: &BTreeSet<WorkloadId>) {
+pub async fn read_objects(reader: &Reader<'_>, ids: &BTreeSet<WorkloadId>) {
     let is_unread = |id: &&WorkloadId| reader.inventory().workload_object(id).is_none();
     let unread: Vec<&WorkloadId> = ids.iter().filter(is_unread).collect();
     if unread.len() > SOME {

@@ -5,9 +5,9 @@ mod candidates;
 mod holders;
 mod reader;
 mod rows;
+pub mod targets;
 mod workloads;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::cluster::client::Cluster;
@@ -17,6 +17,7 @@ use crate::lease::holder::Gap;
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
 pub use crate::source::lookup::reader::Reader;
+pub use crate::source::lookup::workloads::objects_of;
 use crate::source::query::HolderLookup;
 
 /// A table only takes notes from its holders, so it waits for them for a sixth of `--request-timeout`, or this long.
@@ -70,9 +71,6 @@ pub async fn look_up_with<'a>(
 pub async fn pods(cluster: &Cluster, keys: impl Iterator<Item = Key>) -> Inventory {
     let reader = Reader::new(cluster);
     reader.whole_pods(keys.collect()).await;
-    let nodes: BTreeSet<String> = (reader.inventory().pods())
-        .filter_map(|pod| pod.node.clone())
-        .collect();
-    reader.nodes(nodes).await;
+    reader.nodes_of_known_pods().await;
     reader.into_inventory()
 }

@@ -166,6 +166,11 @@ impl<'a> Reader<'a> {
         self.in_namespaces(namespaces, FEW, read).await;
     }
 
+    /// `None` is every namespace.
+    pub async fn brief_pods_in(&self, namespace: Option<&str>) {
+        self.settle(namespace, self.every_pod_briefly(namespace).await);
+    }
+
     /// Reads each namespace or, if there are more than `most`, the whole cluster.
     async fn in_namespaces(
         &self,
@@ -270,6 +275,15 @@ impl<'a> Reader<'a> {
             self.list_nodes(&field_is("metadata.name", &name)).await;
         })
         .await;
+    }
+
+    pub async fn nodes_of_known_pods(&self) {
+        let nodes = self
+            .inventory()
+            .pods()
+            .filter_map(|pod| pod.node.clone())
+            .collect();
+        self.nodes(nodes).await;
     }
 
     pub async fn all_nodes(&self) {

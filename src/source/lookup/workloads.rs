@@ -187,7 +187,7 @@ async fn list_roles(reader: &Reader<'_>, namespace: Option<&str>) -> Result<(), 
     Ok(())
 }
 
-fn objects_of(kind: WorkloadKind, namespace: Option<&str>) -> Request {
+pub fn objects_of(kind: WorkloadKind, namespace: Option<&str>) -> Request {
     match kind {
         WorkloadKind::Deployment => collection::<Deployment>(namespace),
         WorkloadKind::StatefulSet => collection::<StatefulSet>(namespace),

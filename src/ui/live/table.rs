@@ -72,8 +72,7 @@ impl<'a> LiveTable<'a> {
             single: false,
             may_fold: watched.query.is_overview(watched.namespace.as_deref()),
         };
-        let wants_all_holders =
-            options.needs_holders() || !watched.filter().holder_statuses.is_empty();
+        let wants_all_holders = options.needs_holders() || watched.filter().needs_holders();
         Self {
             ui,
             cluster,
@@ -204,7 +203,7 @@ impl<'a> LiveTable<'a> {
     fn leases(&self, now: Seconds) -> Vec<Judged> {
         let mut leases = Vec::new();
         for tracked in self.observer.tracker.leases() {
-            if self.watched.is_named(&tracked.last_seen().lease.key) {
+            if self.watched.is_named(tracked.last_seen()) {
                 let judged = tracked.at(now);
                 let filter = self.watched.filter();
                 let was_selected = judged.verdict.state == State::Unknown
