@@ -49,13 +49,18 @@ impl Cluster {
         Err(Failure::garbled("it is not a Lease"))
     }
 
-    pub async fn record_event(&self, lease: &Lease, message: &str) -> Result<(), Failure> {
+    pub async fn record_event(
+        &self,
+        lease: &Lease,
+        reason: &str,
+        message: &str,
+    ) -> Result<(), Failure> {
         const LONGEST_MESSAGE: usize = 1024;
         let (Key { namespace, name }, now) = (&lease.key, self.clock.now());
         let event = json!({
             "metadata": {"generateName": format!("{}-", name[..name.floor_char_boundary(57)].trim_end_matches('.'))},
             "involvedObject": {"apiVersion": API_VERSION, "kind": "Lease", "namespace": namespace, "name": name, "uid": lease.uid},
-            "type": "Normal", "reason": "Released", "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
+            "type": "Normal", "reason": reason, "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
             "source": {"component": "kubectl-lease"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         });
         self.post(&collection::<Event>(Some(namespace)), &event)

@@ -5,8 +5,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::systems::SystemsFlag;
 use crate::commands::{
-    completion, contexts, describe, doctor, history, holder, list, manifest, prune, release, stale,
-    timeline, version, wait, watch,
+    completion, contexts, describe, doctor, failover, history, holder, list, manifest, prune,
+    release, stale, timeline, undo, version, wait, watch,
 };
 use crate::render::command_line::PLUGIN;
 
@@ -41,6 +41,8 @@ pub enum Command {
     Wait(wait::Args),
     Release(release::Args),
     Holder(holder::Args),
+    Failover(failover::Args),
+    Undo(undo::Args),
     Prune(prune::Args),
     Doctor(doctor::Args),
     History(history::Args),

@@ -1,6 +1,7 @@
 //! The command line: a file for each subcommand, and every clap struct.
 
 mod backup;
+mod chosen;
 mod cli;
 mod completion;
 mod confirm;
@@ -9,6 +10,7 @@ mod contexts;
 mod describe;
 mod doctor;
 mod events;
+mod failover;
 mod freeing;
 mod help;
 mod history;
@@ -30,6 +32,7 @@ mod spelling;
 mod stale;
 mod systems;
 mod timeline;
+mod undo;
 mod version;
 mod wait;
 mod watch;
@@ -83,6 +86,8 @@ async fn dispatch(ui: &Ui, sources: &Sources, command: Command) -> Result<Exit> 
         Command::History(args) => history::run(ui, sources, &args).await,
         Command::Timeline(args) => timeline::run(ui, sources, &args),
         Command::Release(args) => release::run(ui, sources, &args).await,
+        Command::Failover(args) => failover::run(ui, sources, &args).await,
+        Command::Undo(args) => undo::run(ui, sources, &args).await,
         Command::Prune(args) => prune::run(ui, sources, &args).await,
         Command::Manifest(args) => manifest::run(ui, sources, &args),
         Command::Completion(args) => completion::run(ui, &definition(), &args),

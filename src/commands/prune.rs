@@ -5,28 +5,33 @@ use crate::commands::reporter::Reporter;
 use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
-use crate::error::{Exit, Result};
-use crate::lease::holder::Holder;
+use crate::error::{Error, Exit, Hint, Result};
+use crate::lease::judged::Judged;
 use crate::lease::time::{DAY, age};
 use crate::lease::verdict::State;
 use crate::recovery::rules::goal::Goal;
-use crate::recovery::rules::leftover::reason_to_keep;
+use crate::recovery::rules::leftover::{
+    Kept, election_of, is_unheld, reason_to_keep, was_freed_lately,
+};
 use crate::recovery::rules::plan::{Plan, ReleaseOptions, method_for_silent};
-use crate::recovery::run::task::{EngineOptions, Job};
-use crate::render::recovery::report::{OutcomeKind, Report};
-use crate::source::query::HolderLookup;
-use crate::source::related;
+use crate::recovery::run::claims::claims;
+use crate::recovery::run::task::{DryRun, EngineOptions, Job};
+use crate::render::recovery::prune::{self as sentences, Deletions};
+use crate::render::recovery::report::OutcomeKind;
+use crate::source::Source;
+use crate::source::query::{Found, HolderLookup, Query};
 use crate::ui::Ui;
 
 /// Delete leftover Leases, after confirmation and a backup
 ///
-/// A leftover has been Stale for a day (or --older-than), its holder exists nowhere in the cluster, and no
-/// owner, deployment tool or Role claims it.
+/// A leftover has been Stale for a day (or --older-than), its holder exists nowhere in the cluster, no
+/// Pod waits for it, and no owner, deployment tool or Role claims it. With --state=Free, it is one that
+/// was given up that long ago, and that no workload uses.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease prune -A --dry-run
   kubectl lease prune -n kube-node-lease
-  kubectl lease prune -A --older-than 30d --yes --backup pruned.json")]
+  kubectl lease prune -A --state=Stale,Free --older-than 30d --yes --backup pruned.json")]
 pub struct Args {
     #[command(flatten)]
     names: Names,
@@ -43,40 +48,27 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     args.safeguards.check()?;
     let mut query = args
         .selection
-        .query(&args.names, Detail::Whole, HolderLookup::All)
+        .query(&args.names, Detail::Whole, HolderLookup::Elections)
         .for_writing();
-    query.filter = args.selection.filter_within(State::Stale)?;
+    query.filter.states = states(&args.selection)?;
     let least_age = *query.filter.older_than.get_or_insert(DAY);
     let source = sources.cluster()?;
-    let cluster = source.require_cluster()?;
-    let found = source.find(&query).await?;
+    let mut found = source.find(&query).await?;
+    found.leases.retain(|it| !was_freed_lately(it, least_age));
     report::unseen_holders(ui, &source, &found);
-    report::if_empty(
-        ui,
-        &query,
-        &found,
-        &format!("Stale Leases older than {}", age(least_age)),
+    let states: Vec<String> = query.filter.states.iter().map(State::to_string).collect();
+    let what = format!(
+        "{} Leases older than {}",
+        states.join(" or "),
+        age(least_age)
     );
-    let gaps = report::gaps(ui, &source, &query, &found);
-    let orphans = found.leases.iter().filter(|judged| {
-        judged
-            .holder
-            .as_deref()
-            .is_some_and(Holder::is_certainly_gone)
-    });
-    let claims = related::claims(cluster, &orphans.collect::<Vec<_>>()).await;
+    report::if_empty(ui, &query, &found, &what);
+    let mut exit = report::gaps(ui, &source, &query, &found);
+
+    let (jobs, kept) = sort_out(&source, found).await?;
     let mut reporter = Reporter::new(ui, &source.origin, &args.safeguards);
-    let mut jobs = Vec::new();
-    for judged in found.leases {
-        match reason_to_keep(&judged, &claims) {
-            Some(reason) => reporter.report(Report::new(&judged, OutcomeKind::Skipped, reason)),
-            None => jobs.push(Job {
-                plan: Plan::Act(method_for_silent(&judged, Some(judged.verdict.observed))),
-                judged,
-                goal: Goal::Delete,
-                exact: false,
-            }),
-        }
+    for (judged, reason) in &kept {
+        reporter.report(sentences::kept(judged, reason));
     }
     let options = EngineOptions {
         release: ReleaseOptions {
@@ -86,6 +78,96 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         dry_run: args.safeguards.dry_run(),
         ..EngineOptions::default()
     };
+    let planned = jobs.len();
     carry_out(ui, &source, jobs, &options, &args.safeguards, &mut reporter).await?;
-    Ok(reporter.finish().max(gaps))
+
+    let mut hints = Vec::new();
+    if planned + kept.len() > 0 {
+        let deletions = Deletions {
+            planned,
+            done: reporter.count(OutcomeKind::Deleted) + reporter.count(OutcomeKind::DryRun),
+            is_dry_run: options.dry_run != DryRun::None,
+        };
+        let (line, for_kept) = sentences::totals(deletions, &kept);
+        ui.say(&line);
+        hints = for_kept;
+    }
+    exit = exit.max(reporter.finish());
+    if exit == Exit::Interrupted {
+        return Ok(exit);
+    }
+    hints.extend(about_free_leases(&source, &query, args).await);
+    for mut hint in hints {
+        args.safeguards.keep_dry_run(&mut hint);
+        ui.hint(&hint, &source.origin);
+    }
+    let unseen = kept
+        .iter()
+        .filter(|(_, reason)| reason.is_for_lack_of_a_look_up())
+        .count();
+    if unseen > 0 && exit < Exit::Failed {
+        let text = format!(
+            "leftovers may remain: the holders or Pods of {unseen} of the Leases could not be looked up"
+        );
+        exit = ui.report(&Error::failed(text), &source.origin);
+    }
+    Ok(exit)
+}
+
+/// Free Leases are pruned only when they are asked for.
+fn states(selection: &Selection) -> Result<Vec<State>> {
+    if selection.state.is_empty() {
+        return Ok(vec![State::Stale]);
+    }
+    let mut states = vec![State::Stale, State::Free];
+    states.retain(|state| selection.state.contains(state));
+    if states.is_empty() {
+        return Err(Error::usage(
+            "--state leaves out Stale and Free, which are all that prune selects",
+        ));
+    }
+    Ok(states)
+}
+
+/// Gives the Leases to delete, and those to keep.
+async fn sort_out(source: &Source, found: Found) -> Result<(Vec<Job>, Vec<(Judged, Kept)>)> {
+    let unheld: Vec<&Judged> = found.leases.iter().filter(|it| is_unheld(it)).collect();
+    let claims = claims(source.require_cluster()?, &unheld).await;
+    let mut jobs = Vec::new();
+    let mut kept = Vec::new();
+    for judged in found.leases {
+        match reason_to_keep(&judged, &election_of(&judged, &found.inventory), &claims) {
+            Some(reason) => kept.push((judged, reason)),
+            None => jobs.push(Job {
+                plan: Plan::Act(method_for_silent(&judged, Some(judged.verdict.observed))),
+                judged,
+                goal: Goal::Delete,
+                exact: false,
+            }),
+        }
+    }
+    Ok((jobs, kept))
+}
+
+/// Mentions the old Free Leases, for a run that chose no state and no holder.
+async fn about_free_leases(source: &Source, query: &Query, args: &Args) -> Option<Hint> {
+    let filter = &query.filter;
+    if !args.selection.state.is_empty() || filter.holder.is_some() || filter.needs_holders() {
+        return None;
+    }
+    let least_age = filter.older_than?;
+    let mut free = Query {
+        detail: Detail::Record,
+        holders: HolderLookup::None,
+        ignore_not_found: true,
+        ..query.clone()
+    };
+    free.filter.states = vec![State::Free];
+    let found = source.find(&free).await.ok()?;
+    let old = found
+        .leases
+        .iter()
+        .filter(|it| !was_freed_lately(it, least_age));
+    let count = old.count();
+    (count > 0).then(|| sentences::free_not_considered(count, &free, found.namespace.as_deref()))
 }

@@ -1,21 +1,19 @@
 use std::time::Duration;
 
 use crate::cluster::leases::Detail;
+use crate::commands::chosen::{self, Chosen};
 use crate::commands::connection::duration;
 use crate::commands::freeing::carry_out;
-use crate::commands::report;
 use crate::commands::reporter::Reporter;
 use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::lease::filter::Filter;
-use crate::lease::judged::Judged;
 use crate::lease::verdict::State;
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::{Plan, Refusal, ReleaseOptions, plan};
-use crate::recovery::run::task::{EngineOptions, Job};
-use crate::render::recovery::report::Report;
+use crate::recovery::run::task::EngineOptions;
 use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
@@ -79,60 +77,29 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let source = sources.cluster_for_releasing()?;
     let mut query = args
         .selection
-        .query(&args.names, Detail::Whole, HolderLookup::All)
-        .for_writing();
-    let has_exact_name = args.names.names.iter().any(|name| !name.is_glob());
-    // A Lease that was named gets an answer, even if the selection leaves it out.
-    query.filter = if has_exact_name {
-        Filter::default()
-    } else {
-        filter.clone()
-    };
-    let found = source.find(&query).await?;
-    report::unseen_holders(ui, &source, &found);
-    report::if_empty(ui, &query, &found, "matching Leases");
-    let unread = found
-        .problems
-        .iter()
-        .map(|error| ui.report(error, &source.origin))
-        .max()
-        .unwrap_or(Exit::Done);
-    let job = |judged: Judged| {
-        let exact = found.exact.contains(&judged.lease.key);
-        // With an exact name, --holder is a guard, which the plan checks.
-        let filter = Filter {
-            holder: filter.holder.clone().filter(|_| !exact),
-            ..filter.clone()
-        };
-        let plan = if filter.allows_lease(&judged) && filter.allows_holder(&judged) {
-            plan(&judged, &options.release)
-        } else if exact {
-            Plan::Refuse(Refusal::NotSelected)
-        } else {
-            return None;
-        };
-        let goal = if args.delete {
-            Goal::Delete
-        } else {
-            Goal::Clear
-        };
-        Some(Job {
-            judged,
-            plan,
-            goal,
-            exact,
-        })
-    };
-    let jobs = found.leases.into_iter().filter_map(job).collect();
+        .query(&args.names, Detail::Whole, HolderLookup::All);
+    query.filter = filter;
     let mut reporter = Reporter::new(ui, &source.origin, &args.safeguards);
     if args.require_successor {
         reporter.require_successor();
     }
-    for (key, error) in found.misses {
-        reporter.report(Report::not_found(&key, error, args.names.ignore_not_found));
-    }
+    let found = chosen::find(ui, &source, query, |_| true, &mut reporter).await?;
+    let goal = if args.delete {
+        Goal::Delete
+    } else {
+        Goal::Clear
+    };
+    let job = |chosen: Chosen| {
+        let plan = if chosen.is_selected {
+            plan(&chosen.judged, &options.release)
+        } else {
+            Plan::Refuse(Refusal::NotSelected)
+        };
+        chosen.job(plan, goal.clone())
+    };
+    let jobs = found.leases.into_iter().map(job).collect();
     carry_out(ui, &source, jobs, &options, &args.safeguards, &mut reporter).await?;
-    Ok(reporter.finish().max(unread))
+    Ok(reporter.finish())
 }
 
 fn engine_options(args: &Args, filter: &Filter) -> EngineOptions {

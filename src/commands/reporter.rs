@@ -25,7 +25,7 @@ pub struct Reporter<'a> {
     origin: &'a Origin,
     safeguards: &'a Safeguards,
     requires_successor: bool,
-    reported: usize,
+    counts: HashMap<OutcomeKind, usize>,
     exit: Exit,
     /// Forty Leases with one cause need its remedy once.
     said: HashSet<String>,
@@ -45,7 +45,7 @@ impl<'a> Reporter<'a> {
             origin,
             safeguards,
             requires_successor: false,
-            reported: 0,
+            counts: HashMap::new(),
             exit: Exit::Done,
             said: HashSet::new(),
             output_error: None,
@@ -64,9 +64,10 @@ impl<'a> Reporter<'a> {
             self.safeguards.output.is_some() || self.safeguards.backs_up_to_stdout();
         match report.outcome {
             OutcomeKind::NotFound if report.exit == Exit::Done => {}
-            OutcomeKind::NotFound | OutcomeKind::Refused | OutcomeKind::Failed => {
-                self.ui.error(message)
-            }
+            OutcomeKind::NotFound
+            | OutcomeKind::NotMoved
+            | OutcomeKind::Refused
+            | OutcomeKind::Failed => self.ui.error(message),
             OutcomeKind::Skipped => self.ui.say(&format!("skipped: {message}")),
             _ if stdout_is_taken => self.ui.say(message),
             _ => self.print(|out| writeln!(out, "{}", escape(message))),
@@ -100,13 +101,18 @@ impl<'a> Reporter<'a> {
         self.exit = self.exit.max(self.ui.report(error, self.origin));
     }
 
+    /// How many Leases have had this outcome.
+    pub fn count(&self, outcome: OutcomeKind) -> usize {
+        self.counts.get(&outcome).copied().unwrap_or(0)
+    }
+
     /// Takes the result of printing that was done on another thread.
     pub fn note_output(&mut self, printed: Result<(), Error>) {
         self.output_error = self.output_error.take().or(printed.err());
     }
 
     pub fn finish(mut self) -> Exit {
-        if self.requires_successor && (self.reported == 0 || self.exit == Exit::CheckFailed) {
+        if self.requires_successor && (self.counts.is_empty() || self.exit == Exit::CheckFailed) {
             self.ui
                 .error("--require-successor: no new leader took over");
             self.exit = self.exit.max(Exit::CheckFailed);
@@ -118,7 +124,7 @@ impl<'a> Reporter<'a> {
     }
 
     fn record(&mut self, report: &Report) {
-        self.reported += 1;
+        *self.counts.entry(report.outcome).or_default() += 1;
         self.exit = self.exit.max(report.exit);
         if self.requires_successor && report.successor != Some(Successor::New) {
             self.exit = self.exit.max(Exit::CheckFailed);

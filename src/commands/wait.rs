@@ -146,7 +146,10 @@ async fn choose_leases(
                 missing.get_or_insert(error);
             }
         }
-        let mut globs = query.names.iter().filter(|name| name.is_glob());
+        let mut globs = query
+            .names
+            .iter()
+            .filter(|name| name.is_glob() && name.target.is_none());
         let namespace = found.namespace.as_deref();
         if let Some(glob) = globs.find(|glob| !keys.iter().any(|key| glob.matches(key, namespace)))
         {

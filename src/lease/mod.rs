@@ -9,6 +9,7 @@ pub mod filter;
 pub mod holder;
 pub mod identity;
 pub mod judged;
+pub mod lease_candidate;
 pub mod legacy_lock;
 pub mod name;
 pub mod pod;

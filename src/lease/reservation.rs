@@ -10,13 +10,13 @@
 //!   kubectl-lease/reserved: cp-3 until 2026-01-31T12:00:15Z
 //! ```
 
-use serde_json::{Value, json};
-
-use crate::lease::record::Lease;
+use crate::lease::record::{Labels, Lease};
 use crate::lease::time::{MINUTE, Time};
 
 /// The name of both the label, which the policy selects by, and the annotation.
 pub const RESERVED: &str = "kubectl-lease/reserved";
+/// The name of the policy, which the API server gives in each denial.
+pub const POLICY_NAME: &str = "kubectl-lease-failover";
 /// The policy ignores a deadline that is further away, so that a mistake cannot block an election for long.
 pub const LONGEST_RESERVATION: i64 = 10 * MINUTE;
 
@@ -44,13 +44,27 @@ impl Reservation {
         (0..=LONGEST_RESERVATION).contains(&self.until.seconds_since(now))
     }
 
-    /// The `metadata` of a merge patch that puts this reservation on a Lease.
-    pub fn metadata(&self) -> Value {
-        json!({
-            "labels": {RESERVED: "true"},
-            "annotations": {RESERVED: format!("{} until {}", self.target, self.until)},
-        })
+    pub fn labels(&self) -> Labels {
+        Labels::from([(RESERVED.to_owned(), "true".to_owned())])
     }
+
+    pub fn annotations(&self) -> Labels {
+        let text = format!("{} until {}", self.target, self.until);
+        Labels::from([(RESERVED.to_owned(), text)])
+    }
+}
+
+/// Whether `identity` belongs to the Pod or host called `name`. This is the policy's `isTarget`.
+pub fn is_named_in(identity: &str, name: &str) -> bool {
+    let is_in_word = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    identity.match_indices(name).any(|(start, _)| {
+        let (before, after) = (&identity[..start], &identity[start + name.len()..]);
+        if identity.contains('_') {
+            (before.is_empty() || before.ends_with(['/', '@'])) && after.starts_with('_')
+        } else {
+            !before.ends_with(is_in_word) && !after.starts_with(is_in_word)
+        }
+    })
 }
 
 #[cfg(test)]
@@ -73,10 +87,25 @@ mod tests {
         let reservation = read(Some("true"), stored).unwrap();
         assert_eq!(reservation.target, "cp-3");
         assert_eq!(reservation.until, NOW.plus(15));
-        assert_eq!(
-            reservation.metadata(),
-            json!({"labels": {RESERVED: "true"}, "annotations": {RESERVED: stored}})
-        );
+        assert_eq!(reservation.labels()[RESERVED], "true");
+        assert_eq!(reservation.annotations()[RESERVED], stored);
+    }
+
+    #[test]
+    fn a_name_counts_only_when_it_is_whole() {
+        for (identity, is_named) in [
+            ("cp-1", true),
+            ("cp-1_0b0e7a52", true),
+            ("apps/cp-1_0b0e7a52", true),
+            ("cp-1-external-cert-manager-controller", true),
+            ("1@cp-1", true),
+            ("cp-10", false),
+            ("cp-10_0b0e7a52", false),
+            ("cp-1-b_0b0e7a52", false),
+            ("big-cp-1_0b0e7a52", false),
+        ] {
+            assert_eq!(is_named_in(identity, "cp-1"), is_named, "{identity}");
+        }
     }
 
     #[test]

@@ -14,6 +14,7 @@ use crate::diagnosis::skipped::{SkipReason, Skipped, Unread};
 use crate::election::candidates::Election;
 use crate::election::inventory::Inventory;
 use crate::lease::judged::Judged;
+use crate::lease::lease_candidate::LeaseCandidate;
 use crate::lease::legacy_lock::{LegacyLock, may_have_legacy_locks};
 use crate::lease::systems::system::Type;
 use crate::lease::workload::Workload;
@@ -21,7 +22,7 @@ use crate::source::evidence::events::new_leader;
 use crate::source::evidence::{around, in_time, logs, saved, skip_reason};
 use crate::source::pod_logs::LogGap;
 use crate::source::query::Found;
-use crate::source::related::{self, LeaseCandidate, LeaseEvent};
+use crate::source::related::{self, LeaseEvent};
 use crate::source::{Source, Store};
 
 const LEASES_AT_ONCE: usize = 16;
@@ -166,7 +167,7 @@ async fn companions(cluster: &Cluster, judged: &Judged) -> Companions {
         if lease.spec.strategy.is_none() && !is_free_election {
             return Ok(Vec::new());
         }
-        related::lease_candidates(cluster, &lease.key).await
+        cluster.lease_candidates(&lease.key).await
     };
     let (legacy_locks, lease_candidates) =
         tokio::join!(in_time(legacy_locks), in_time(lease_candidates));

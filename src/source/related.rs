@@ -1,26 +1,18 @@
-//! Reads the objects around a Lease: its Events, legacy locks and LeaseCandidates, and what may claim it.
+//! Reads the objects around a Lease: its Events, its legacy locks and the namespaces.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 
 use futures::future::join_all;
-use http::StatusCode;
 use k8s_openapi::api::core::v1::{Event, Namespace};
-use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Role};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResourceList, ObjectMeta};
-use kube::Resource;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use kube::core::{GroupVersion, PartialObjectMeta, Request};
-use serde::Deserialize;
+use kube::api::ListParams;
+use kube::core::PartialObjectMeta;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection, field_is};
-use crate::lease::identity::is_host_name;
-use crate::lease::judged::Judged;
 use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
-use crate::lease::record::{Key, Labels, Lease, Owner};
+use crate::lease::record::{Key, Labels, Lease};
 use crate::lease::time::Time;
-use crate::recovery::rules::leftover::Claims;
 
 const ABOUT_LEASES: &str = "involvedObject.kind=Lease";
 
@@ -36,17 +28,6 @@ pub struct LeaseEvent {
     pub message: String,
     /// It records a release or a failover by this plugin.
     pub is_from_plugin: bool,
-}
-
-/// A process that stands for a Lease under coordinated leader election.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LeaseCandidate {
-    #[serde(skip)]
-    pub name: String,
-    pub lease_name: String,
-    pub binary_version: Option<String>,
-    pub renew_time: Option<Time>,
 }
 
 /// Oldest first. `field` narrows them, as to one Lease's name or to one reason.
@@ -130,43 +111,6 @@ pub async fn read_legacy_locks(
     Ok((legacy_locks, forbidden))
 }
 
-/// The result is empty where the API has no LeaseCandidates.
-pub async fn lease_candidates(
-    cluster: &Cluster,
-    key: &Key,
-) -> Result<Vec<LeaseCandidate>, Failure> {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: ObjectMeta,
-        spec: LeaseCandidate,
-    }
-    for version in ["v1", "v1beta1", "v1alpha2"] {
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(
-            "coordination.k8s.io",
-            version,
-            "LeaseCandidate",
-        ));
-        let objects = Request::new(DynamicObject::url_path(&resource, Some(&key.namespace)));
-        let mut candidates = Vec::new();
-        let keep = |Object { metadata, spec }| {
-            if spec.lease_name == key.name {
-                candidates.push(LeaseCandidate {
-                    name: metadata.name.unwrap_or_default(),
-                    ..spec
-                });
-            }
-        };
-        match cluster
-            .each(&objects, &ListParams::default(), View::Whole, keep)
-            .await
-        {
-            Err(failure) if failure.is(StatusCode::NOT_FOUND) => {}
-            listed => return listed.map(|()| candidates),
-        }
-    }
-    Ok(Vec::new())
-}
-
 /// Every namespace, with its labels.
 pub async fn namespaces(cluster: &Cluster) -> Result<HashMap<String, Labels>, Failure> {
     let mut namespaces = HashMap::new();
@@ -185,106 +129,4 @@ pub async fn namespaces(cluster: &Cluster) -> Result<HashMap<String, Labels>, Fa
         )
         .await?;
     Ok(namespaces)
-}
-
-/// What may still want these Leases, all of whose holders are known to be gone.
-pub async fn claims(cluster: &Cluster, leases: &[&Judged]) -> Claims {
-    let mut claims = Claims::default();
-    let mut owners = HashSet::new();
-    for judged in leases {
-        for owner in &judged.lease.owners {
-            // The Node of an orphaned heartbeat has just been looked for.
-            let known_dead =
-                judged.is_kubelet() && owner.kind == "Node" && owner.name == judged.lease.key.name;
-            let set = if known_dead {
-                &mut claims.dead_owners
-            } else {
-                &mut owners
-            };
-            set.insert((judged.lease.key.namespace.clone(), owner.clone()));
-        }
-    }
-    let dead = join_all(
-        owners
-            .iter()
-            .map(|(namespace, owner)| is_dead(cluster, namespace, owner)),
-    )
-    .await;
-    for (owner, dead) in owners.into_iter().zip(dead) {
-        if dead == Some(true) {
-            claims.dead_owners.insert(owner);
-        }
-    }
-
-    let namespaces: BTreeSet<&str> = leases
-        .iter()
-        .map(|judged| judged.lease.key.namespace.as_str())
-        .collect();
-    let namespace = match namespaces.len() {
-        0 => return claims,
-        1 => namespaces.first().copied(),
-        _ => None,
-    };
-    let every = ListParams::default();
-    let note = |role: Role| note_role("Role", role.metadata, role.rules, &mut claims.roles);
-    let roles = cluster
-        .each(&collection::<Role>(namespace), &every, View::Whole, note)
-        .await;
-    let note =
-        |role: ClusterRole| note_role("ClusterRole", role.metadata, role.rules, &mut claims.roles);
-    let cluster_roles = cluster
-        .each(&collection::<ClusterRole>(None), &every, View::Whole, note)
-        .await;
-    claims.roles_unreadable = roles.is_err() || cluster_roles.is_err();
-    claims
-}
-
-/// `None` if it cannot be told.
-async fn is_dead(cluster: &Cluster, namespace: &str, owner: &Owner) -> Option<bool> {
-    let api: GroupVersion = owner.api_version.parse().ok()?;
-    // Anyone can write an owner reference, and kube puts its group and version into the path as they are.
-    if ![&api.group, &api.version]
-        .iter()
-        .all(|part| part.is_empty() || is_host_name(part))
-    {
-        return None;
-    }
-    let versions = Request::new(if api.group.is_empty() {
-        "/api".to_owned()
-    } else {
-        format!("/apis/{}", api.group)
-    });
-    let served: APIResourceList = cluster.get(&versions, &api.version).await.ok()??;
-    let mut resources = served.resources.into_iter();
-    let resource =
-        resources.find(|resource| resource.kind == owner.kind && !resource.name.contains('/'))?;
-    let kind = ApiResource::from_gvk_with_plural(&api.with_kind(&owner.kind), &resource.name);
-    let objects = Request::new(DynamicObject::url_path(
-        &kind,
-        resource.namespaced.then_some(namespace),
-    ));
-    let object: Option<PartialObjectMeta> = cluster.get(&objects, &owner.name).await.ok()?;
-    Some(object.is_none_or(|object| object.metadata.uid.as_ref() != Some(&owner.uid)))
-}
-
-fn note_role(
-    kind: &str,
-    metadata: ObjectMeta,
-    rules: Option<Vec<PolicyRule>>,
-    roles: &mut HashMap<Key, String>,
-) {
-    let namespace = metadata.namespace.unwrap_or_default();
-    let role = format!("{kind} {}", metadata.name.unwrap_or_default());
-    for rule in rules.unwrap_or_default() {
-        if rule
-            .resources
-            .iter()
-            .flatten()
-            .any(|resource| resource == "leases" || resource == "*")
-        {
-            for name in rule.resource_names.unwrap_or_default() {
-                roles.insert(Key::new(&namespace, &name), role.clone());
-            }
-        }
-    }
 }

@@ -9,6 +9,7 @@ mod dump;
 mod heartbeats;
 mod list;
 mod measure;
+mod policy;
 mod timeline;
 mod watch;
 
@@ -19,6 +20,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("timeline", timeline::run),
     ("dump", dump::run),
     ("archive", archive::run),
+    ("policy", policy::run),
 ];
 
 fn main() {

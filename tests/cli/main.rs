@@ -33,6 +33,7 @@ mod snapshots;
 mod systems;
 mod templates;
 mod timeline;
+mod undo;
 mod wait;
 mod watch;
 mod workloads;

@@ -1,6 +1,7 @@
 //! `prune`.
 
 use crate::bulk::outcomes;
+use crate::lab::workload::options::Program;
 use crate::prelude::*;
 
 #[test]
@@ -86,4 +87,78 @@ fn it_skips_whatever_is_claimed() {
         .exits(0)
         .prints("recent deleted");
     assert!(ns.find_lease("kyvernopre").is_some());
+}
+
+#[test]
+fn it_spares_a_lease_that_a_pod_waits_for_among_any_number_of_leftovers() {
+    let ns = Namespace::fresh();
+    let labelled = |name| {
+        let mine = json!({"metadata": {"labels": {"test": ns.name}}});
+        lease(name, &identity("waits-7d9f8b6c5d-x2x9z"), 60, 3 * DAY).with(mine)
+    };
+    for _ in 0..20 {
+        Namespace::fresh().create_aged(labelled("leftover"));
+    }
+    let last = ns.lab.namespace(&format!("z-{}", ns.name));
+    last.create_aged(labelled("awaited"));
+    last.create(pod("waits-7d9f8b6c5d-bbbbb", "n").with(restarting(9, Some("CrashLoopBackOff"))));
+    ns.run(&format!("prune -A -l test={} --yes", ns.name))
+        .exits(0)
+        .says("awaited is waited for by 1 Pod")
+        .says("Deleted 20 Leases, and kept 1.")
+        .says(&format!("release awaited -n {}", last.name));
+    assert!(last.find_lease("awaited").is_some());
+}
+
+#[test]
+fn free_leases_are_mentioned_and_deleted_only_when_asked_for_and_unused() {
+    let ns = Namespace::fresh();
+    let _web = ns
+        .workload("web")
+        .program(Program::Idle)
+        .replicas(0)
+        .create(&ns.nodes(1));
+    for name in ["unused", "web-leader"] {
+        ns.create_aged(lease(name, "", 1, 9 * DAY));
+    }
+    let helm = json!({"metadata": {"labels": {"helm.sh/chart": "a"}}});
+    ns.create_aged(lease("managed", "", 1, 9 * DAY).with(helm));
+    ns.create_aged(lease("just-freed", "", 1, 9 * DAY));
+    ns.patch_spec("just-freed", json!({"renewTime": ago(60)}));
+    ns.run("prune --yes")
+        .exits(0)
+        .says("3 Leases that nobody has held")
+        .says(&format!("prune -n {} --state=Free", ns.name));
+    ns.run("prune --state=Held").exits(2);
+
+    let output = ns.run("prune --state=Free --yes -o json").exits(0);
+    let output = output
+        .says("may be used by Deployment")
+        .says("release managed");
+    assert_eq!(
+        outcomes(&output),
+        json!({"unused": "Deleted", "web-leader": "Skipped", "managed": "Skipped"})
+    );
+    assert!(ns.find_lease("unused").is_none() && ns.find_lease("just-freed").is_some());
+}
+
+#[test]
+fn it_fails_when_it_cannot_look_holders_up() {
+    let ns = Namespace::fresh();
+    ns.create_aged(abandoned_lease("lock"));
+    let reads_pods = |seen: &Seen| seen.path.contains("/pods");
+    let broken = ns
+        .lab
+        .faulty_proxy(Fault::Reply(500, &[], ""), usize::MAX, reads_pods);
+    let leases_only =
+        json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["*"]}]);
+    for flags in [
+        format!("{} --request-timeout=2s", broken.flag),
+        ns.user_with("blind", leases_only),
+    ] {
+        ns.run(&format!("prune --yes {flags}"))
+            .exits(1)
+            .says("Deleted 0 Leases, and kept 1.");
+    }
+    assert!(ns.find_lease("lock").is_some());
 }

@@ -227,6 +227,10 @@ impl Lab {
         self.server.lock().unwrap().take();
     }
 
+    pub fn server_process_id(&self) -> u32 {
+        self.server.lock().unwrap().as_ref().unwrap().id()
+    }
+
     pub fn server_log(&self) -> String {
         self.server.lock().unwrap().as_ref().unwrap().stderr()
     }

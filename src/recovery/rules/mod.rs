@@ -2,6 +2,7 @@
 
 pub mod change;
 pub mod exit;
+pub mod failover;
 pub mod fence;
 pub mod goal;
 pub mod leftover;
@@ -9,4 +10,5 @@ pub mod lengths;
 pub mod observation;
 pub mod plan;
 pub mod safety_wait;
+pub mod undo;
 pub mod update;

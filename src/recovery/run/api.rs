@@ -115,7 +115,7 @@ impl Api for Cluster {
     }
 
     async fn record_event(&self, lease: &Lease, message: &str) -> Result<(), Failure> {
-        Cluster::record_event(self, lease, message).await
+        Cluster::record_event(self, lease, "Released", message).await
     }
 
     async fn read_legacy_lock(

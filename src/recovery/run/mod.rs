@@ -5,8 +5,10 @@
 
 pub mod api;
 mod attempt;
+pub mod claims;
 pub mod engine;
 pub mod exit_watch;
+pub mod failover;
 mod fencing;
 mod lock_client;
 mod lookout;
@@ -17,4 +19,5 @@ mod shared;
 pub mod stopped;
 mod successor;
 pub mod task;
+pub mod undo;
 mod waiting;

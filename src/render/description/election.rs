@@ -9,12 +9,12 @@ use crate::election::candidates::{Candidate, Election};
 use crate::lease::holder::{Holder, HolderStatus};
 use crate::lease::identity;
 use crate::lease::judged::Judged;
+use crate::lease::lease_candidate::LeaseCandidate;
 use crate::lease::time::{Time, age};
 use crate::render::column::WIDEST_CELL;
 use crate::render::description::page::Page;
 use crate::render::election::{found_by, reason};
 use crate::render::problem::{container_exit, count, pod_state};
-use crate::source::related::LeaseCandidate;
 
 /// An item of `status.candidates`.
 #[derive(Serialize)]

@@ -5,11 +5,15 @@ use serde::Serialize;
 use crate::error::{Error, Exit, Hint};
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
+use crate::recovery::rules::failover::situation::FailoverMethod;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum OutcomeKind {
     Released,
     Deleted,
+    Moved,
+    NotMoved,
+    Restored,
     AlreadyFree,
     NotFound,
     DryRun,
@@ -38,6 +42,10 @@ pub struct Report {
     pub holder_identity: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub successor: Option<Successor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<FailoverMethod>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_without_leader: Option<f64>,
     pub message: String,
     #[serde(skip)]
     pub exit: Exit,
@@ -98,9 +106,12 @@ impl Report {
         let exit = match kind {
             OutcomeKind::Released
             | OutcomeKind::Deleted
+            | OutcomeKind::Moved
+            | OutcomeKind::Restored
             | OutcomeKind::AlreadyFree
             | OutcomeKind::DryRun
             | OutcomeKind::Skipped => Exit::Done,
+            OutcomeKind::NotMoved => Exit::CheckFailed,
             OutcomeKind::Refused => Exit::Refused,
             OutcomeKind::NotFound | OutcomeKind::Failed => Exit::Failed,
         };
@@ -111,6 +122,8 @@ impl Report {
             previous_holder_identity: None,
             holder_identity: None,
             successor: None,
+            method: None,
+            seconds_without_leader: None,
             message,
             exit,
             warnings: Vec::new(),

@@ -1,0 +1,357 @@
+use std::time::Duration;
+
+use crate::lease::examples::{NOW, ago, judged, lease, named};
+use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::judged::Judged;
+use crate::lease::lease_candidate::LeaseCandidate;
+use crate::lease::pod::{Pod, Trouble};
+use crate::lease::record::Key;
+use crate::lease::reservation::{RESERVED, Reservation};
+use crate::lease::time::seconds;
+use crate::lease::workload::STATIC_POD;
+use crate::recovery::rules::failover::coordinated::NotElectable;
+use crate::recovery::rules::failover::examples::{PODS, Scene, identity};
+use crate::recovery::rules::failover::method::{EvictionObstacle, MethodChoice};
+use crate::recovery::rules::failover::plan::{
+    FailoverPlan, FailoverRefusal, Move, NoSteering, Steering, reservation_for_eviction,
+    reservation_window,
+};
+use crate::recovery::rules::failover::result::{Destination, Takeover, destination};
+use crate::recovery::rules::failover::situation::{EvictionCheck, FailoverMethod};
+use crate::recovery::rules::failover::standby::NoStandby;
+
+type Edit = fn(&mut Scene);
+
+fn scene(edits: &[Edit]) -> Scene {
+    let mut scene = Scene::new();
+    edits.iter().for_each(|edit| edit(&mut scene));
+    scene
+}
+
+fn planned(edits: &[Edit]) -> Result<Move, FailoverRefusal> {
+    match scene(edits).plan() {
+        FailoverPlan::Move(planned) => Ok(planned),
+        FailoverPlan::Refuse(refusal) => Err(refusal),
+        FailoverPlan::AlreadyThere => panic!("it is already there"),
+    }
+}
+
+const EVICT: Edit = |it| it.options.method = Some(FailoverMethod::Evict);
+const FENCE: Edit = |it| it.options.method = Some(FailoverMethod::Fence);
+const TO_LAST: Edit = |it| it.options.to = Some("node-2".into());
+const DRAIN: Edit = |it| it.options.node = Some("node-0".into());
+const NO_POLICY: Edit = |it| it.has_policy = false;
+const BARE_NAME: Edit = |it| it.hold_as(PODS[0]);
+const STATIC: Edit = |it| {
+    it.own_by(STATIC_POD);
+    it.hold_as(&identity("node-0"));
+};
+const HOST_PROCESS: Edit = |it| {
+    it.pods.clear();
+    it.hold_as("node-0");
+};
+const COORDINATED: Edit = |it| {
+    it.lease.spec.strategy = Some("OldestEmulationVersion".into());
+    let candidate = |(index, pod): (usize, &str)| LeaseCandidate {
+        name: identity(pod),
+        created: Some(ago(100 - index as i64)),
+        binary_version: Some("1.34.3".into()),
+        ..LeaseCandidate::default()
+    };
+    it.lease_candidates = PODS.into_iter().enumerate().map(candidate).collect();
+};
+
+#[test]
+fn only_a_deployments_running_pod_on_a_ready_node_is_evicted_unasked() {
+    use EvictionObstacle::*;
+    assert_eq!(planned(&[]).unwrap().choice, MethodChoice::Evict);
+    assert_eq!(planned(&[BARE_NAME]).unwrap().choice, MethodChoice::Evict);
+    assert_eq!(planned(&[FENCE]).unwrap().choice, MethodChoice::Fence(None));
+    let cases: [(Edit, EvictionObstacle, bool); 9] = [
+        (|it| it.own_by("StatefulSet"), NotADeployment, true),
+        (|it| it.own_by("DaemonSet"), NotADeployment, true),
+        (
+            |it| it.lease = lease(&identity(PODS[0]), 15, 60),
+            Stale,
+            true,
+        ),
+        (STATIC, StaticPod, false),
+        (|it| it.pods[0].0.workload = None, NoOwner, false),
+        (
+            |it| it.pods[0].1 = HolderStatus::NodeNotReady,
+            NodeNotReady,
+            false,
+        ),
+        (
+            |it| it.pods[0].0.trouble = Some(Trouble::CrashLoop),
+            NotRunning,
+            false,
+        ),
+        (|it| it.hold_as("node-0"), IdentityOutlivesPod, false),
+        (
+            |it| it.eviction = EvictionCheck::Forbidden,
+            Forbidden,
+            false,
+        ),
+    ];
+    for (edit, obstacle, can_be_overridden) in cases {
+        let choice = |edits| planned(edits).map(|planned| planned.choice);
+        let (unasked, asked) = ([edit], [edit, EVICT]);
+        assert_eq!(
+            choice(&unasked[..]),
+            Ok(MethodChoice::Fence(Some(obstacle)))
+        );
+        let expected = if can_be_overridden {
+            Ok(MethodChoice::Evict)
+        } else {
+            Err(FailoverRefusal::CannotEvict(obstacle))
+        };
+        assert_eq!(choice(&asked[..]), expected);
+    }
+}
+
+#[test]
+fn the_first_way_of_steering_that_applies_is_used() {
+    let name = |holder: &str, reserves| Steering::Name {
+        holder: holder.into(),
+        reserves,
+    };
+    let reserve = |name: &str| Steering::Reserve(name.into());
+    let shares_the_node: Edit = |it| it.pods[1].0.node = Some("node-0".into());
+    let cases: [(&[Edit], Steering); 12] = [
+        (&[], Steering::NotNeeded),
+        (&[DRAIN], Steering::NotNeeded),
+        (&[DRAIN, shares_the_node], reserve(PODS[2])),
+        (&[TO_LAST], reserve(PODS[2])),
+        (&[FENCE], reserve(PODS[1])),
+        (&[STATIC, TO_LAST], reserve("node-2")),
+        (&[BARE_NAME, FENCE], name(PODS[1], false)),
+        (&[BARE_NAME, TO_LAST], name(PODS[2], true)),
+        (&[BARE_NAME, TO_LAST, NO_POLICY], name(PODS[2], false)),
+        (&[HOST_PROCESS, TO_LAST], name("node-2", false)),
+        (
+            &[FENCE, NO_POLICY],
+            Steering::Impossible(NoSteering::NoPolicy),
+        ),
+        (
+            &[|it| it.hold_as("10.0.0.7")],
+            Steering::Impossible(NoSteering::NoNameInIdentity),
+        ),
+    ];
+    for (index, (edits, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(planned(edits).unwrap().steering, expected, "case {index}");
+    }
+}
+
+#[test]
+fn a_standby_on_a_cordoned_node_or_with_restarts_is_picked_last() {
+    let cordoned: Edit = |it| it.nodes.get_mut("node-1").unwrap().is_cordoned = true;
+    let restarted: Edit = |it| it.pods[1].0.restarts = 4;
+    for edit in [cordoned, restarted] {
+        assert_eq!(
+            planned(&[FENCE, edit]).unwrap().target().unwrap().name(),
+            PODS[2]
+        );
+    }
+}
+
+#[test]
+fn a_failover_that_cannot_work_is_refused() {
+    use FailoverRefusal as Refusal;
+    let none = Refusal::NoStandby;
+    let single: Edit = |it| it.pods.truncate(1);
+    let pair: Edit = |it| it.pods.truncate(2);
+    let reserved: Edit = |it| {
+        it.lease.labels.insert(RESERVED.into(), "true".into());
+        let text = format!("other until {}", NOW.plus(9));
+        it.lease.annotations.insert(RESERVED.into(), text);
+    };
+    let holds_protected: Edit = |it| {
+        let mut other = named("apps/primary", lease(PODS[0], 15, 1));
+        other
+            .annotations
+            .insert("kubectl-lease/protected".into(), "ask".into());
+        it.other_leases.push(judged(other));
+    };
+    let reservation = Reservation {
+        target: "other".into(),
+        until: NOW.plus(9),
+    };
+    let cases: [(&[Edit], Refusal); 13] = [
+        (
+            &[|it| it.lease = lease("job", 0, 9000)],
+            Refusal::NotAnElection,
+        ),
+        (&[|it| it.hold_as("")], Refusal::NoLeader),
+        (&[reserved], Refusal::Reserved(reservation)),
+        (
+            &[holds_protected],
+            Refusal::HoldsProtected(Key::new("apps", "primary")),
+        ),
+        (&[single], none(NoStandby::SingleReplica)),
+        (
+            &[single, |it| it.is_complete = false],
+            none(NoStandby::Unknown),
+        ),
+        (&[HOST_PROCESS], none(NoStandby::Unknown)),
+        (
+            &[pair, |it| it.pods[1].1 = HolderStatus::NotReady],
+            none(NoStandby::NoneReady(1)),
+        ),
+        (
+            &[pair, DRAIN, |it| it.pods[1].0.node = Some("node-0".into())],
+            none(NoStandby::AllOnNode { pods: 2 }),
+        ),
+        (
+            &[pair, |it| _ = it.leaving.insert(Key::new("apps", PODS[1]))],
+            none(NoStandby::AllLeaving),
+        ),
+        (
+            &[HOST_PROCESS, |it| it.options.to = Some("typo".into())],
+            none(NoStandby::NotAStandby(Vec::new())),
+        ),
+        (
+            &[|it| it.eviction = EvictionCheck::Denied("budget".into())],
+            Refusal::EvictionDenied("budget".into()),
+        ),
+        (
+            &[TO_LAST, NO_POLICY],
+            Refusal::CannotSteer(NoSteering::NoPolicy),
+        ),
+    ];
+    for (edits, expected) in cases {
+        assert_eq!(planned(edits), Err(expected));
+    }
+    let to_leader: Edit = |it| it.options.to = Some(PODS[0].into());
+    assert_eq!(scene(&[to_leader]).plan(), FailoverPlan::AlreadyThere);
+}
+
+#[test]
+fn under_coordination_only_the_candidates_ahead_of_the_target_are_moved_back() {
+    let ahead = |edits: &[Edit]| match planned(edits).map(|planned| planned.steering) {
+        Ok(Steering::Preferred(it)) => {
+            Ok(it.ahead.into_iter().map(|it| it.name).collect::<Vec<_>>())
+        }
+        Ok(other) => panic!("{other:?}"),
+        Err(refusal) => Err(refusal),
+    };
+    assert_eq!(ahead(&[COORDINATED, FENCE]), Ok(vec![]));
+    assert_eq!(ahead(&[COORDINATED, TO_LAST]), Ok(vec![identity(PODS[1])]));
+    let dead: Edit = |it| it.lease_candidates[1].ping_time = Some(ago(9));
+    assert_eq!(ahead(&[COORDINATED, dead, TO_LAST]), Ok(vec![]));
+    let older: Edit = |it| it.lease_candidates[1].binary_version = Some("1.9.0".into());
+    let cause = NoSteering::NotElectable(NotElectable::OlderVersion(identity(PODS[1])));
+    assert_eq!(
+        ahead(&[COORDINATED, older, TO_LAST]),
+        Err(FailoverRefusal::CannotSteer(cause))
+    );
+}
+
+#[test]
+fn a_target_is_never_the_leader_an_unready_pod_or_on_the_drained_node() {
+    let mut random = fastrand::Rng::with_seed(12);
+    let edits = [
+        EVICT,
+        FENCE,
+        TO_LAST,
+        DRAIN,
+        NO_POLICY,
+        BARE_NAME,
+        STATIC,
+        COORDINATED,
+    ];
+    let mut moves = 0;
+    for _ in 0..5_000 {
+        let chosen: Vec<Edit> = edits.into_iter().filter(|_| random.u8(..3) == 0).collect();
+        let mut scene = scene(&chosen);
+        for (pod, status) in &mut scene.pods[1..] {
+            pod.node = Some(format!("node-{}", random.u8(..3)));
+            if random.u8(..4) == 0 {
+                *status = HolderStatus::NotReady;
+            }
+        }
+        let FailoverPlan::Move(planned) = scene.plan() else {
+            continue;
+        };
+        moves += 1;
+        assert!(!planned.standbys.is_empty());
+        assert!(scene.options.to.is_none() || planned.target().is_some());
+        for standby in &planned.standbys {
+            let is_it = |(pod, _): &&(Pod, _)| Some(&pod.key) == standby.pod.as_ref();
+            let (_, status) = scene.pods[1..].iter().find(is_it).unwrap();
+            assert_eq!(*status, HolderStatus::Running);
+            assert_ne!(standby.node, scene.options.node);
+            assert!(
+                scene
+                    .options
+                    .to
+                    .as_ref()
+                    .is_none_or(|to| standby.is_called(to))
+            );
+        }
+    }
+    assert!(moves > 1_000, "{moves}");
+}
+
+#[test]
+fn a_leader_counts_once_it_has_renewed() {
+    let at = Duration::from_secs;
+    let mut takeover = Takeover::default();
+    assert_eq!(takeover.see(&lease("", 1, 9), at(0)), None);
+    assert_eq!(takeover.see(&lease("a", 15, 8), at(1)), None);
+    assert_eq!(takeover.see(&lease("a", 15, 8), at(2)), None);
+    assert_eq!(takeover.see(&lease("b", 15, 6), at(3)), None);
+    assert_eq!(takeover.see(&lease("b", 15, 4), at(5)), Some(at(3)));
+
+    let mut named = Takeover::after_writing(Some("a".into()));
+    assert_eq!(named.see(&lease("a", 15, 9), at(0)), None);
+    assert_eq!(named.see(&lease("a", 15, 7), at(2)), Some(at(2)));
+}
+
+#[test]
+fn leadership_has_moved_only_if_it_went_where_it_was_wanted() {
+    let replacement = "web-7d9f8b6c5d-zzzzz";
+    let cases: [(&[Edit], &str, &str, Destination); 6] = [
+        (&[], PODS[2], "node-2", Destination::AsWanted),
+        (&[], replacement, "node-0", Destination::AsWanted),
+        (&[DRAIN], replacement, "node-0", Destination::SameNode),
+        (&[FENCE], PODS[0], "node-0", Destination::SamePlace),
+        (&[FENCE], PODS[2], "node-2", Destination::AsWanted),
+        (&[TO_LAST], PODS[1], "node-1", Destination::NotTheTarget),
+    ];
+    for (edits, pod, node, expected) in cases {
+        let holder = Holder {
+            node: Some(node.into()),
+            ..Holder::new(HolderStatus::Running)
+        };
+        let new = Judged {
+            holder: Some(holder.into()),
+            ..judged(lease(&identity(pod), 15, 0))
+        };
+        let scene = scene(edits);
+        let went = destination(
+            &scene.judged(),
+            &new,
+            &planned(edits).unwrap(),
+            &scene.options,
+        );
+        assert_eq!(went, expected, "{pod}");
+    }
+}
+
+#[test]
+fn a_reservation_is_short_enough_for_the_policy_to_enforce() {
+    for (timeout, expected) in [(30, 50), (3600, 540)] {
+        assert_eq!(
+            reservation_for_eviction(seconds(15), seconds(timeout)),
+            seconds(expected)
+        );
+    }
+    for (duration, timeout, expected) in [(5, 30, 10), (15, 30, 15), (137, 30, 30), (900, 900, 300)]
+    {
+        assert_eq!(
+            reservation_window(seconds(duration), seconds(timeout)),
+            seconds(expected)
+        );
+    }
+}
