@@ -5,8 +5,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::systems::SystemsFlag;
 use crate::commands::{
-    completion, contexts, describe, doctor, failover, history, holder, list, manifest, prune,
-    release, stale, timeline, undo, version, wait, watch,
+    completion, contexts, describe, doctor, failover, history, holder, list, manifest, metrics,
+    prune, release, stale, timeline, undo, version, wait, watch,
 };
 use crate::render::command_line::PLUGIN;
 
@@ -47,6 +47,7 @@ pub enum Command {
     Doctor(doctor::Args),
     History(history::Args),
     Timeline(timeline::Args),
+    Metrics(metrics::Args),
     Manifest(manifest::Args),
     Completion(completion::Args),
     Version(version::Args),

@@ -9,9 +9,11 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::diagnosis::finding::Severity;
 use crate::error::{Exit, Result};
+use crate::render::fleet_findings::{self, ClusterReport};
 use crate::render::{findings, json, pod_logs, problem};
 use crate::source::Source;
-use crate::source::diagnose::{DoctorOptions, examine};
+use crate::source::diagnose::{DoctorOptions, Examination, examine};
+use crate::source::fleet::Answer;
 use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
@@ -23,6 +25,7 @@ use crate::ui::Ui;
   kubectl lease doctor
   kubectl lease doctor -n operators --observe 1m
   kubectl lease doctor --fail-on=error --ignore clock-skew --ignore 'staging/*'
+  kubectl lease doctor --all-contexts
   kubectl lease doctor -f support-bundle.tar.gz -o json")]
 pub struct Args {
     /// How long to watch renewals and time the API server
@@ -73,17 +76,58 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         observe: args.observe,
         ignore: args.ignore.ignore(),
     };
-    let source = sources.open(&args.saved)?;
+    let fleet = sources.fleet(&args.saved)?;
     let progress = ui.progress();
-    if source.cluster().is_some() {
-        progress.set(&format!(
-            "watching Leases for {}",
-            humantime::format_duration(args.observe)
-        ));
+    if args.saved.filename.is_empty() {
+        let observe = humantime::format_duration(args.observe);
+        progress.set(&format!("watching Leases for {observe}"));
     }
-    let examination = examine(&source, &options).await?;
+    let question = async |source: &Source| examine(source, &options).await;
+    let answers = fleet.ask(&question).all().await;
     drop(progress);
 
+    let mut exit = Exit::Done;
+    let mut reports = Vec::new();
+    for Answer { origin, result } in answers {
+        let ui = ui.about(origin);
+        let diagnosis = match result {
+            Ok((source, examination)) => {
+                exit = exit.max(report_gaps(&ui, source, &examination));
+                exit = exit.max(report_saved_files(&ui, source, args).await?);
+                if examination.diagnosis.fails(args.fail_on.into()) {
+                    exit = exit.max(Exit::CheckFailed);
+                }
+                Ok(examination.diagnosis)
+            }
+            Err(error) => {
+                exit = exit.max(ui.report(&error, origin));
+                Err(error)
+            }
+        };
+        reports.push(ClusterReport { origin, diagnosis });
+    }
+    if fleet.names_contexts() {
+        ui.print(|out| match args.output {
+            Some(JsonOnly::Json) => fleet_findings::write_json(out, &reports),
+            None => fleet_findings::write_text(out, &reports, ui.style()),
+        })?;
+    } else if let [
+        ClusterReport {
+            origin,
+            diagnosis: Ok(diagnosis),
+        },
+    ] = &reports[..]
+    {
+        ui.print(|out| match args.output {
+            Some(JsonOnly::Json) => json::write_pretty(out, &findings::to_json(diagnosis, origin)),
+            None => findings::write_text(out, diagnosis, origin, ui.style()),
+        })?;
+    }
+    Ok(exit)
+}
+
+/// Says what could not be looked at, and gives the exit code that follows.
+fn report_gaps(ui: &Ui, source: &Source, examination: &Examination) -> Exit {
     if let Some(namespace) = &examination.only_namespace {
         ui.warn(&format!(
             "no permission to list Leases in all namespaces; looking only at {namespace}"
@@ -96,18 +140,12 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             problem::some_of(unread_logs)
         ));
     }
-    let mut exit = report_saved_files(ui, &source, args).await?;
-    let diagnosis = &examination.diagnosis;
-    ui.print(|out| match args.output {
-        Some(JsonOnly::Json) => {
-            json::write_pretty(out, &findings::to_json(diagnosis, &source.origin))
-        }
-        None => findings::write_text(out, diagnosis, &source.origin, ui.style()),
-    })?;
-    if diagnosis.fails(args.fail_on.into()) {
-        exit = exit.max(Exit::CheckFailed);
+    // For one cluster this is a finding. Among many it is also a cluster that failed, as it is for list.
+    if source.origin.context.is_some() && examination.diagnosis.leases.is_none() {
+        ui.error(fleet_findings::NOT_LISTED);
+        return Exit::Failed;
     }
-    Ok(exit)
+    Exit::Done
 }
 
 /// Says what a dump lacks or leaves in doubt, and gives the exit code that follows.

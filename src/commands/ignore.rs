@@ -7,7 +7,7 @@ use crate::diagnosis::ignore::{Ignore, IgnorePattern};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct IgnoreFlags {
-    /// Do not fail for this check or this Lease. It takes * and ?, and can be repeated
+    /// Do not fail or alert for this check or this Lease. It takes * and ?, and can be repeated
     #[arg(long, value_name = "CHECK|NAMESPACE/NAME", value_delimiter = ',', value_parser = pattern)]
     ignore: Vec<IgnorePattern>,
 }

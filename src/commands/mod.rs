@@ -19,6 +19,7 @@ mod ignore;
 mod list;
 mod live;
 mod manifest;
+mod metrics;
 mod output;
 mod prune;
 mod release;
@@ -89,6 +90,7 @@ async fn dispatch(ui: &Ui, sources: &Sources, command: Command) -> Result<Exit> 
         Command::Failover(args) => failover::run(ui, sources, &args).await,
         Command::Undo(args) => undo::run(ui, sources, &args).await,
         Command::Prune(args) => prune::run(ui, sources, &args).await,
+        Command::Metrics(args) => metrics::run(ui, sources, &args).await,
         Command::Manifest(args) => manifest::run(ui, sources, &args),
         Command::Completion(args) => completion::run(ui, &definition(), &args),
         Command::Version(args) => version::run(ui, &args),

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::diagnosis::finding::{Check, Finding, Severity};
 use crate::diagnosis::report::Diagnosis;
-use crate::diagnosis::skipped::{SkipReason, Unread};
+use crate::diagnosis::skipped::{SkipReason, Skipped, Unread};
 use crate::error::{Hint, Origin};
 use crate::history::cause::kind::CauseKind;
 use crate::lease::legacy_lock::LegacyLockKind;
@@ -127,18 +127,24 @@ pub fn write_text(
         }
         writeln!(out)?;
     }
+    for line in skipped_lines(&diagnosis.skipped) {
+        writeln!(out, "{}", style.wrap("", "  ", &escape(&line)))?;
+    }
+    writeln!(out, "{}", style.wrap("", "", &summary(diagnosis)))
+}
+
+/// A line for each reason.
+pub fn skipped_lines(skipped: &[Skipped]) -> Vec<String> {
     let mut by_reason: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for skipped in &diagnosis.skipped {
+    for skipped in skipped {
         by_reason
             .entry(skip_reason(&skipped.reason))
             .or_default()
             .push(skipped.check.into());
     }
-    for (reason, checks) in by_reason {
-        let line = format!("skipped {}: {reason}", checks.join(", "));
-        writeln!(out, "{}", style.wrap("", "  ", &escape(&line)))?;
-    }
-    writeln!(out, "{}", style.wrap("", "", &summary(diagnosis)))
+    let line =
+        |(reason, checks): (String, Vec<&str>)| format!("skipped {}: {reason}", checks.join(", "));
+    by_reason.into_iter().map(line).collect()
 }
 
 /// Writes what is wrong, without the remedies.

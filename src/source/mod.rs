@@ -13,6 +13,7 @@ mod in_cluster;
 mod in_dump;
 pub mod lookup;
 mod misses;
+pub mod monitor;
 pub mod object_names;
 pub mod pod_logs;
 pub mod query;

@@ -5,10 +5,12 @@
 mod lab;
 
 mod archive;
+mod contexts;
 mod dump;
 mod heartbeats;
 mod list;
 mod measure;
+mod metrics;
 mod policy;
 mod timeline;
 mod watch;
@@ -17,6 +19,9 @@ mod watch;
 const SECTIONS: &[(&str, fn())] = &[
     ("list", list::run),
     ("watch", watch::run),
+    ("contexts", contexts::run),
+    ("metrics", metrics::heartbeats),
+    ("metrics-elections", metrics::elections),
     ("timeline", timeline::run),
     ("dump", dump::run),
     ("archive", archive::run),

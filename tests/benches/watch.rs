@@ -4,19 +4,15 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use futures::StreamExt;
 use serde_json::json;
 
-use crate::heartbeats::{self, node_name};
-use crate::lab::api::RUNTIME;
+use crate::heartbeats::{self, RENEWALS_A_SECOND};
 use crate::lab::objects::{HOUR, ago, lease};
 use crate::lab::{Lab, sleep};
 use crate::measure::{percentile, usage};
 
-const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-const RENEWALS_A_SECOND: u32 = 500;
 const WATCH_SECONDS: u32 = 60;
 
 pub fn run() {
@@ -56,27 +52,9 @@ fn watch(lab: &Lab, count: usize) {
         }
     });
     sleep(3.0);
-    let (api, start, total) = (
-        lab.api().clone(),
-        Instant::now(),
-        RENEWALS_A_SECOND * WATCH_SECONDS,
-    );
+    let start = Instant::now();
     let before = [usage(kubectl.id()), usage(ours.id())];
-    let load = RUNTIME.spawn(
-        futures::stream::iter(0..total).for_each_concurrent(8, move |turn| {
-            let api = api.clone();
-            async move {
-                tokio::time::sleep_until(
-                    (start + Duration::from_secs(1) * turn / RENEWALS_A_SECOND).into(),
-                )
-                .await;
-                let path = format!("{LEASES}/{}", node_name(turn as usize % count));
-                api.send("PATCH", &path, &json!({"spec": {"renewTime": ago(0)}}))
-                    .await
-                    .unwrap();
-            }
-        }),
-    );
+    let load = heartbeats::keep_renewing(lab, "kube-node-lease", count, WATCH_SECONDS);
     let (mut asked, mut memory) = (Vec::new(), Vec::new());
     while !load.is_finished() {
         let holder = format!("holder-{}", asked.len() + 1);
@@ -90,7 +68,7 @@ fn watch(lab: &Lab, count: usize) {
     }
     println!(
         "  {:.0} renewals a second",
-        f64::from(total) / start.elapsed().as_secs_f64()
+        f64::from(RENEWALS_A_SECOND * WATCH_SECONDS) / start.elapsed().as_secs_f64()
     );
     for ((label, process), before) in [
         ("kubectl get lease -A -w", kubectl.id()),

@@ -314,3 +314,41 @@ fn watch_ends_with_1_if_a_cluster_could_not_be_watched() {
         .says("error: [hung] the cluster did not answer before --timeout");
     clusters.run("watch --contexts locked").exits(1);
 }
+
+#[test]
+fn doctor_starts_with_one_line_for_each_cluster() {
+    let clusters = Clusters::new();
+    clusters.east.create(lease("lock", "east-1", HOUR, 0));
+    let dead = lease("lock", &identity("web-7d9f8b6c5d-x2x9z"), 15, 120);
+    clusters.west.create_aged(dead);
+    let doctor = format!("doctor -n {} --observe 0s", clusters.west.name);
+    let output = clusters
+        .run(&format!("{doctor} --all-contexts --request-timeout 5s"))
+        .exits(1)
+        .says("error: [hung] ")
+        .says("error: [locked] ")
+        .prints(" --context=west\n");
+    assert_eq!(
+        first_words(&output, 1)[..4],
+        ["east", "hung", "locked", "west"]
+    );
+    assert!(output.rows()[2].starts_with("locked Not checked: the credential plugin"));
+
+    let report = clusters
+        .run(&format!("{doctor} --contexts ??st -o json"))
+        .exits(4)
+        .json();
+    let checked = json!([{"context": "east", "leases": 1}, {"context": "west", "leases": 1}]);
+    assert_eq!(report["clusters"], checked);
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let dead = findings
+        .find(|finding| finding["check"] == "dead-holder")
+        .unwrap();
+    assert_eq!(dead["context"], "west");
+    assert!(
+        dead["remedy"]
+            .as_str()
+            .unwrap()
+            .ends_with(" --context=west")
+    );
+}

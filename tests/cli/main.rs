@@ -24,6 +24,8 @@ mod legacy_locks;
 mod list;
 mod live;
 mod logins;
+mod manifests;
+mod metrics;
 mod outages;
 mod promises;
 mod prompt;

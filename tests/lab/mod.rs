@@ -6,6 +6,7 @@
 pub mod api;
 pub mod certificates;
 pub mod elector;
+pub mod exporter;
 pub mod incidents;
 pub mod kubelet;
 pub mod leadership;

@@ -79,7 +79,13 @@ pub const DIAGNOSING: &[Rule] = &[
         &["create"],
     ),
     Rule::new(
-        "Namespaces that are being deleted, and the labels that webhooks select.",
+        "Whether a Lease's namespace is being deleted.",
+        CORE,
+        &["namespaces"],
+        &["get"],
+    ),
+    Rule::new(
+        "The same for all namespaces, and the labels that webhooks select.",
         CORE,
         &["namespaces"],
         &["list"],
@@ -106,7 +112,7 @@ pub const INSPECTING: &[Rule] = &[
         &["list"],
     ),
     Rule::new(
-        "history: why a leader stopped. Logs may hold private data.",
+        "history, describe, doctor: why a leader stopped. Logs may hold private data.",
         CORE,
         &["pods/log"],
         &["get"],
@@ -150,6 +156,12 @@ pub const RECOVERING: &[Rule] = &[
         CORE,
         &["pods/eviction"],
         &["create"],
+    ),
+    Rule::new(
+        "failover --to: steer a coordinated election.",
+        COORDINATION,
+        &["leasecandidates"],
+        &["create", "delete"],
     ),
     Rule::new(
         "The Event that records who changed a Lease, and why.",
