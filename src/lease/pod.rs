@@ -259,7 +259,7 @@ impl From<Object> for Pod {
             restarts: restarts.max().unwrap_or(0),
             host_network: spec.host_network,
             hostname: spec.hostname,
-            service_account: Some(spec.service_account_name.unwrap_or("default".to_owned())),
+            service_account: spec.service_account_name,
             last_exit: exits.max_by_key(|exit| exit.finished_at).cloned(),
             containers,
             ..pod

@@ -121,7 +121,7 @@ pub fn write_text(
     style: OutputStyle,
 ) -> io::Result<()> {
     for finding in &diagnosis.findings {
-        write_finding(out, finding, "", style)?;
+        write_finding(out, finding, &problem::message(finding), "", style)?;
         for step in finding.remedies.iter().map(remedy::hint) {
             write_step(out, &step, origin, style)?;
         }
@@ -151,6 +151,7 @@ pub fn skipped_lines(skipped: &[Skipped]) -> Vec<String> {
 pub fn write_finding(
     out: &mut dyn Write,
     finding: &Finding,
+    message: &str,
     indent: &str,
     style: OutputStyle,
 ) -> io::Result<()> {
@@ -161,9 +162,8 @@ pub fn write_finding(
     };
     let severity = style.emphasise(finding.severity.into(), colour);
     let label = format!("{indent}{severity} {}: ", finding.check());
-    let message = problem::message(finding);
     let inner = format!("{indent}  ");
-    writeln!(out, "{}", style.wrap(&label, &inner, &escape(&message)))?;
+    writeln!(out, "{}", style.wrap(&label, &inner, &escape(message)))?;
     if let Some(explanation) = &finding.cause {
         let text = format!(
             "Cause: {}. From {}",

@@ -90,15 +90,8 @@ pub fn message(finding: &Finding) -> String {
             silent_holder(judged) + &others("The same holder has", leases)
         }
         Problem::DeadHolder { judged, waiting } => {
-            let waiting = waiting.as_ref().map(|pod| {
-                format!(
-                    "; Pod {} ({}) is waiting for it",
-                    pod.key.name,
-                    pod_state(pod)
-                )
-            });
             silent_holder(judged)
-                + &waiting.unwrap_or_default()
+                + &waiting_pod(waiting.as_deref())
                 + &others("The same holder has", leases)
         }
         Problem::LeftOver | Problem::LeftOverOnNode => {
@@ -193,6 +186,17 @@ pub fn message(finding: &Finding) -> String {
     }
 }
 
+/// The message for a page that shows the Lease's verdict too, and so need not repeat it.
+pub fn beside_verdict(finding: &Finding) -> String {
+    let (judged, waiting) = match &finding.problem {
+        Problem::NotRenewing { judged } | Problem::SilentHeartbeat { judged, .. } => (judged, None),
+        Problem::DeadHolder { judged, waiting } => (judged, waiting.as_deref()),
+        _ => return message(finding),
+    };
+    let note = advice::note(judged).unwrap_or("its holder has stopped renewing it".to_owned());
+    note + &waiting_pod(waiting)
+}
+
 /// "1 Lease" or "2 Leases".
 pub fn count(count: usize, noun: &str) -> String {
     let plural = if count == 1 { "" } else { "s" };
@@ -262,6 +266,17 @@ fn heartbeat(system: Option<&str>) -> String {
     match system {
         Some(system) => format!("{system} heartbeat"),
         None => "heartbeat".to_owned(),
+    }
+}
+
+fn waiting_pod(pod: Option<&Pod>) -> String {
+    match pod {
+        Some(pod) => format!(
+            "; Pod {} ({}) is waiting for it",
+            pod.key.name,
+            pod_state(pod)
+        ),
+        None => String::new(),
     }
 }
 

@@ -33,7 +33,10 @@ fn it_shows_the_pod_its_siblings_and_the_events() {
     for row in [
         "State: Stale",
         "Status: Running",
-        &format!("Workload: Deployment {}/shop", ns.name),
+        &format!(
+            "Workload: Deployment {}/shop, found from the holder's Pod",
+            ns.name
+        ),
         "Context: lab",
         "Node: worker-9",
         "shop-5d8f7b9c4d-ccccc CrashLoopBackOff 2 worker-9",

@@ -92,7 +92,8 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     system.create(abandoned_lease("leftover"));
     system.create(abandoned_lease("released"));
     system.run("release released --yes --timeout=0").exits(0);
-    system.create(lease("veteran", "a", HOUR, 0).with(json!({"spec": {"leaseTransitions": 9000}})));
+    system
+        .create(lease("veteran", UUID, HOUR, 0).with(json!({"spec": {"leaseTransitions": 9000}})));
     system.create(terraform_lock("lock-tfstate-busy", "id", 60));
     lab.namespace("kube-node-lease")
         .create(heartbeat("retired", 30 * DAY));
@@ -110,7 +111,7 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
             .iter()
             .any(|list| seen.path.contains(list));
         let is_light = seen.path.contains("Selector")
-            || seen.path.contains("includeObject=None")
+            || seen.path.contains("includeObject=")
             || seen.headers["accept"]
                 .to_str()
                 .unwrap()

@@ -130,10 +130,8 @@ pub fn service_account(workload: &Workload, election: &Election) -> Option<Key> 
         return None;
     }
     let pods = live_pods(election);
-    let with_account = pods
-        .iter()
-        .filter(|candidate| candidate.pod.service_account.is_some());
-    let newest = with_account.max_by_key(|candidate| candidate.pod.started);
+    let read_whole = pods.iter().filter(|candidate| !candidate.pod.is_brief);
+    let newest = read_whole.max_by_key(|candidate| candidate.pod.started);
     let name = match newest {
         Some(candidate) => candidate.pod.service_account.as_ref(),
         None => workload.service_account.as_ref(),

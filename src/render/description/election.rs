@@ -91,10 +91,15 @@ pub fn previous_holder(page: &mut Page, previous: &PreviousHolder, now: Time) ->
 
 pub fn workload(page: &mut Page, election: &Election) -> io::Result<()> {
     let Some(workload) = &election.workload else {
+        if matches!(election.candidates[..], [only] if only.has_identity) {
+            return Ok(());
+        }
         return candidates(page, "Likely candidates", election);
     };
-    page.field("Workload", &workload.id.to_string())?;
-    page.field("  Found", &found_by(workload))?;
+    page.field(
+        "Workload",
+        &format!("{}, {}", workload.id, found_by(workload)),
+    )?;
     page.optional(
         "  Wants",
         workload

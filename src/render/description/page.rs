@@ -6,6 +6,7 @@ use crate::diagnosis::finding::Finding;
 use crate::error::{Hint, Origin};
 use crate::render::escape::escape;
 use crate::render::findings::{write_finding, write_step};
+use crate::render::problem;
 use crate::render::style::OutputStyle;
 use crate::render::table::Table;
 
@@ -66,7 +67,13 @@ impl Page<'_> {
             self.heading("Findings")?;
         }
         for finding in findings {
-            write_finding(self.out, finding, "  ", self.style)?;
+            write_finding(
+                self.out,
+                finding,
+                &problem::beside_verdict(finding),
+                "  ",
+                self.style,
+            )?;
         }
         Ok(())
     }

@@ -3,20 +3,20 @@
 use crate::prelude::*;
 
 fn dead(name: &str) -> Value {
-    lease(name, &identity("web-7d9f8b6c5d-x2x9z"), 15, 2 * HOUR)
+    lease(name, &identity("gone-7d9f8b6c5d-q7w4m"), 15, 2 * HOUR)
 }
 
 #[test]
 fn fail_on_error_passes_a_warning_but_still_prints_it() {
     let ns = Namespace::fresh();
-    ns.create(dead("lock"));
+    ns.create(lease("lock", "cart-0", 15, 2 * HOUR));
     ns.run("doctor --observe=0")
         .exits(4)
         .prints("1 warning in 1 Lease.");
     ns.run("doctor --observe=0 --fail-on=error")
         .exits(0)
         .prints("warning dead-holder");
-    ns.create(pod("web-7d9f8b6c5d-x2x9z", "n"));
+    ns.create(pod("cart-0", "n"));
     ns.run("doctor --observe=0 --fail-on=error").exits(4);
     ns.run("doctor --fail-on=info").exits(2);
 }
