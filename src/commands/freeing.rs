@@ -6,14 +6,17 @@ use crate::commands::confirm::{Question, confirm};
 use crate::commands::reporter::{ProgressLines, Reporter};
 use crate::commands::safeguards::Safeguards;
 use crate::error::{Origin, Result};
+use crate::lease::judged::Judged;
 use crate::lease::record::Key;
 use crate::lease::verdict::State;
 use crate::recovery::rules::plan::Method;
 use crate::recovery::run::engine::Engine;
+use crate::recovery::run::outcome::{Outcome, Succession};
 use crate::recovery::run::prepare::{Prepared, prepare};
 use crate::recovery::run::task::{DryRun, EngineOptions, Job, Task};
-use crate::render::recovery::{ending, plan};
+use crate::render::recovery::{diagnosed, ending, plan};
 use crate::source::Source;
+use crate::source::diagnose;
 use crate::ui::{Ui, prompt};
 
 pub async fn carry_out(
@@ -40,7 +43,16 @@ pub async fn carry_out(
     for warning in plan::warnings(&tasks, &options.release) {
         ui.warn(&warning);
     }
-    for mut hint in plan::hints(&tasks) {
+    let mut hints = plan::hints(&tasks);
+    if let [task] = &tasks[..]
+        && task.judged.verdict.state == State::Stale
+        && !task.goal.is_delete()
+    {
+        for diagnosis in diagnose::briefly(source, &[&task.judged]).await {
+            hints.extend(diagnosed::before_release(&task.judged, &diagnosis));
+        }
+    }
+    for mut hint in hints {
         safeguards.keep_dry_run(&mut hint);
         ui.hint(&hint, &source.origin);
     }
@@ -54,17 +66,39 @@ pub async fn carry_out(
             return Ok(());
         }
     }
+    let mut untaken = Vec::new();
     let work = async {
         let lines = ProgressLines::new(ui);
         let on_progress = |key: &Key, event| lines.show(key, event);
         let engine = Engine::new(cluster, options, ui.defer_interrupt(), &on_progress).await;
-        let on_outcome =
-            |task: &Task, outcome| reporter.report(ending::report(task, &outcome, options));
+        let on_outcome = |task: &Task, outcome: Outcome| {
+            if matches!(outcome.successor, Some(Succession::Nobody { .. }))
+                && !task.goal.is_delete()
+            {
+                untaken.push(task.judged.clone());
+            }
+            reporter.report(ending::report(task, &outcome, options));
+        };
         engine.execute_all(&tasks, on_outcome).await;
     };
     let ((), printed) = ui.without_blocking(work).await;
     reporter.note_output(printed);
+    explain_untaken(ui, source, &untaken).await;
     Ok(())
+}
+
+async fn explain_untaken(ui: &Ui, source: &Source, untaken: &[Judged]) {
+    let leases: Vec<&Judged> = untaken.iter().collect();
+    let diagnoses = diagnose::briefly(source, &leases).await;
+    let mut given = Vec::new();
+    for (judged, diagnosis) in untaken.iter().zip(&diagnoses) {
+        for hint in diagnosed::when_nobody_took_it(judged, diagnosis) {
+            if !given.contains(&hint) {
+                ui.hint(&hint, &source.origin);
+                given.push(hint);
+            }
+        }
+    }
 }
 
 async fn ask(

@@ -31,6 +31,8 @@ pub struct Diagnosis {
 #[derive(Debug)]
 pub struct LeaseDiagnosis {
     pub findings: Vec<Finding>,
+    /// What would be wrong if the Lease were released, and nobody took it.
+    pub if_left_free: Option<Finding>,
     /// What there is to do or to know about an election that works.
     routine: Vec<Remedy>,
 }
@@ -98,6 +100,8 @@ pub fn diagnose_each(evidence: &Evidence, count: usize) -> Vec<LeaseDiagnosis> {
             .filter(|finding| finding.leases.contains(&observed.judged.lease.key));
         findings.extend(shared.cloned());
         sort(&mut findings);
+        // A stall is over by now, so what it left behind is the thing to mend first.
+        findings.sort_by_key(|finding| finding.check() == Check::MassStall);
         let mut routine = Vec::new();
         if findings
             .iter()
@@ -105,7 +109,11 @@ pub fn diagnose_each(evidence: &Evidence, count: usize) -> Vec<LeaseDiagnosis> {
         {
             routine = Remedy::allowed_for(&observed.judged, routine::remedies(observed, &election));
         }
-        diagnoses.push(LeaseDiagnosis { findings, routine });
+        diagnoses.push(LeaseDiagnosis {
+            findings,
+            if_left_free: leaderless::if_left_free(observed, &election),
+            routine,
+        });
     }
     diagnoses
 }

@@ -291,7 +291,7 @@ fn silent_holder(judged: &Judged) -> String {
 }
 
 /// Follows the workload's name.
-fn pods_state(pods: &PodsState) -> String {
+pub fn pods_state(pods: &PodsState) -> String {
     match pods {
         PodsState::None { wanted: Some(0) } => "is scaled to zero".to_owned(),
         PodsState::None {

@@ -15,6 +15,7 @@ use crate::diagnosis::ignore::Ignore;
 use crate::diagnosis::report::{Diagnosis, LeaseDiagnosis, diagnose, diagnose_each};
 use crate::diagnosis::skipped::SkipReason;
 use crate::error::Result;
+use crate::lease::holder::Reason;
 use crate::lease::judged::Judged;
 use crate::lease::time::Time;
 use crate::source::dump::Dump;
@@ -93,6 +94,8 @@ pub async fn briefly(source: &Source, leases: &[&Judged]) -> Vec<LeaseDiagnosis>
             saved::add_other_leases(dump, &mut evidence);
             saved::complete(dump, &mut evidence);
         }
+        // A look-up that has just failed would only fail again.
+        Store::Cluster(_) if leases.iter().any(|judged| has_gap(judged)) => {}
         Store::Cluster(cluster) => {
             if tokio::time::timeout(HINT_TIME_LIMIT, around::for_hints(cluster, &mut evidence))
                 .await
@@ -103,6 +106,14 @@ pub async fn briefly(source: &Source, leases: &[&Judged]) -> Vec<LeaseDiagnosis>
         }
     }
     diagnose_each(&evidence, leases.len())
+}
+
+fn has_gap(judged: &Judged) -> bool {
+    let reason = judged
+        .holder
+        .as_ref()
+        .and_then(|holder| holder.reason.as_ref());
+    matches!(reason, Some(Reason::Gap(_)))
 }
 
 async fn in_cluster(

@@ -116,7 +116,8 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
                 .to_str()
                 .unwrap()
                 .contains("PartialObjectMetadata");
-        assert!(seen.method == "GET" && (!is_list || is_light), "{seen:?}");
+        let only_reads = seen.method == "GET" || seen.path.contains("subjectaccessreviews");
+        assert!(only_reads && (!is_list || is_light), "{seen:?}");
     }
 
     lab.kill_server();

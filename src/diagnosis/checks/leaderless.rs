@@ -78,6 +78,25 @@ pub fn no_leader(observed: &Observed, election: &Election) -> Option<Finding> {
     let Vacancy::Outage { free_for, pods } = vacancy(&observed.judged, election) else {
         return None;
     };
+    outage(observed, election, free_for, pods)
+}
+
+/// The finding that a held Lease would get if it were released, and nobody took it.
+pub fn if_left_free(observed: &Observed, election: &Election) -> Option<Finding> {
+    let workload = election.workload.as_ref()?;
+    let pods = live_pods(election);
+    if pods.is_empty() && (workload.wanted.is_none() || !election.is_complete) {
+        return None;
+    }
+    outage(observed, election, 0, pods_state(&pods, workload))
+}
+
+fn outage(
+    observed: &Observed,
+    election: &Election,
+    free_for: i64,
+    pods: PodsState,
+) -> Option<Finding> {
     let workload = election.workload.clone()?;
     let remedy = match &pods {
         PodsState::Idle { .. } => restart_candidates(election, RestartReason::NotTrying)?,

@@ -2,8 +2,7 @@
 
 use crate::cluster::failure::Failure;
 use crate::error::{Exit, Hint, Subcommand};
-use crate::lease::clue::Clue;
-use crate::lease::identity::{self, abridged};
+use crate::lease::identity::abridged;
 use crate::lease::judged::Judged;
 use crate::lease::time::wait;
 use crate::recovery::rules::change::Change;
@@ -286,7 +285,6 @@ fn add_successor(report: &mut Report, judged: &Judged, succession: &Succession) 
             // Whoever deletes a Lease may well want it to stay gone.
             if report.outcome != OutcomeKind::Deleted {
                 report.message += &format!("; nobody took it within {}", wait(*within));
-                report.hints.push(what_to_restart(judged));
             }
             return;
         }
@@ -305,26 +303,4 @@ fn add_successor(report: &mut Report, judged: &Judged, succession: &Succession) 
     report.message += &format!("; {} took it ({remark})", abridged(holder));
     report.successor = Some(successor);
     report.holder_identity = Some(holder.clone());
-}
-
-fn what_to_restart(judged: &Judged) -> Hint {
-    let text = "no candidate seems to be running";
-    if let Some(pod) = judged.pod() {
-        if let Some(workload) = pod
-            .workload
-            .as_ref()
-            .and_then(|workload| workload.argument())
-        {
-            let words = ["rollout", "restart", &workload, "-n", &pod.key.namespace];
-            return Hint::kubectl(format!("{text}; restart its workload"), words);
-        }
-    } else if let Some(stem) = Clue::of(judged).and_then(|clue| identity::stem(clue.name)) {
-        let words = ["get", "pods", "-n", &judged.lease.key.namespace];
-        return Hint::kubectl(
-            format!("{text}; if {stem} should be, restart it. To find its Pods"),
-            words,
-        );
-    }
-    let system = judged.verdict.system_name().unwrap_or("the controller");
-    advice::restart(judged, &format!("{text}; restart {system}"))
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::error::Hint;
-use crate::lease::holder::HolderStatus;
 use crate::lease::identity;
 use crate::lease::judged::Judged;
 use crate::lease::systems::system::Type;
@@ -18,7 +17,6 @@ use crate::render::column::Column;
 use crate::render::description::holder_status;
 use crate::render::escape::escape;
 use crate::render::recovery::refusal::{failover, fence_range};
-use crate::render::remedy::advice_for;
 use crate::render::table::Table;
 
 /// For a safety wait of more seconds than this, the plan says how to skip it.
@@ -142,13 +140,6 @@ pub fn hints(tasks: &[Task]) -> Vec<Hint> {
             "to make sure that a standby takes over, use failover",
             judged,
         ));
-    }
-    let may_be_running = matches!(
-        judged.holder_status(),
-        Some(HolderStatus::Running | HolderStatus::NodeReady | HolderStatus::NodeNotReady)
-    );
-    if judged.verdict.state == State::Stale && may_be_running {
-        hints.extend(advice_for(judged).into_iter().take(1));
     }
     hints
 }

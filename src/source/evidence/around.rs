@@ -122,14 +122,19 @@ pub async fn chosen_leases(
     events
 }
 
-/// The least that a hint needs in order to agree with `doctor`: candidates, their rights, and shared causes.
+/// The least that a hint needs in order to agree with `doctor`: candidates, their rights, and webhooks.
 pub async fn for_hints(cluster: &Cluster, evidence: &mut Evidence) {
     let elections = async {
         add_elections(cluster, evidence).await;
         question_suspects(cluster, evidence, None).await;
     };
-    let ((), webhooks) = tokio::join!(elections, in_time(LeaseWebhooks::read(cluster)));
-    add_shared_causes(cluster, evidence, webhooks).await;
+    let ((), webhooks) = tokio::join!(elections, LeaseWebhooks::read(cluster));
+    if webhooks
+        .as_ref()
+        .is_ok_and(|webhooks| !webhooks.covering(&evidence.leases).is_empty())
+    {
+        add_shared_causes(cluster, evidence, webhooks).await;
+    }
 }
 
 async fn add_elections(cluster: &Cluster, evidence: &mut Evidence) {

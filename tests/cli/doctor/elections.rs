@@ -52,8 +52,9 @@ fn running_pods_that_never_try_again_are_told_to_restart() {
         .start(&ns.nodes(1));
     sleep(2.0);
     ns.create(lease("cart-leader", &identity(&cart.pods()[0].name), 15, 0));
-    ns.run("release cart-leader --force --no-fence --yes --timeout=0")
-        .exits(0);
+    ns.run("release cart-leader --force --no-fence --yes --timeout=1s")
+        .says("has 2 running Pods; if none takes")
+        .says("rollout restart deployment/cart");
     ns.run("doctor --observe=0").exits(0);
     wait_until_long_free(&ns, "cart-leader");
     let restart = format!(
@@ -92,6 +93,11 @@ fn candidates_that_may_not_update_get_the_rule_that_lets_them_lead() {
     assert_eq!(finding["cause"]["causeKind"], "Forbidden");
     ns.run("describe cart").prints("cannot update resource");
     ns.run("stale").says(rule).lacks("kubectl lease release");
+
+    ns.run("release cart --yes --timeout=2s")
+        .prints("nobody took it")
+        .says(rule)
+        .lacks("no candidate seems");
 
     follow(ns.lab, &finding);
     cart.leader();
