@@ -6,11 +6,11 @@ use crate::cluster::leases::Detail;
 use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::error::{Exit, Result};
+use crate::error::{Exit, Hint, Result, Subcommand};
 use crate::render::{description, json, problem, remedy, yaml};
 use crate::source::Source;
 use crate::source::describe::{Description, describe};
-use crate::source::query::HolderLookup;
+use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
 /// Show an election in full: its holder, workload and candidates, what is wrong, and what to do next
@@ -48,7 +48,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         .selection
         .query(&args.names, detail, HolderLookup::Elections);
     let source = sources.open(&args.saved)?;
-    let found = source.find(&query).await?;
+    let mut found = source.find(&query).await?;
+    drop_advice_to_describe(&mut found);
     let progress = ui.progress();
     progress.set("looking for causes");
     let mut description = describe(&source, &found).await;
@@ -58,15 +59,26 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     }
 
     report::remind_of_cluster(ui, &source);
-    let is_single = matches!(&query.names[..], [only] if !only.is_glob());
     match args.output {
-        Some(format) => print_objects(ui, &source, is_single, &description, format)?,
+        Some(format) => print_objects(ui, &source, found.is_single, &description, format)?,
         None => {
             ui.print(|out| description::write(out, &description, &source.origin, ui.style()))?;
             report::if_empty(ui, &query, &found, "Leases");
         }
     }
     Ok(report::gaps(ui, &source, &query, &found))
+}
+
+/// The error for a workload with no Lease suggests this very command.
+fn drop_advice_to_describe(found: &mut Found) {
+    let suggests_describe = |hint: &Hint| {
+        hint.command
+            .as_ref()
+            .is_some_and(|command| command.runs(Subcommand::Describe))
+    };
+    for (_, error) in &mut found.misses {
+        error.hints.retain(|hint| !suggests_describe(hint));
+    }
 }
 
 fn print_objects(

@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use crate::cluster::client::Cluster;
 use crate::diagnosis::checks::{leaderless, missing};
-use crate::diagnosis::evidence::{Evidence, NODE_LEASE_NAMESPACE};
+use crate::diagnosis::evidence::{Evidence, NODE_LEASE_NAMESPACE, WorkloadWithoutLease};
 use crate::diagnosis::finding::Finding;
 use crate::diagnosis::previous::{PreviousHolder, previous_holder};
 use crate::diagnosis::report::{LeaseDiagnosis, diagnose_each};
@@ -61,6 +61,7 @@ pub struct MissingLease {
 
 pub async fn describe(source: &Source, found: &Found) -> Description {
     let mut evidence = Evidence::of(found.leases.iter().cloned());
+    evidence.workloads_without_lease = workloads_without_lease(found);
     let misses = found.misses.iter().map(|(key, _)| key);
     let nodes: Vec<&str> = misses
         .filter(|key| key.namespace == NODE_LEASE_NAMESPACE)
@@ -128,6 +129,18 @@ pub async fn describe(source: &Source, found: &Found) -> Description {
         skipped: evidence.skipped,
         unread_logs,
     }
+}
+
+fn workloads_without_lease(found: &Found) -> Vec<WorkloadWithoutLease> {
+    let convert = found
+        .without_lease
+        .iter()
+        .map(|without| WorkloadWithoutLease {
+            workload: without.workload.clone(),
+            expected: without.expected.first().cloned(),
+            missing_rights: None,
+        });
+    convert.collect()
 }
 
 fn missing_leases(evidence: &Evidence) -> Vec<MissingLease> {

@@ -1,20 +1,21 @@
 //! What a finding says is wrong, in words.
 
-use crate::diagnosis::checks::api::SLOW_READ;
+mod cluster_wide;
+mod phrases;
+
 use crate::diagnosis::finding::Finding;
 use crate::diagnosis::problem::{
-    ApiSlow, ApiSymptom, Flapping, MissingRights, OwnerState, PodsState, Problem, StallSign,
-    ZombieKind,
+    Flapping, MissingRights, OwnerState, PodsState, Problem, StallSign, ZombieKind,
 };
 use crate::lease::identity;
 use crate::lease::judged::Judged;
-use crate::lease::pod::{ContainerExit, Pod};
+use crate::lease::pod::Pod;
 use crate::lease::record::Key;
-use crate::lease::time::{Time, age};
+use crate::lease::time::age;
 use crate::lease::workload::Workload;
 use crate::render::advice;
-
-const NAMES_IN_A_MESSAGE: usize = 5;
+use crate::render::problem::cluster_wide::{api_slow, nodes_without_lease, webhook};
+pub use crate::render::problem::phrases::{container_exit, count, pod_state, some_of};
 
 pub fn message(finding: &Finding) -> String {
     let leases = &finding.leases[..];
@@ -197,53 +198,10 @@ pub fn beside_verdict(finding: &Finding) -> String {
     note + &waiting_pod(waiting)
 }
 
-/// "1 Lease" or "2 Leases".
-pub fn count(count: usize, noun: &str) -> String {
-    let plural = if count == 1 { "" } else { "s" };
-    format!("{count} {noun}{plural}")
-}
-
-/// A Pod's state in the kubelet's word, as `kubectl get pods` shows it.
-pub fn pod_state(pod: &Pod) -> &str {
-    match &pod.trouble {
-        _ if pod.terminating => "Terminating",
-        Some(trouble) => trouble.as_str(),
-        None => "Running",
-    }
-}
-
-pub fn container_exit(exit: &ContainerExit, now: Time) -> String {
-    let mut text = format!("{} exited with code {}", exit.container, exit.exit_code);
-    if let Some(reason) = &exit.reason {
-        text += &format!(" ({reason})");
-    }
-    if let Some(time) = exit.finished_at {
-        text += &format!(", {} ago", age(now.seconds_since(time)));
-    }
-    text
-}
-
 /// "get or update", for the verbs that a ServiceAccount lacks.
 pub fn verbs(rights: &MissingRights, separator: &str) -> String {
     let verbs: Vec<&str> = rights.verbs.iter().map(|verb| verb.into()).collect();
     verbs.join(separator)
-}
-
-/// The first few, and how many more there are.
-pub fn some_of(
-    items: impl IntoIterator<Item = impl ToString, IntoIter: ExactSizeIterator>,
-) -> String {
-    let items = items.into_iter();
-    let more = items.len().saturating_sub(NAMES_IN_A_MESSAGE);
-    let shown: Vec<String> = items
-        .take(NAMES_IN_A_MESSAGE)
-        .map(|item| item.to_string())
-        .collect();
-    if more == 0 {
-        shown.join(", ")
-    } else {
-        format!("{} and {more} more", shown.join(", "))
-    }
 }
 
 /// A sentence that names the Leases after the first, if there are any.
@@ -369,33 +327,6 @@ fn zombie(judged: &Judged, kind: ZombieKind) -> String {
     }
 }
 
-fn nodes_without_lease(leases: &[Key], is_terminating: bool) -> String {
-    let have = if leases.len() == 1 { "has" } else { "have" };
-    let cause = if is_terminating {
-        ", and cannot create one while namespace kube-node-lease is Terminating"
-    } else {
-        ""
-    };
-    format!(
-        "{} {have} no Lease{cause}: {}",
-        count(leases.len(), "Node"),
-        some_of(leases.iter().map(|key| &key.name))
-    )
-}
-
-fn webhook(name: &str, fails_closed: bool, stalling: &[Key]) -> String {
-    let effect = if fails_closed {
-        "no Lease that it covers can be renewed while it is down"
-    } else {
-        "it delays renewals while it is slow"
-    };
-    let mut message = format!("the admission webhook {name} intercepts Lease updates, so {effect}");
-    if !stalling.is_empty() {
-        message += &format!(". Stalling now: {}", some_of(stalling));
-    }
-    message
-}
-
 fn flapping(flapping: &Flapping) -> String {
     let mut signs = Vec::new();
     if let Some(rate) = &flapping.restarts {
@@ -420,40 +351,4 @@ fn flapping(flapping: &Flapping) -> String {
         ),
         None => signs.join("; "),
     }
-}
-
-fn api_slow(slow: &ApiSlow) -> String {
-    let mut message = match &slow.symptom {
-        ApiSymptom::FailedReads {
-            failed,
-            of,
-            last_failure,
-        } => {
-            format!("{failed} of {of} consistent Lease reads failed ({last_failure})")
-        }
-        ApiSymptom::NoList { failure } => format!("no list of Leases was completed ({failure})"),
-        ApiSymptom::SlowReads { slow, of, slowest } => format!(
-            "{slow} of {of} consistent Lease reads took over {:.0} ms, the slowest {slowest:.1}s",
-            1000.0 * SLOW_READ
-        ),
-    };
-    message += &match slow.quick_version {
-        Some(took) => format!(
-            ", while /version took at most {:.0} ms, so the delay is in etcd",
-            1000.0 * took
-        ),
-        None => ", and /version is slow too, so the delay is in the API server or on the way to it"
-            .to_owned(),
-    };
-    if !slow.expired.is_empty() {
-        message += &format!(". Expired: {}", some_of(&slow.expired));
-    }
-    if !slow.margins.is_empty() {
-        let margins = slow
-            .margins
-            .iter()
-            .map(|(key, margin)| format!("{key} ({})", age(*margin)));
-        message += &format!(". Closest to expiring: {}", some_of(margins));
-    }
-    message
 }
