@@ -98,6 +98,7 @@ pub struct NodeWithoutLease {
 
 pub struct WorkloadWithoutLease {
     pub workload: Workload,
+    pub observed: Time,
     /// The Lease that its Roles name, if they name one.
     pub expected: Option<Key>,
     pub missing_rights: Option<MissingRights>,

@@ -151,8 +151,12 @@ pub enum Verb {
 pub enum PodsState {
     /// `wanted` is the number of replicas, if it is known.
     None { wanted: Option<i32> },
-    /// None of them is Ready. The example is the one that is worst off.
-    Failing { count: usize, example: Box<Pod> },
+    /// None of them stays Ready. The example is one that crashes, if any does.
+    Failing {
+        count: usize,
+        are_all_crashing: bool,
+        example: Box<Pod>,
+    },
     /// `count` of them are Ready.
     Idle { count: usize },
 }

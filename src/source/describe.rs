@@ -61,7 +61,7 @@ pub struct MissingLease {
 
 pub async fn describe(source: &Source, found: &Found) -> Description {
     let mut evidence = Evidence::of(found.leases.iter().cloned());
-    evidence.workloads_without_lease = workloads_without_lease(found);
+    evidence.workloads_without_lease = workloads_without_lease(source, found);
     let misses = found.misses.iter().map(|(key, _)| key);
     let nodes: Vec<&str> = misses
         .filter(|key| key.namespace == NODE_LEASE_NAMESPACE)
@@ -131,12 +131,22 @@ pub async fn describe(source: &Source, found: &Found) -> Description {
     }
 }
 
-fn workloads_without_lease(found: &Found) -> Vec<WorkloadWithoutLease> {
+fn workloads_without_lease(source: &Source, found: &Found) -> Vec<WorkloadWithoutLease> {
+    let observed = match &source.store {
+        Store::Cluster(cluster) => Some(cluster.clock.now()),
+        Store::Dump(dump) => dump
+            .leases
+            .iter()
+            .map(|judged| judged.verdict.observed)
+            .max(),
+    };
+    let observed = observed.unwrap_or_else(|| jiff::Timestamp::now().into());
     let convert = found
         .without_lease
         .iter()
         .map(|without| WorkloadWithoutLease {
             workload: without.workload.clone(),
+            observed,
             expected: without.expected.first().cloned(),
             missing_rights: None,
         });

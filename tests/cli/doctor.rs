@@ -90,7 +90,7 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     let system = lab.namespace("kube-system");
     lab.api().create("", &node("k8s1", true));
     system.create(abandoned_lease("leftover"));
-    system.create(abandoned_lease("released"));
+    system.create_aged(abandoned_lease("released"));
     system.run("release released --yes --timeout=0").exits(0);
     system
         .create(lease("veteran", UUID, HOUR, 0).with(json!({"spec": {"leaseTransitions": 9000}})));

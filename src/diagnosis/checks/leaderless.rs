@@ -17,6 +17,9 @@ use crate::lease::workload::Workload;
 pub const TIME_TO_TAKE: i64 = 30;
 /// A Pod may need this long to be scheduled, pull its image and become Ready.
 const TIME_TO_START: i64 = 2 * MINUTE;
+/// The kubelet waits five minutes at most before it restarts a container, which then runs for a moment.
+const LONGEST_BACK_OFF: i64 = 6 * MINUTE;
+const RESTARTS_IN_A_LOOP: i64 = 3;
 /// A Lease with one of these words in its name is taken for one job, and then given back.
 const START_UP_WORDS: [&str; 8] = [
     "upgrade",
@@ -62,12 +65,12 @@ pub fn vacancy(judged: &Judged, election: &Election) -> Vacancy {
     if free_for <= TIME_TO_TAKE || are_all_starting {
         return Vacancy::Brief;
     }
-    if are_newer_and_healthy(&pods, freed) {
+    if are_newer_and_healthy(&pods, freed, now) {
         return Vacancy::Harmless(NoAction::Unused);
     }
     Vacancy::Outage {
         free_for,
-        pods: pods_state(&pods, workload),
+        pods: pods_state(&pods, workload, now),
     }
 }
 
@@ -88,7 +91,12 @@ pub fn if_left_free(observed: &Observed, election: &Election) -> Option<Finding>
     if pods.is_empty() && (workload.wanted.is_none() || !election.is_complete) {
         return None;
     }
-    outage(observed, election, 0, pods_state(&pods, workload))
+    outage(
+        observed,
+        election,
+        0,
+        pods_state(&pods, workload, observed.judged.verdict.observed),
+    )
 }
 
 fn outage(
@@ -171,7 +179,7 @@ pub fn forbidden(observed: &Observed, election: &Election) -> Option<Finding> {
     let was_given_up = rights.verbs.contains(&Verb::Get)
         && rights.verbs.contains(&Verb::Update)
         && judged.verdict.observed.seconds_since(last_used) > DAY
-        && are_newer_and_healthy(&live_pods(election), last_used);
+        && are_newer_and_healthy(&live_pods(election), last_used, judged.verdict.observed);
     if was_given_up {
         return None;
     }
@@ -204,7 +212,7 @@ pub fn without_lease(without: &WorkloadWithoutLease, election: &Election) -> Fin
         };
     }
     let pods = live_pods(election);
-    let state = pods_state(&pods, &workload);
+    let state = pods_state(&pods, &workload, without.observed);
     let remedy = match (&state, pods.first()) {
         (PodsState::Failing { example, .. }, _) => why_it_fails(example),
         (PodsState::Idle { .. }, Some(candidate)) => Remedy::ReadLogs {
@@ -246,11 +254,22 @@ pub fn is_starting(pod: &Pod, now: Time) -> bool {
 }
 
 /// Such Pods never used the Lease, so they probably belong to a version that does not.
-pub fn are_newer_and_healthy(pods: &[&Candidate], last_used: Time) -> bool {
-    !pods.is_empty()
-        && pods.iter().all(|candidate| {
-            candidate.status == HolderStatus::Running && candidate.pod.started >= Some(last_used)
-        })
+fn are_newer_and_healthy(pods: &[&Candidate], last_used: Time, now: Time) -> bool {
+    let is_newer_and_healthy = |candidate: &&Candidate| {
+        is_healthy(candidate, now) && candidate.pod.started >= Some(last_used)
+    };
+    !pods.is_empty() && pods.iter().all(is_newer_and_healthy)
+}
+
+fn is_healthy(candidate: &Candidate, now: Time) -> bool {
+    candidate.status == HolderStatus::Running && !is_in_crash_loop(candidate.pod, now)
+}
+
+/// A Pod with no readiness probe is Ready for a moment between its crashes.
+fn is_in_crash_loop(pod: &Pod, now: Time) -> bool {
+    let last_exit = pod.last_exit.as_ref().and_then(|exit| exit.finished_at);
+    let has_just_exited = last_exit.is_some_and(|time| now.seconds_since(time) <= LONGEST_BACK_OFF);
+    pod.is_crashing() || (pod.restarts >= RESTARTS_IN_A_LOOP && has_just_exited)
 }
 
 pub fn restart_candidates(election: &Election, reason: RestartReason) -> Option<Remedy> {
@@ -300,24 +319,25 @@ fn grant(workload: &Workload, rights: &MissingRights) -> Vec<Remedy> {
     ]
 }
 
-fn pods_state(pods: &[&Candidate], workload: &Workload) -> PodsState {
-    // A crashing Pod is Ready for a moment between its crashes.
-    let is_idle = |candidate: &&&Candidate| {
-        candidate.status == HolderStatus::Running && !candidate.pod.is_crashing()
-    };
-    let idle = pods.iter().filter(is_idle).count();
-    let worst = pods
-        .iter()
-        .max_by_key(|candidate| (candidate.pod.is_crashing(), candidate.pod.restarts));
-    match worst {
-        None => PodsState::None {
+fn pods_state(pods: &[&Candidate], workload: &Workload, now: Time) -> PodsState {
+    let Some(first) = pods.first() else {
+        return PodsState::None {
             wanted: workload.wanted,
-        },
-        Some(_) if idle > 0 => PodsState::Idle { count: idle },
-        Some(worst) => PodsState::Failing {
-            count: pods.len(),
-            example: Box::new(worst.pod.clone()),
-        },
+        };
+    };
+    let idle = pods
+        .iter()
+        .filter(|candidate| is_healthy(candidate, now))
+        .count();
+    if idle > 0 {
+        return PodsState::Idle { count: idle };
+    }
+    let is_crashing = |candidate: &&&Candidate| is_in_crash_loop(candidate.pod, now);
+    let example = pods.iter().find(is_crashing).unwrap_or(first);
+    PodsState::Failing {
+        count: pods.len(),
+        are_all_crashing: pods.iter().filter(is_crashing).count() == pods.len(),
+        example: Box::new(example.pod.clone()),
     }
 }
 

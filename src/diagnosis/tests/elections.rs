@@ -28,6 +28,10 @@ fn pending(started_ago: i64) -> Pod {
 
 #[test]
 fn a_free_election_is_an_outage_only_if_its_workload_should_lead() {
+    let between_crashes = Pod {
+        trouble: None,
+        ..crashing(replica("ccccc", 500))
+    };
     let start_up_lock = named("apps/longhorn-manager-upgrade-lock", free(600));
     let logs = "logs web-5c6b7d8f9g-ccccc -n apps -c main --previous";
     for (lease, wanted, pods, command) in [
@@ -49,6 +53,7 @@ fn a_free_election_is_an_outage_only_if_its_workload_should_lead() {
             vec![pending(500)],
             Some("describe pod web-5c6b7d8f9g-ddddd -n apps"),
         ),
+        (free(600), 1, vec![between_crashes], Some(logs)),
         (
             free(600),
             1,

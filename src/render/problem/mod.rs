@@ -262,9 +262,10 @@ pub fn pods_state(pods: &PodsState) -> String {
         PodsState::Idle { count: running } => format!("has {}", count(*running, "running Pod")),
         PodsState::Failing {
             count: failing,
+            are_all_crashing,
             example,
         } => {
-            let state = if example.is_crashing() {
+            let state = if *are_all_crashing {
                 "crashing"
             } else {
                 "not Ready"
