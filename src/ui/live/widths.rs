@@ -41,7 +41,12 @@ pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> Widths {
     for (_, wanted) in &mut columns {
         *wanted = WIDEST_TEXT.min(*wanted);
     }
-    // Each pass gives up the least useful thing that is left.
+    while used(&columns) + 2 * USEFUL_CHART + WIDEST_NOTE > width {
+    let too_long = columns.iter_mut().filter(|(_, wanted)| *wanted > COMFORTABLE_TEXT);
+    let Some((_, longest)) = too_long.max_by_key(|(_, wanted)| *wanted) else { break };
+    *longest -= 1;
+}
+// Each pass gives up the least useful thing that is left.
     while used(&columns) + NARROWEST_CHART > width && columns.len() > 1 {
         let widest = (0..columns.len())
             .max_by_key(|index| columns[*index].1)
@@ -49,9 +54,7 @@ pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> Widths {
         let optional = columns
             .iter()
             .rposition(|(column, _)| !ESSENTIAL.contains(column));
-        if columns[widest].1 > COMFORTABLE_TEXT {
-            columns[widest].1 -= 1;
-        } else if let Some(index) = optional {
+        if let Some(index) = optional {
             columns.remove(index);
         } else if columns[widest].1 > NARROWEST_TEXT {
             columns[widest].1 -= 1;
