@@ -4,7 +4,7 @@ use clap::FromArgMatches;
 use crossterm::event::{KeyCode, KeyModifiers};
 
 use crate::commands::sources::Sources;
-use crate::commands::{describe, release, watch};
+use crate::commands::{describe, failover, history, release, watch};
 use crate::error::{Error, Exit, Program, Result, Subcommand, Suggestion};
 use crate::lease::record::Key;
 
@@ -95,6 +95,8 @@ async fn visit(
 async fn dispatch(ui: &Ui, sources: &Sources, command: Subcommand, name: &str) -> Result<Exit> {
     match command {
         Subcommand::Release => release::run(ui, sources, &arguments(name)?).await,
+        Subcommand::Failover => failover::run(ui, sources, &arguments(name)?).await,
+        Subcommand::History => history::run(ui, sources, &arguments(name)?).await,
         _ => describe::run(ui, sources, &arguments(name)?).await,
     }
 }

@@ -98,3 +98,38 @@ fn every_command_in_the_docs_is_well_formed_and_every_link_leads_somewhere() {
         }
     }
 }
+
+#[test]
+fn a_folder_imports_only_from_those_above_it_in_the_map() {
+    let page = fs::read_to_string(repository().join("docs/development.md")).unwrap();
+    let map = page.split("| In `src/` |").nth(1).unwrap();
+    let row = regex::Regex::new(r"(?m)^\| `(\w+)(?:/|\.rs)` \|").unwrap();
+    let rows = row.captures_iter(map.split("\n\n").next().unwrap());
+    let layers: Vec<String> = rows.map(|found| found[1].to_owned()).collect();
+    let import = regex::Regex::new(r"\bcrate::(\w+)").unwrap();
+    let source = repository().join("src");
+    for entry in walkdir::WalkDir::new(&source) {
+        let path = entry.unwrap().into_path();
+        let is_test = path
+            .strip_prefix(&source)
+            .unwrap()
+            .iter()
+            .any(|part| part == "tests");
+        if is_test || path.extension().is_none_or(|it| it != "rs") || path == source.join("main.rs")
+        {
+            continue;
+        }
+        let top = path.strip_prefix(&source).unwrap().iter().next().unwrap();
+        let own = top.to_str().unwrap().trim_end_matches(".rs");
+        let rank = layers.iter().position(|layer| layer == own);
+        let allowed = &layers[..=rank.unwrap_or_else(|| panic!("the map lacks {own}"))];
+        for found in import.captures_iter(&fs::read_to_string(&path).unwrap()) {
+            assert!(
+                allowed.contains(&found[1].to_owned()),
+                "{} imports {}",
+                path.display(),
+                &found[1]
+            );
+        }
+    }
+}

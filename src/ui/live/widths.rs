@@ -42,11 +42,15 @@ pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> Widths {
         *wanted = WIDEST_TEXT.min(*wanted);
     }
     while used(&columns) + 2 * USEFUL_CHART + WIDEST_NOTE > width {
-    let too_long = columns.iter_mut().filter(|(_, wanted)| *wanted > COMFORTABLE_TEXT);
-    let Some((_, longest)) = too_long.max_by_key(|(_, wanted)| *wanted) else { break };
-    *longest -= 1;
-}
-// Each pass gives up the least useful thing that is left.
+        let too_long = columns
+            .iter_mut()
+            .filter(|(_, wanted)| *wanted > COMFORTABLE_TEXT);
+        let Some((_, longest)) = too_long.max_by_key(|(_, wanted)| *wanted) else {
+            break;
+        };
+        *longest -= 1;
+    }
+    // Each pass gives up the least useful thing that is left.
     while used(&columns) + NARROWEST_CHART > width && columns.len() > 1 {
         let widest = (0..columns.len())
             .max_by_key(|index| columns[*index].1)
