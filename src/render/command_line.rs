@@ -45,6 +45,14 @@ pub fn command_line(suggestion: &Suggestion, origin: &Origin) -> String {
         line.push(' ');
         line.push_str(&quote(word));
     }
+    // A manifest is only printed, and whoever is told to install one needs the whole pipeline.
+    if suggestion.runs(Subcommand::Manifest) {
+        let apply = Suggestion {
+            program: Program::Kubectl,
+            words: ["apply", "-f", "-"].map(str::to_owned).into(),
+        };
+        line = format!("{line} | {}", command_line(&apply, origin));
+    }
     line
 }
 

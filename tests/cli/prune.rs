@@ -105,7 +105,7 @@ fn it_spares_a_lease_that_a_pod_waits_for_among_any_number_of_leftovers() {
     ns.run(&format!("prune -A -l test={} --yes", ns.name))
         .exits(0)
         .says("awaited is waited for by 1 Pod")
-        .says("Deleted 20 Leases, and kept 1.")
+        .says("20 Leases deleted; 1 kept.")
         .says(&format!("release awaited -n {}", last.name));
     assert!(last.find_lease("awaited").is_some());
 }
@@ -158,7 +158,7 @@ fn it_fails_when_it_cannot_look_holders_up() {
     ] {
         ns.run(&format!("prune --yes {flags}"))
             .exits(1)
-            .says("Deleted 0 Leases, and kept 1.");
+            .says("Nothing was deleted; 1 kept.");
     }
     assert!(ns.find_lease("lock").is_some());
 }

@@ -37,7 +37,7 @@ pub fn kept(judged: &Judged, kept: &Kept) -> Report {
         Kept::InUse(Some(workload)) => format!("may be used by {workload}"),
         Kept::InUse(None) => "may be used by Pods that are named like its holder".to_owned(),
         Kept::HolderExists(holder) | Kept::HolderUnknown(Some(holder)) => {
-            format!("may still have its holder ({})", holder_status(holder))
+            format!("may still have its holder: {}", holder_status(holder))
         }
         Kept::HolderUnknown(None) => "has no holder that can be looked up".to_owned(),
         Kept::CandidatesUnseen => "may have candidates, which could not be looked up".to_owned(),
@@ -61,18 +61,15 @@ pub fn kept(judged: &Judged, kept: &Kept) -> Report {
 
 /// The last line, and for each kind of Lease that was kept, its count and a command for the first of them.
 pub fn totals(deletions: Deletions, kept: &[(Judged, Kept)]) -> (String, Vec<Hint>) {
-    let (deleted, keeps) = if deletions.is_dry_run {
-        ("Would delete", "keep")
-    } else {
-        ("Deleted", "kept")
+    let Deletions { planned, done, .. } = deletions;
+    let deleted = match (deletions.is_dry_run, done) {
+        (true, _) => format!("{} would be deleted", leases(done)),
+        (false, 0) => "Nothing was deleted".to_owned(),
+        (false, _) => format!("{} deleted", leases(done)),
     };
-    let mut line = format!(
-        "{deleted} {}, and {keeps} {}",
-        leases(deletions.done),
-        kept.len()
-    );
-    if deletions.planned > deletions.done {
-        line += &format!("; {} not deleted", deletions.planned - deletions.done);
+    let mut line = format!("{deleted}; {} kept", kept.len());
+    if planned > done {
+        line += &format!(", and {} of the leftovers still there", planned - done);
     }
     let mut kinds: BTreeMap<KeptKind, Vec<&Key>> = BTreeMap::new();
     for (judged, reason) in kept {

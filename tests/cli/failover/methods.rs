@@ -150,8 +150,12 @@ fn a_legacy_configmap_lock_is_cleared_with_the_lease() {
     let options = ns.workload("cart").version(OLDEST).timings(NEVER_EXPIRES);
     let cart = options
         .flags(&["--leader-elect-resource-lock=configmapsleases"])
+        .replicas(1)
         .start(&ns.nodes(2));
+    // Two that start together can each create one of the two locks, and then neither can lead.
     let old = cart.leader();
+    cart.scale(2);
+    cart.wait_until_ready(2);
     ns.run("failover cart --yes").exits(0).says("ConfigMap");
     assert!(cart.leader() != old);
     cart.assert_no_overlap();
@@ -171,7 +175,7 @@ fn on_kubernetes_1_25_it_evicts_and_cannot_reserve() {
     ns.run(&format!("failover cart --to {} --yes", standby.name))
         .exits(3)
         .says("1.30")
-        .says("manifest failover-policy");
+        .says("manifest failover-policy | kubectl apply -f -");
     ns.run("failover cart --method=fence --dry-run")
         .exits(0)
         .says("may win again");
