@@ -19,6 +19,9 @@ pub struct ReleaseRecord {
     pub previous: Value,
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub dropped_annotations: Labels,
+    /// Whether a fence displaced the holder. Version 0.1.0 did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fenced: Option<bool>,
 }
 
 impl ReleaseRecord {

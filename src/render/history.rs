@@ -46,7 +46,6 @@ pub fn write_text(out: &mut dyn Write, history: &History, style: OutputStyle) ->
             .iter()
             .map(|lease| title(&lease.key))
             .collect();
-        writeln!(out)?;
         history_bars::write(out, history, &names, style)?;
     }
     Ok(())

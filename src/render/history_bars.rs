@@ -43,6 +43,10 @@ pub fn write(
         period: known_period(history),
         columns,
     };
+    if axis.period.to.seconds_since(axis.period.from) < 1 {
+        return Ok(());
+    }
+    writeln!(out)?;
     let (from, to) = (axis.period.from.to_string(), axis.period.to.to_string());
     writeln!(
         out,
@@ -124,15 +128,22 @@ impl Axis {
         {
             draw(unseen.from, unseen.to, Mark::NotSeen);
         }
+        // Someone may well have led before the first leader that is known, so no gap is claimed there.
+        if let Some(first) = lease
+            .leaders
+            .first()
+            .filter(|first| lease.created.is_none() && first.from > self.period.from)
+        {
+            draw(self.period.from, first.from, Mark::NotSeen);
+        }
         for leader in &lease.leaders {
-            // The leader that was first seen may well have led before, so no gap is claimed there.
-            if leader.began_earlier && lease.leaders[0].from == leader.from {
-                draw(self.period.from, leader.from, Mark::NotSeen);
-            }
             let Some(ending) = &leader.ending else {
                 draw(leader.from, self.period.to, Mark::Led);
                 continue;
             };
+            if ending.at < self.period.from {
+                continue;
+            }
             let is_unseen =
                 |unseen: &Period| unseen.from < ending.at && unseen.to > leader.last_seen;
             let is_doubtful = ending.was_earlier && lease.unseen.iter().any(is_unseen);

@@ -18,6 +18,7 @@ mod failing_writes;
 mod failover;
 mod fence;
 mod harness;
+mod history;
 mod holders;
 mod krew;
 mod legacy_locks;

@@ -17,6 +17,7 @@ struct Keys {
     object_ref: Finder<'static>,
     code: Finder<'static>,
     body: Finder<'static>,
+    spec: Finder<'static>,
     holder: Finder<'static>,
     renew_time: Finder<'static>,
     received: Finder<'static>,
@@ -35,6 +36,7 @@ static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys {
     object_ref: Finder::new("\"objectRef"),
     code: Finder::new("\"code"),
     body: Finder::new("\"requestObject"),
+    spec: Finder::new("\"spec"),
     holder: Finder::new("\"holderIdentity"),
     renew_time: Finder::new("\"renewTime"),
     received: Finder::new("\"requestReceivedTimestamp"),
@@ -144,7 +146,9 @@ fn holder<'a>(keys: &Keys, body: Option<&'a [u8]>) -> Option<&'a [u8]> {
     let Some(body) = body else {
         return Some(b"");
     };
-    let spec = after(&keys.holder, body)?;
+    // Annotations come before the spec, and may quote an earlier one, as a release record does.
+    let spec = &body[keys.spec.find_iter(body).last()?..];
+    let spec = after(&keys.holder, spec)?;
     Some(&spec[..keys.renew_time.find(spec)?])
 }
 

@@ -64,6 +64,9 @@ impl<'a> AuditReader<'a> {
         let Some(end) = self.periods.iter().map(|period| period.to).max() else {
             return;
         };
+        for period in &self.periods {
+            sightings.note_recorded(period.from);
+        }
         for (lease, place) in self.places {
             let writes = std::mem::take(&mut self.writes[place]);
             if writes.has_writes() {

@@ -185,6 +185,27 @@ fn an_edit_during_a_leadership_does_not_split_it() {
 }
 
 #[test]
+fn a_holder_that_an_annotation_quotes_is_not_taken_for_the_spec() {
+    let record = json!({"spec": {"holderIdentity": "old", "renewTime": "then"}}).to_string();
+    let annotated = format!(
+        r#"{{"metadata":{},"spec":"#,
+        json!({"annotations": {"a": record}})
+    );
+    let calls = [
+        renewals("a", 0, 20),
+        vec![Call {
+            from: "a",
+            ..write(21, "")
+        }],
+    ]
+    .concat();
+    let log = file(&calls, |call| {
+        call.line(true).replace(r#"{"spec":"#, &annotated)
+    });
+    assert_eq!(leaders(&[&log]), "a <0-21 Released:Shutdown");
+}
+
+#[test]
 fn every_clouds_export_gives_the_same_leaders() {
     let failed = Call {
         code: 429,

@@ -40,16 +40,9 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
     let mut watched_from = renewed
         .or(lease.spec.renew_time)
         .map_or(now, |time| time.min(now));
+    let others = seen.sightings.len();
     if let Some(record) = ReleaseRecord::of(lease) {
         add_release(seen, &record, lease.is_fence());
-    }
-    if let Some(created) = lease
-        .created
-        .filter(|created| acquired.is_none_or(|time| time >= created.plus(-EARLIEST_ACQUISITION)))
-    {
-        // Whoever led before then held an earlier Lease of this name, unless this one was restored from a backup.
-        let deleted = Ending::before(Ended::Deleted, created.plus(-EARLIEST_ACQUISITION));
-        seen.add_ending(&anyone, deleted);
     }
     seen.created = lease.created;
     match (lease.real_holder(), verdict.state) {
@@ -90,6 +83,14 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
             );
         }
     }
+    if let Some(created) = lease.created {
+        // Whoever led before then held an earlier Lease of this name, unless this one was restored from a backup.
+        let earliest = created.plus(-EARLIEST_ACQUISITION);
+        let is_restored = seen.sightings[others..].iter().any(|own| own.at < earliest);
+        if !is_restored {
+            seen.add_ending(&anyone, Ending::before(Ended::Deleted, earliest));
+        }
+    }
     seen.watched.push(Period {
         from: watched_from,
         to: now,
@@ -126,10 +127,16 @@ fn add_release(seen: &mut LeaseSightings, record: &ReleaseRecord, is_fenced_now:
     };
     if was_silent {
         let silent = Ending::new(Ended::Lost, renewed.unwrap_or(time), EndReason::Silent);
+        seen.watched.push(Period {
+            from: silent.at,
+            to: time,
+        });
         seen.add_ending(&who, silent);
     }
-    // A holder that is still renewing is displaced with a fence. A Lock has no duration, and is only cleared.
-    let is_forced = is_fenced_now || (expiry.is_some() && !was_silent);
+    // Version 0.1.0 fenced a holder that was still renewing. A Lock has no duration, and was only cleared.
+    let is_forced = record
+        .fenced
+        .unwrap_or(is_fenced_now || (expiry.is_some() && !was_silent));
     let how = if is_forced {
         Ended::Fenced
     } else {

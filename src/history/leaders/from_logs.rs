@@ -65,6 +65,11 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
     undated
 }
 
+pub fn first_time(timeline: &LeaseTimeline) -> Option<Time> {
+    let mut entries = timeline.entries.iter();
+    entries.find_map(|entry| dated(&entry.event.time, entry.at))
+}
+
 fn ending_of(loss: &Explanation, at: Time) -> Ending {
     let how = match &loss.cause {
         Cause::Taken(Some(holder)) if holder.starts_with(FENCE_PREFIX) => Ended::Fenced,

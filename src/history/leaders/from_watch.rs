@@ -88,6 +88,7 @@ pub fn read(input: impl Read, sightings: &mut Sightings) -> io::Result<usize> {
 impl WatchedCluster {
     fn add(&mut self, line: SavedWatchLine, sightings: &mut Sightings) {
         let time = line.time;
+        sightings.note_recorded(time);
         let was_disconnected = self.is_disconnected;
         match line.event.as_str() {
             "Disconnected" => self.is_disconnected = true,
@@ -135,6 +136,10 @@ fn add_event(seen: &mut LeaseSightings, line: &SavedWatchLine) {
             let renewed = time.plus(-line.seconds_since_renewal.unwrap_or(0).max(0));
             seen.add(renewed, &holder, Seen::Holding);
             if line.state.as_deref() == Some("Stale") {
+                seen.watched.push(Period {
+                    from: renewed,
+                    to: time,
+                });
                 seen.add_ending(
                     &holder,
                     Ending::new(Ended::Lost, renewed, EndReason::Silent),

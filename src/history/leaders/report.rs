@@ -38,12 +38,9 @@ impl History {
 impl LeaseHistory {
     fn of(key: HistoryKey, seen: LeaseSightings, period: Period) -> Self {
         let mut leaders = succession::leaders(seen.sightings);
-        leaders.retain(|leader| {
-            leader
-                .ending
-                .as_ref()
-                .is_none_or(|ending| ending.at >= period.from)
-        });
+        // The last leader from before the period stays even if it has ended, to show since when nobody led.
+        let begun = leaders.iter().rposition(|leader| leader.from < period.from);
+        leaders.drain(..begun.unwrap_or(0));
         for leader in &mut leaders {
             leader.who.find_pod(&seen.candidates);
         }

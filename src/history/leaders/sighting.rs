@@ -55,6 +55,8 @@ pub struct LeaseSightings {
 #[derive(Debug, Default)]
 pub struct Sightings {
     pub leases: BTreeMap<HistoryKey, LeaseSightings>,
+    /// The first time in any log, audit log or saved watch. What they say of `acquireTime` may be far older.
+    pub recorded_from: Option<Time>,
 }
 
 impl Sightings {
@@ -64,6 +66,10 @@ impl Sightings {
             lease,
         };
         self.leases.entry(key).or_default()
+    }
+
+    pub fn note_recorded(&mut self, time: Time) {
+        self.recorded_from = Some(self.recorded_from.map_or(time, |from| from.min(time)));
     }
 
     /// From the first to the last time that anything is known of.

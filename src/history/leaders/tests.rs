@@ -234,7 +234,8 @@ fn a_saved_watch_keeps_its_clusters_and_its_outages_apart() {
     );
     let mut leases = sightings.leases.into_values();
     let east = leases.next().unwrap();
-    assert_eq!(east.watched.len(), 2);
+    let covers_outage = |period: &Period| period.from < at(300) && period.to > at(300);
+    assert!(!east.watched.iter().any(covers_outage));
     assert_eq!(
         rows(east),
         "a <0-100 Lost:Unknown, b 120-<400 Unknown:Unknown, c 400-500 Deleted:Displaced"
@@ -248,7 +249,7 @@ fn whatever_was_seen_leaders_never_overlap_and_only_the_last_is_present() {
     for _ in 0..2000 {
         let mut seen = LeaseSightings::default();
         for _ in 0..random.usize(..12) {
-            let time = at(random.i64(..60).rem_euclid(60) * 5);
+            let time = at(random.i64(0..60) * 5);
             let who = match random.usize(..4) {
                 0 => Actor {
                     log: Some("log".into()),

@@ -59,6 +59,7 @@ pub fn new_record(
         reason: reason.map(str::to_owned),
         previous,
         dropped_annotations,
+        fenced: None,
     }
 }
 
@@ -101,6 +102,10 @@ impl Update {
             Write::Merge(json!({"metadata": metadata, "spec": spec}))
         };
         let now = now.with_micros();
+        let record = &ReleaseRecord {
+            fenced: Some(matches!(self, Self::RaiseFence { .. }) || latest.is_fence()),
+            ..record.clone()
+        };
         match self {
             Self::RaiseFence {
                 identity,

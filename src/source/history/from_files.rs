@@ -10,14 +10,15 @@ use crate::error::{Error, Origin, Result};
 use crate::history::audit::reader::AuditReader;
 use crate::history::file_kind::{self, FileKind};
 use crate::history::leaders::report::History;
-use crate::history::leaders::sighting::{Period, Sightings};
+use crate::history::leaders::sighting::{LeaseSightings, Period, Sightings};
 use crate::history::leaders::{from_logs, from_watch};
 use crate::history::lease_ref::LeaseRef;
 use crate::history::log::source::LogSource;
 use crate::history::log::{self, Log};
 use crate::history::timeline::{Timeline, assume_lease};
 use crate::input::files::{Entry, read_files};
-use crate::lease::name::Name;
+use crate::lease::identity;
+use crate::lease::name::{Name, TargetKind};
 use crate::lease::record::Key;
 use crate::lease::systems::Systems;
 use crate::lease::time::Time;
@@ -104,11 +105,16 @@ pub async fn gather(
     add_logs(logs, options, &mut sightings, &mut result);
 
     let span = sightings.span();
+    // A dump's history goes back as far as its Leases' own times do.
+    let recorded_from = sightings.recorded_from.filter(|_| contests.is_empty());
     sightings.leases.retain(|key, seen| {
         let is_found = |contest: &records::Contest| {
             key.lease.key().as_ref() == Some(&contest.judged.lease.key)
         };
-        let is_selected = !options.query.narrows() && options.selects(&key.lease);
+        let mut names = options.query.names.iter();
+        let is_named = options.selects(&key.lease)
+            || names.any(|name| options.was_led_by(name, &key.lease, seen));
+        let is_selected = !options.query.narrows() && is_named;
         (is_selected && !seen.sightings.is_empty()) || contests.iter().any(is_found)
     });
     let is_known = |name: &Name| {
@@ -116,10 +122,9 @@ pub async fn gather(
         let is_in_dump = !found.leases.is_empty() && !found.misses.iter().any(is_missed);
         is_in_dump
             || name.is_glob()
-            || sightings
-                .leases
-                .keys()
-                .any(|key| options.means(name, &key.lease))
+            || sightings.leases.iter().any(|(key, seen)| {
+                options.means(name, &key.lease) || options.was_led_by(name, &key.lease, seen)
+            })
     };
     result.unknown_names = options
         .query
@@ -132,7 +137,10 @@ pub async fn gather(
         let start = options
             .since
             .map(|since| span.to.plus(-(since.as_secs() as i64)));
-        let from = start.unwrap_or_else(|| first_time(&sightings).unwrap_or(span.from));
+        let from = start
+            .or(recorded_from)
+            .or_else(|| first_time(&sightings))
+            .unwrap_or(span.from);
         History::of(sightings, Period { from, ..span })
     });
     Ok(result)
@@ -238,6 +246,9 @@ fn add_logs(
             continue;
         }
         let undated = from_logs::add_timeline(sightings.of(timeline.lease.clone()), &timeline);
+        if let Some(time) = from_logs::first_time(&timeline) {
+            sightings.note_recorded(time);
+        }
         if options.selects(&timeline.lease) {
             let mut times = timeline
                 .entries
@@ -277,10 +288,34 @@ impl FileOptions<'_> {
         name.matches(&key, self.scope())
     }
 
+    /// For `deploy/x` or `pod/x`, whether a leader has the name of such a Pod. Only a dump knows Pods' owners.
+    fn was_led_by(&self, name: &Name, lease: &LeaseRef, seen: &LeaseSightings) -> bool {
+        let is_meant = |pod: &str| match name.target {
+            Some(TargetKind::Pod) => name.matches_name(pod),
+            Some(TargetKind::Workload(_)) => {
+                let numbered = pod
+                    .rsplit_once('-')
+                    .filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok());
+                let stem = identity::stem(pod).or(numbered.map(|(stem, _)| stem));
+                stem.is_some_and(|stem| name.matches_name(stem))
+            }
+            None => false,
+        };
+        let mut pods = seen.sightings.iter().filter_map(|sighting| {
+            let who = &sighting.who;
+            who.pod
+                .as_deref()
+                .or(who.identity.as_deref().map(identity::host))
+        });
+        self.scope()
+            .is_none_or(|namespace| lease.may_be_in(namespace))
+            && pods.any(is_meant)
+    }
+
     /// The Lease, if the user named just one, with its namespace.
     fn only_lease(&self) -> Option<Key> {
         match &self.query.names[..] {
-            [name] if !name.is_glob() => {
+            [name] if !name.is_glob() && name.target.is_none() => {
                 Some(Key::new(name.namespace_or(self.scope())?, &name.name))
             }
             _ => None,

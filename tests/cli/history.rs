@@ -1,0 +1,300 @@
+//! `kubectl lease history`.
+
+use std::io::Write;
+
+use crate::lab::processes::Workspace;
+use crate::lab::workload::options::{Kind, Program};
+use crate::prelude::*;
+
+const SAVED_WATCH: &str = include_str!("../fixtures/format-1/watch.jsonl");
+const AUDIT: &str = include_str!("../fixtures/history/audit.jsonl");
+const PODS: &str = include_str!("../fixtures/history/pods.log");
+
+/// Each leader of the first Lease as `name Ended causeKind`.
+fn leaders(output: Output, name: &str) -> Vec<String> {
+    let report = output.exits(0).json();
+    let row = |leader: &Value| {
+        let cells = [name, "ended", "causeKind"].map(|field| leader[field].as_str());
+        cells.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    };
+    let leaders = report["leases"][0]["leaders"].as_array();
+    leaders
+        .unwrap_or_else(|| panic!("{report}"))
+        .iter()
+        .map(row)
+        .collect()
+}
+
+#[test]
+fn a_workloads_history_has_each_leader_and_how_it_ended() {
+    let ns = Namespace::fresh();
+    let cart = ns.workload("cart").replicas(2).start(&ns.nodes(2));
+    let killed = cart.leader();
+    killed.signal(Signal::SIGKILL);
+    let displaced = cart.leader_after(&killed.leaderships()[0]);
+    ns.run("release cart --force --yes --reason drill").exits(0);
+    let present = cart.leader_after(&cart.leaderships()[1]);
+
+    let expected = [
+        format!("{} Lost Unknown", killed.name),
+        format!("{} Fenced Displaced", displaced.name),
+        present.name.clone(),
+    ];
+    let found = leaders(ns.run("history deploy/cart -o json"), "pod");
+    // A second restart of one Pod replaces the record of its first exit.
+    if killed.name == displaced.name {
+        assert!(found[0].starts_with(&killed.name), "{found:?}");
+        assert_eq!(found[1..], expected[1..]);
+    } else {
+        assert_eq!(found, expected);
+    }
+    ns.run("history cart")
+        .exits(0)
+        .prints("took the Lease from it with a fence: drill")
+        .prints("present leader");
+}
+
+#[test]
+fn the_previous_log_gives_the_cause_and_a_user_who_cannot_read_it_is_told() {
+    let ns = Namespace::fresh();
+    let cart = ns
+        .workload("cart")
+        .kind(Kind::StatefulSet)
+        .replicas(1)
+        .start(&ns.nodes(1));
+    let pod = cart.leader();
+    let role = format!(
+        "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/rolebindings/cart-leader-election",
+        ns.name
+    );
+    ns.lab.api().delete(&role);
+    wait_for("the leader to restart", || {
+        (pod.restarts() > 0).then_some(())
+    });
+
+    let report = wait_for("the restart to be reported", || {
+        let report = ns.run("history cart -o json").exits(0).json();
+        (report["leases"][0]["leaders"][0]["ended"] == "Lost").then_some(report)
+    });
+    let leader = &report["leases"][0]["leaders"][0];
+    assert_eq!(leader["causeKind"], "Forbidden", "{report}");
+    assert!(
+        leader["evidence"]
+            .as_str()
+            .unwrap()
+            .contains("is forbidden"),
+        "{report}"
+    );
+
+    let user = ns.user_with(
+        "no-logs",
+        json!([{"apiGroups": ["coordination.k8s.io", "", "apps"], "verbs": ["get", "list"],
+            "resources": ["leases", "pods", "events", "statefulsets"]}]),
+    );
+    ns.run(&format!("history cart {user}"))
+        .exits(0)
+        .prints(&pod.name)
+        .says(&format!(
+            "no permission to read Pod logs in namespace {}",
+            ns.name
+        ));
+}
+
+#[test]
+fn a_log_over_the_limit_is_reported_and_its_end_is_still_read() {
+    let ns = Namespace::fresh();
+    let script = r#"yes "$(printf '%01000d' 0)" | head -n 17000
+        echo 'successfully acquired lease'; echo 'Failed to update lock: Unauthorized'; echo 'stopped leading'
+        exec sleep 600"#;
+    let cart = ns
+        .workload("cart")
+        .replicas(1)
+        .program(Program::script(script));
+    let cart = cart.ready_after("stopped leading").start(&ns.nodes(1));
+    let pod = &cart.pods()[0];
+    ns.create(lease("cart", &pod.name, 600, 0).with(json!({"spec": {"acquireTime": ago(0)}})));
+    ns.run("history cart")
+        .exits(0)
+        .says("is over 16 MiB, so only a part of it was read")
+        .prints("rejected the client's credentials");
+}
+
+#[test]
+fn what_came_before_the_present_holder_is_reported_as_not_seen() {
+    let ns = Namespace::fresh();
+    ns.create(lease("cart", "cart-0", 600, 0).with(json!({"spec": {"acquireTime": ago(3600)}})));
+    let report = ns.run("history --since 3h -o json").exits(0).json();
+    let lease = &report["leases"][0];
+    assert_eq!(lease["leaders"][0].get("ended"), None);
+    assert_eq!(
+        lease["notSeen"],
+        json!([{"from": report["from"], "to": lease["leaders"][0]["from"]}])
+    );
+    ns.run("history --since 3h").prints("Not seen: ");
+    ns.run("history --since 30m").exits(0).lacks("Not seen");
+    ns.run("history missing").exits(1).says("not found");
+}
+
+#[test]
+fn a_deleted_lease_is_known_by_its_events() {
+    let ns = Namespace::fresh();
+    ns.create(object("v1", "Event", "led").with(json!({
+        "involvedObject": {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "namespace": ns.name, "name": "cart"},
+        "reason": "LeaderElection", "message": "cart-0 became leader", "lastTimestamp": ago(300),
+    })));
+    let found = leaders(ns.run("history cart -o json"), "holderIdentity");
+    assert_eq!(found, ["cart-0 Deleted Displaced"]);
+}
+
+/// Two workloads with accounts of their own share a Lease. The first is fenced, and the second shuts down.
+fn audited_handovers(level: &str) -> Vec<String> {
+    let lab = Lab::start_audited(level);
+    let ns = lab.namespace("shop");
+    let nodes = ns.nodes(1);
+    let start = |name| {
+        ns.workload(name)
+            .replicas(1)
+            .lease("cart")
+            .releases_on_exit()
+            .restart_delay(600.0)
+            .start(&nodes)
+    };
+    let blue = start("blue");
+    blue.leader();
+    let green = start("green");
+    lab.kubectl("label lease cart -n shop team=a").exits(0);
+    ns.run("release cart --force --yes").exits(0);
+    green.leader().signal(Signal::SIGTERM);
+    wait_for("the release", || ns.holder("cart").is_empty().then_some(()));
+    let line = format!("history shop/cart -o json -f {}", lab.audit_log().display());
+    let found = leaders(lab.workspace.run(&line, ""), "client");
+    let short = |row: String| {
+        row.replace("system:serviceaccount:shop:", "")
+            .replace(" at 127.0.0.1", "")
+    };
+    found.into_iter().map(short).collect()
+}
+
+#[test]
+fn a_real_audit_log_at_request_level_shows_a_fence_and_a_release() {
+    assert_eq!(
+        audited_handovers("Request"),
+        ["blue Fenced Displaced", "green Released Shutdown"]
+    );
+}
+
+#[test]
+fn a_real_audit_log_at_metadata_level_shows_who_wrote() {
+    assert_eq!(
+        audited_handovers("Metadata"),
+        ["blue Fenced Displaced", "green"]
+    );
+}
+
+#[test]
+fn an_audit_log_and_logs_explain_each_other() {
+    let workspace = Workspace::new();
+    let pods = workspace.file("pods.log", PODS);
+    let alone = leaders(
+        workspace.run("history cart -o json -f -", AUDIT),
+        "holderIdentity",
+    );
+    assert_eq!(alone, ["cart-0 Lost Unknown", "cart-1"]);
+    let by_pod_names = workspace.run("history sts/mail -o json -f -", AUDIT);
+    assert_eq!(
+        leaders(by_pod_names, "holderIdentity"),
+        ["mail-0 Lost Unknown", "mail-1"]
+    );
+    let together = workspace.run(&format!("history cart -o json -f - -f {pods}"), AUDIT);
+    assert_eq!(
+        leaders(together, "pod"),
+        ["cart-0 Lost Datastore", "cart-1"]
+    );
+}
+
+#[test]
+fn a_watch_that_the_first_release_saved_is_read() {
+    let run =
+        |name: &str| Workspace::new().run(&format!("history {name} -o json -f -"), SAVED_WATCH);
+    assert_eq!(
+        leaders(run("cart-leader"), "holderIdentity"),
+        ["cart-0 Fenced Displaced"]
+    );
+    assert_eq!(leaders(run("orders-leader"), "ended").len(), 2);
+}
+
+#[test]
+fn a_bundle_gives_its_leases_events_and_logs() {
+    let pod = |name: &str| {
+        let owner =
+            json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "cart", "uid": "1"}]);
+        pod(name, "n1").with(json!({"metadata": {"namespace": "shop", "ownerReferences": owner}}))
+    };
+    let lease = bare_lease(
+        "cart",
+        json!({"holderIdentity": "cart-1", "leaseDurationSeconds": 15,
+        "acquireTime": "2026-03-01T10:00:20.000000Z", "renewTime": "2026-03-01T10:30:00.000000Z"}),
+    );
+    let event = object("v1", "Event", "led").with(json!({
+        "involvedObject": {"kind": "Lease", "namespace": "shop", "name": "cart"},
+        "message": "cart-0 became leader", "lastTimestamp": "2026-03-01T09:40:00Z",
+    }));
+    let list = |items: Value| {
+        format!(
+            "{:#}",
+            json!({"apiVersion": "v1", "kind": "List", "items": items})
+        )
+    };
+    // Python's elector never names its Lease.
+    let log = "2026-03-01 10:00:01,000 Failed to update lock as (403)\n2026-03-01 10:00:05,000 stopped leading\n";
+    let mut tar = tar::Builder::new(Vec::new());
+    for (path, text) in [
+        (
+            "leases/shop.json",
+            list(json!([
+                lease.with(json!({"metadata": {"namespace": "shop"}}))
+            ])),
+        ),
+        (
+            "pods/shop.json",
+            list(json!([pod("cart-0"), pod("cart-1")])),
+        ),
+        ("events/shop.json", list(json!([event]))),
+        ("pods/logs/shop/cart-0/main-previous.log", log.to_owned()),
+    ] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        tar.append_data(
+            &mut header,
+            format!("cluster-resources/{path}"),
+            text.as_bytes(),
+        )
+        .unwrap();
+    }
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(&tar.into_inner().unwrap()).unwrap();
+    let output = Workspace::new().run("history sts/cart -o json -f -", gzip.finish().unwrap());
+    assert_eq!(leaders(output, "pod"), ["cart-0 Lost Forbidden", "cart-1"]);
+}
+
+#[test]
+fn a_log_that_names_no_lease_is_used_once_the_user_names_it() {
+    let log = "2026-03-01 10:00:00,000 INFO cart-0 successfully acquired lease\n";
+    let workspace = Workspace::new();
+    workspace
+        .run("history -f -", log)
+        .exits(0)
+        .says("because they name no Lease");
+    let named = workspace.run("history shop/cart -o json -f -", log);
+    assert_eq!(leaders(named, "holderIdentity"), ["cart-0"]);
+}
+
+#[test]
+fn a_holders_name_cannot_drive_the_terminal() {
+    let audit = AUDIT.replace("cart-1", r"\u001b[2J");
+    Workspace::new()
+        .run("history -f -", audit)
+        .exits(0)
+        .prints(r"\u{1b}[2J")
+        .lacks("\x1b");
+}
