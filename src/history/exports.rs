@@ -50,10 +50,12 @@ const ROWS_SEARCHED_FOR_HEADER: usize = 5;
 const LONGEST_COLUMN_NAME: usize = 100;
 
 /// JSON that is not one entry to a line: an array, an indented object, or an object around a list.
+/// A Markdown fence or comments may come before it.
 static JSON_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| {
     let lists = LIST_KEYS.join("|");
     regex(&format!(
-        r#"^ \s* (?: \[ [\s\[]* \{{ \s* " | \{{ \x20* [\r\n] | \{{ \s* " (?:{lists}) " \s* : \s* [\[{{]
+        r#"^ (?<comments> (?: \s* (?:```|\#|//) [^\r\n]* [\r\n] )* )
+            \s* (?: \[ [\s\[]* \{{ \s* " | \{{ \x20* [\r\n] | \{{ \s* " (?:{lists}) " \s* : \s* [\[{{]
             | \{{ "(?:took|messageType)": | \{{ "status":"success","data": )"#
     ))
 });
@@ -69,9 +71,14 @@ pub fn read<'a>(
     let mut start = Vec::new();
     input.by_ref().take(START_BYTES).read_to_end(&mut start)?;
     let text = String::from_utf8_lossy(&start);
-    let (is_json, header) = (JSON_DOCUMENT.is_match(&text), csv_header(&text));
+    let json_start = JSON_DOCUMENT
+        .captures(&text)
+        .map(|found| found["comments"].len());
+    let header = csv_header(&text);
+    let skipped = json_start.unwrap_or(0).min(start.len());
+    start.drain(..skipped);
     let mut input = BufReader::new(Cursor::new(start).chain(input));
-    if is_json {
+    if json_start.is_some() {
         read_json(&mut input, found)?;
     } else if let Some(delimiter) = header {
         read_csv(&mut input, delimiter, wanted, found)?;

@@ -10,10 +10,12 @@ const OTHER_ENDINGS: [&str; 12] = [
     ".crt",
 ];
 
+/// A field of an audit entry, a watch's event, and a watch's state.
 static SIGNS: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new([
         r#"(?:auditID|requestURI|protoPayload)\\*" *:|(?:^|[",;\t])(?:RequestUri[",;\t\r\n]|protoPayload\.methodName)"#,
-        r#""event" *: *"(?:Listed|Created|Deleted|Acquired|Released|Fenced|Stale|Resumed|Delayed|Renewed|Disconnected|Reconnected)"\s*,\s*"(?:context|namespace|holderIdentity|name|previousHolderIdentity)""#,
+        r#""event" *: *"(?:Listed|Created|Deleted|Acquired|Released|Fenced|Stale|Resumed|Delayed|Renewed|Disconnected|Reconnected)""#,
+        r#""state" *: *"(?:Held|Stale|Free|Fenced|Locked|Unknown)""#,
     ])
     .expect("the patterns are constants")
 });
@@ -29,10 +31,13 @@ pub enum FileKind {
 impl FileKind {
     /// From the file's first bytes.
     pub fn of(start: &[u8]) -> Self {
-        match SIGNS.matches(start).iter().next() {
-            Some(0) => Self::Audit,
-            Some(_) => Self::Watch,
-            None => Self::Log,
+        let signs = SIGNS.matches(start);
+        if signs.matched(0) {
+            Self::Audit
+        } else if signs.matched(1) && signs.matched(2) {
+            Self::Watch
+        } else {
+            Self::Log
         }
     }
 }

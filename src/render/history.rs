@@ -84,7 +84,7 @@ fn leaders_table(lease: &LeaseHistory, end: Time, style: OutputStyle) -> Table {
             name(&leader.who),
             bound(leader.from, leader.began_earlier),
             or_dash(ending.map(|ending| bound(ending.at, ending.was_earlier))),
-            or_dash(length(leader, end)),
+            or_dash(length(leader, lease.present_until(end))),
             or_dash(lease.gap_after(index).map(time::age)),
             or_dash(ending.map(|ending| <&str>::from(ending.how).to_owned())),
             ending.map_or_else(|| "present leader".to_owned(), reason),

@@ -138,7 +138,7 @@ impl Axis {
         }
         for leader in &lease.leaders {
             let Some(ending) = &leader.ending else {
-                draw(leader.from, self.period.to, Mark::Led);
+                draw(leader.from, lease.present_until(self.period.to), Mark::Led);
                 continue;
             };
             if ending.at < self.period.from {

@@ -109,6 +109,10 @@ impl AuditEntry<'_> {
         }
     }
 
+    fn code(&self, path: &str) -> Option<u16> {
+        u16::try_from(number(&self.field(path)?)?).ok()
+    }
+
     fn time(&self, paths: &[&str]) -> Option<Time> {
         paths.iter().find_map(|path| self.text(path)?.parse().ok())
     }
@@ -129,10 +133,7 @@ impl AuditEntry<'_> {
         let is_dry_run = self
             .text("requestURI")
             .is_some_and(|uri| uri.contains("dryRun="));
-        let effect = match self
-            .text("responseStatus.code")
-            .and_then(|code| code.parse().ok())
-        {
+        let effect = match self.code("responseStatus.code") {
             Some(code) if !is_dry_run => effect(
                 &self.text("verb")?,
                 code,
@@ -178,9 +179,7 @@ impl AuditEntry<'_> {
         let resource = self.text("protoPayload.resourceName")?;
         let (_, rest) = resource.split_once("/namespaces/")?;
         let (namespace, name) = rest.split_once("/leases/")?;
-        let code = self
-            .text("protoPayload.status.code")
-            .and_then(|code| code.parse().ok());
+        let code = self.code("protoPayload.status.code");
         let body = self
             .field("protoPayload.request")
             .or_else(|| self.field("protoPayload.response"));
@@ -201,6 +200,13 @@ impl AuditEntry<'_> {
             effect: effect(verb, http_code(code.unwrap_or(0)), message, body.as_ref()),
         })
     }
+}
+
+/// Cloud Logging writes every number with a fraction, and a CSV has it as text.
+fn number(value: &Value) -> Option<i64> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    // A Lease's duration has 32 bits.
+    Some(i64::from(number as i32))
 }
 
 /// Google records a gRPC status.
@@ -279,7 +285,7 @@ fn spec_effect(spec: &Value, is_patch: bool) -> Effect {
             acquired: spec["acquireTime"]
                 .as_str()
                 .and_then(|time| time.parse().ok()),
-            duration: spec["leaseDurationSeconds"].as_i64(),
+            duration: number(&spec["leaseDurationSeconds"]),
         },
         None if is_patch && spec.get("renewTime").is_some() => Effect::Hidden { is_patch },
         None if is_patch => Effect::None,

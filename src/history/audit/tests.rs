@@ -243,6 +243,9 @@ fn every_clouds_export_gives_the_same_leaders() {
         json!({"records": list(&azure)}).to_string(),
         list(&Call::azure_row).to_string(),
         String::from_utf8(table.into_inner().unwrap()).unwrap(),
+        file(&calls, |call| {
+            call.google().to_string().replace(":15,", ":15.0,")
+        }),
         // Keys in another order are parsed in full.
         file(&calls, |call| {
             serde_json::from_str::<Value>(&call.line(true))

@@ -54,11 +54,14 @@ impl LeaseHistory {
             .created
             .filter(|created| *created > period.from)
             .filter(is_first);
+        // A log shows a loss, so with nothing but logs the last leader led until their end.
+        let has_only_logs = seen.watched.is_empty();
         let mut known = seen.watched;
         known.extend(leaders.iter().map(|leader| Period {
             from: leader.from,
             to: match &leader.ending {
-                None => period.to,
+                None if has_only_logs => period.to,
+                None => leader.last_seen,
                 Some(ending) if ending.was_earlier => leader.last_seen,
                 Some(ending) => ending.at,
             },
@@ -70,6 +73,13 @@ impl LeaseHistory {
             leaders,
             created,
         }
+    }
+
+    /// How long the present leader is known to have led. `end` is the end of the period.
+    pub fn present_until(&self, end: Time) -> Time {
+        let last_seen = self.leaders.last().map(|leader| leader.last_seen);
+        let mut starts = self.unseen.iter().map(|unseen| unseen.from);
+        starts.find(|from| Some(*from) >= last_seen).unwrap_or(end)
     }
 
     /// The seconds with no leader after this one, where both ends of that are known.

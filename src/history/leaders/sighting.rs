@@ -22,7 +22,7 @@ pub enum Seen {
     Holding,
     /// Another program saw its name on the Lease, which does not show that it was alive.
     Named,
-    /// It holds the Lease now, whatever else was seen.
+    /// It held the Lease when that was read, whatever else was seen before.
     Present,
     Ended(Ending),
     /// A container's exit. It ends a leadership that is known of, and does not show that there was one.

@@ -11,6 +11,8 @@ const SAME_MOMENT: i64 = 2;
 const SLOW_ACQUISITION: i64 = 10;
 /// A leader may log its loss this long after it was displaced, and a release is recorded after its fence.
 const LATEST_ACCOUNT: i64 = 600;
+/// The Lease itself overrules what is logged up to this long after it was read, as a Node's clock may be ahead.
+const CLOCK_DIFFERENCE: i64 = 60;
 
 #[derive(Clone, Debug)]
 pub struct Leader {
@@ -26,7 +28,10 @@ pub struct Leader {
 
 /// Oldest first.
 pub fn leaders(mut sightings: Vec<Sighting>) -> Vec<Leader> {
-    sightings.sort_by_key(|sighting| (matches!(sighting.seen, Seen::Present), sighting.at));
+    sightings.sort_by_key(|sighting| match sighting.seen {
+        Seen::Present => sighting.at.plus(CLOCK_DIFFERENCE),
+        _ => sighting.at,
+    });
     let mut succession = Succession::default();
     for Sighting { at, who, seen } in sightings {
         match seen {

@@ -187,6 +187,12 @@ fn a_loss_logged_after_the_successor_began_stays_with_its_leader() {
 }
 
 #[test]
+fn a_log_from_long_after_a_dump_overrules_its_holder() {
+    let seen = cluster(spec("b", 500, 999), None, &[], &[(2000, "a", ACQUIRED)]);
+    assert_eq!(rows(seen), "b 500-<2000 Unknown:Unknown, a 2000-");
+}
+
+#[test]
 fn the_time_that_nothing_covers_is_reported() {
     let mut sightings = Sightings::default();
     let lines = [(0, "a", ACQUIRED), (100, "a", GAVE_UP)];

@@ -351,6 +351,7 @@ fn every_export_gives_the_message_its_time_and_its_pod() {
             "@timestamp\tkubernetes.pod.name\tmessage\nMar 1, 2026 @ 10:00:00.500\tp\t\"{cell}\""
         ),
     ];
+    files.push(format!("```json\n{:#}\n```\n", documents[0]));
     files.extend(
         documents
             .iter()

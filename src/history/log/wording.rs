@@ -126,27 +126,27 @@ const OTHER_PHRASES: [&str; 4] = [
     "==== (?:START|END) logs for container",
 ];
 
-/// Every phrase has one of these in it. A few short literals are searched for several times as fast as the phrases.
-const KEYWORDS: [&str; 20] = [
-    " lease",
-    "Lease",
+/// Every phrase has one of these in it. They are searched for several times as fast as the phrases, as long as they
+/// are few and their first four bytes are rare in logs, which is why some begin inside a word.
+const KEYWORDS: [&str; 19] = [
+    "ease",
+    "eader",
+    "eading",
     " lock",
-    "lease ",
-    "leases\\.",
-    "ock is ",
-    "lock has",
-    "leader",
-    "Leader",
-    "leading",
+    "ock has",
+    "ock is",
     "follower",
-    "/leases/",
-    "meout activity",
+    "ut activity",
     "Txn call",
-    "webhook\"",
-    "fdatasync|wal: sync",
-    "Slow SQL",
-    "too long|etcdserver: |unary invoker|space exceeded",
-    "throttling",
+    "g webhook",
+    "fdatasync",
+    "wal: sync",
+    "w SQL",
+    "k too long",
+    "cdserver: ",
+    "y invoker",
+    "base space",
+    "hrottling",
     "==== ",
 ];
 
