@@ -62,8 +62,12 @@ impl P521Authority {
         let own = Self::new(99, Hash::Sha512);
         let chain = vec![self.issue("server", &own, IS_FOR_LOOPBACK).into()];
         let certified = SingleCertAndKey::from(CertifiedKey::new(chain, Arc::new(own)));
+        #[expect(deprecated, reason = "ring is the only provider that is built")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let config = Arc::new(
-            ServerConfig::builder()
+            ServerConfig::builder_with_provider(provider)
+                .with_safe_default_protocol_versions()
+                .unwrap()
                 .with_no_client_auth()
                 .with_cert_resolver(Arc::new(certified)),
         );

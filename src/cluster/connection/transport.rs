@@ -108,8 +108,8 @@ fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
         .as_deref()
         .filter(|roots| !roots.is_empty())
     {
-        tls.dangerous()
-            .set_certificate_verifier(verifier(authorities)?);
+        let verifier = verifier(authorities, tls.crypto_provider())?;
+        tls.dangerous().set_certificate_verifier(verifier);
     }
     if let Some(ClientCertificate { chain, key }) = &credentials.certificate {
         let key = PrivateKeyDer::from_pem_slice(key)

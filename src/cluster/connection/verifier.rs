@@ -1,6 +1,6 @@
 //! Verifies signatures by P-521 keys, which kubectl accepts and ring does not have.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use p521::ecdsa::signature::hazmat::PrehashVerifier;
 use p521::ecdsa::{Signature, VerifyingKey};
@@ -9,7 +9,7 @@ use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm, alg_id,
 };
-use rustls::{ClientConfig, RootCertStore, SignatureScheme};
+use rustls::{RootCertStore, SignatureScheme};
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use crate::error::{Context, Result};
@@ -55,28 +55,25 @@ impl SignatureVerificationAlgorithm for P521With {
     }
 }
 
-/// For the signatures on certificates.
-static ALL: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
-    let added: [Algorithm; 3] = [&P521With::Sha256, &P521With::Sha384, &P521With::Sha512];
-    [
-        usual_provider().signature_verification_algorithms.all,
-        &added,
-    ]
-    .concat()
-});
-
-/// For the server's own signature in the handshake.
-static BY_SCHEME: LazyLock<Vec<(SignatureScheme, &[Algorithm])>> = LazyLock::new(|| {
-    let mut schemes = usual_provider()
-        .signature_verification_algorithms
-        .mapping
-        .to_vec();
-    schemes.push((SignatureScheme::ECDSA_NISTP521_SHA512, &[&P521With::Sha512]));
-    schemes
-});
+/// Adds P-521 to the algorithms of `provider`. rustls needs both lists to be static, so they are made once.
+fn with_p521(provider: &CryptoProvider) -> WebPkiSupportedAlgorithms {
+    static FOR_CERTIFICATES: OnceLock<Vec<Algorithm>> = OnceLock::new();
+    static FOR_HANDSHAKES: OnceLock<Vec<(SignatureScheme, &[Algorithm])>> = OnceLock::new();
+    const ADDED: &[Algorithm] = &[&P521With::Sha256, &P521With::Sha384, &P521With::Sha512];
+    const SCHEME: (SignatureScheme, &[Algorithm]) =
+        (SignatureScheme::ECDSA_NISTP521_SHA512, &[&P521With::Sha512]);
+    let usual = provider.signature_verification_algorithms;
+    WebPkiSupportedAlgorithms {
+        all: FOR_CERTIFICATES.get_or_init(|| [usual.all, ADDED].concat()),
+        mapping: FOR_HANDSHAKES.get_or_init(|| [usual.mapping, &[SCHEME]].concat()),
+    }
+}
 
 /// rustls's usual verifier for these certificate authorities, with P-521 added.
-pub fn verifier(authorities: &[Vec<u8>]) -> Result<Arc<WebPkiServerVerifier>> {
+pub fn verifier(
+    authorities: &[Vec<u8>],
+    provider: &CryptoProvider,
+) -> Result<Arc<WebPkiServerVerifier>> {
     let attempt = "cannot use the certificate authority";
     let mut roots = RootCertStore::empty();
     for authority in authorities {
@@ -85,18 +82,10 @@ pub fn verifier(authorities: &[Vec<u8>]) -> Result<Arc<WebPkiServerVerifier>> {
             .context(attempt)?;
     }
     let provider = CryptoProvider {
-        signature_verification_algorithms: WebPkiSupportedAlgorithms {
-            all: &ALL,
-            mapping: &BY_SCHEME,
-        },
-        ..usual_provider()
+        signature_verification_algorithms: with_p521(provider),
+        ..provider.clone()
     };
     WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into())
         .build()
         .context(attempt)
-}
-
-/// The one that kube's own TLS settings use.
-fn usual_provider() -> CryptoProvider {
-    CryptoProvider::clone(ClientConfig::builder().crypto_provider())
 }

@@ -11,6 +11,8 @@ const END: &[u8] = b"==== END logs for container ";
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: u64 = 1 << 20;
 
+type Visit<'a> = dyn FnMut(Option<&PodLog>, &mut dyn Read) -> io::Result<()> + 'a;
+
 /// That command begins with its Nodes, and prints one field a line.
 pub fn has_logs_inside(start: &[u8]) -> bool {
     let mut lines = start.split(|byte| *byte == b'\n').take(3);
@@ -18,10 +20,7 @@ pub fn has_logs_inside(start: &[u8]) -> bool {
 }
 
 /// Calls `visit` with each log, and with the text between logs, which belongs to no Pod.
-pub fn split(
-    text: &mut dyn Read,
-    visit: &mut dyn FnMut(Option<&PodLog>, &mut dyn Read) -> io::Result<()>,
-) -> io::Result<()> {
+pub fn split(text: &mut dyn Read, visit: &mut Visit) -> io::Result<()> {
     let mut section = Section {
         text: BufReader::new(text),
         line: io::Cursor::default(),
@@ -32,14 +31,14 @@ pub fn split(
         visit(log.as_ref(), &mut section)?;
         io::copy(&mut section, &mut io::sink())?;
         log = match section.end.take() {
-            Some(End::StartOfLog(next)) => Some(next),
-            Some(End::EndOfLog) => None,
-            Some(End::EndOfFile) | None => return Ok(()),
+            Some(Boundary::StartOfLog(next)) => Some(next),
+            Some(Boundary::EndOfLog) => None,
+            Some(Boundary::EndOfFile) | None => return Ok(()),
         };
     }
 }
 
-enum End {
+enum Boundary {
     StartOfLog(PodLog),
     EndOfLog,
     EndOfFile,
@@ -49,7 +48,7 @@ enum End {
 struct Section<'a> {
     text: BufReader<&'a mut dyn Read>,
     line: io::Cursor<Vec<u8>>,
-    end: Option<End>,
+    end: Option<Boundary>,
 }
 
 impl Read for Section<'_> {
@@ -61,14 +60,14 @@ impl Read for Section<'_> {
                 .take(LONGEST_LINE)
                 .read_until(b'\n', &mut line)?;
             if line.is_empty() {
-                self.end = Some(End::EndOfFile);
+                self.end = Some(Boundary::EndOfFile);
             } else if let Some(log) = started_log(&line) {
                 line.clear();
-                self.end = Some(End::StartOfLog(log));
+                self.end = Some(Boundary::StartOfLog(log));
             } else if let Some(marker) = memmem::find(&line, END) {
                 // A log's last line may have no line break.
                 line.truncate(marker);
-                self.end = Some(End::EndOfLog);
+                self.end = Some(Boundary::EndOfLog);
             }
             self.line = io::Cursor::new(line);
         }
