@@ -87,6 +87,7 @@ fn reader_can_inspect_and_explain_but_not_write(reach: Reach) {
         json!({"metadata": {"annotations": {"kubectl-lease/workload": "deployment/idle"}}});
     ns.create_aged(abandoned_lease("idle").with(workload));
     ns.create_aged(abandoned_lease("left-over"));
+    ns.create_aged(lease("dead", &identity("old-7d9f8b6c5d-x2x9z"), 15, 120));
     ns.create(lease("free", "", 15, 0));
 
     let reader = User::new(&ns, reach, "reader");
@@ -172,7 +173,8 @@ fn config_maps_can_be_changed_only_with_legacy_locks() {
     for (role, may_patch) in [("operator", false), ("operator --legacy-locks", true)] {
         let ns = Namespace::fresh();
         let operator = User::new(&ns, Reach::Namespace, role);
-        let dead = ns.create_aged(abandoned_lease("lock"));
+        // The ConfigMap has no old write time, so release watches it for two of these short durations.
+        let dead = ns.create_aged(lease("lock", &identity("web-7d9f8b6c5d-x2x9z"), 2, DAY));
         let mut record = dead["spec"].clone();
         for time in ["acquireTime", "renewTime"] {
             record[time] = format!("{}Z", &record[time].as_str().unwrap()[..19]).into();
@@ -311,7 +313,7 @@ fn each_k9s_key_runs_its_command_on_the_selected_object() {
     let file: Value = serde_saphyr::from_str(&ns.run("manifest k9s").exits(0).stdout).unwrap();
     for (key, writes, shows) in [
         ("describe", false, "Stale"),
-        ("history", false, "webhook-7d9f8b6c5d-x2x9z"),
+        ("history", false, "Leaders from"),
         ("release", true, "--yes"),
         ("failover", true, "standby"),
     ] {

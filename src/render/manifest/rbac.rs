@@ -118,16 +118,16 @@ pub const INSPECTING: &[Rule] = &[
         &["get"],
     ),
     Rule::new(
-        "describe, doctor: legacy ConfigMap locks. This allows reading any ConfigMap.",
+        "describe, doctor, release: legacy ConfigMap locks. This allows reading any ConfigMap.",
         CORE,
         &["configmaps"],
         &["get", "list"],
     ),
     Rule::new(
-        "describe: legacy Endpoints locks.",
+        "describe, release: legacy Endpoints locks.",
         CORE,
         &["endpoints"],
-        &["get"],
+        &["get", "list"],
     ),
 ];
 
