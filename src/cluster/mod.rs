@@ -12,6 +12,7 @@ pub mod leases;
 mod legacy_locks;
 pub mod notice;
 pub mod observer;
+mod pod_metadata;
 mod protobuf;
 pub mod reads;
 pub mod request;

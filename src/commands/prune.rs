@@ -52,7 +52,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         .for_writing();
     query.filter.states = states(&args.selection)?;
     let least_age = *query.filter.older_than.get_or_insert(DAY);
-    let source = sources.cluster()?;
+    let source = sources.cluster_for_pruning()?;
     let mut found = source.find(&query).await?;
     found.leases.retain(|it| !was_freed_lately(it, least_age));
     report::unseen_holders(ui, &source, &found);

@@ -14,7 +14,7 @@ use crate::commands::contexts::ContextGlobs;
 use crate::commands::selection::Saved;
 use crate::commands::systems::SystemsFlag;
 use crate::error::{Error, Origin, Result};
-use crate::lease::systems::Systems;
+use crate::lease::systems::{Purpose, Systems};
 use crate::source::dump::reader;
 use crate::source::fleet::{Fleet, Member};
 use crate::source::{Source, Store};
@@ -81,8 +81,16 @@ impl Sources {
 
     /// For a command that frees a Lease: nothing that the user taught can then shorten a wait.
     pub fn cluster_for_releasing(&self) -> Result<Source> {
+        self.cluster_for(Purpose::Releasing)
+    }
+
+    pub fn cluster_for_pruning(&self) -> Result<Source> {
+        self.cluster_for(Purpose::Pruning)
+    }
+
+    fn cluster_for(&self, purpose: Purpose) -> Result<Source> {
         let mut cautious = self.clone();
-        cautious.systems = self.systems.for_releasing();
+        cautious.systems = self.systems.for_purpose(purpose);
         cautious.cluster()
     }
 

@@ -230,8 +230,8 @@ mod tests {
             ("cp-1", true),
             ("w-1.example.com", true),
             ("w-2", false),
-            ("twin.a", true),
-            ("twin.b", true),
+            ("same.a", true),
+            ("same.b", true),
         ] {
             inventory.add_node(name, ready);
         }
@@ -294,7 +294,7 @@ mod tests {
             ("a/lock", "double-x2x9z", Running, Some("double-x2x9z")),
             ("apps/lock", "CP-1.corp", NodeReady, None),
             ("apps/lock", "w-2", NodeNotReady, None),
-            ("apps/lock", "twin", Unknown, None),
+            ("apps/lock", "same", Unknown, None),
             (
                 "storage/lock",
                 "w-1-example-com",

@@ -65,7 +65,9 @@ impl Namespaces {
     /// `None` is all of them.
     pub fn insert(&mut self, namespace: Option<&str>) {
         match namespace {
-            Some(namespace) => drop(self.some.insert(namespace.to_owned())),
+            Some(namespace) => {
+                self.some.insert(namespace.to_owned());
+            }
             None => self.all = true,
         }
     }

@@ -18,7 +18,7 @@ pub fn ago(seconds: i64) -> Time {
     NOW.plus(-seconds)
 }
 
-/// `apps/lock`, with an honest stamp. A `duration` of 0 makes a Lock, which is never renewed.
+/// `apps/lock`, with an honest write time. A `duration` of 0 makes a Lock, which is never renewed.
 pub fn lease(holder: &str, duration: i32, renewed_ago: i64) -> Lease {
     Lease {
         key: Key::new("apps", "lock"),

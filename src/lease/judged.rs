@@ -14,6 +14,9 @@ use crate::lease::systems::system::Freed;
 use crate::lease::verdict::{Moment, State, Verdict};
 use crate::lease::workload::Workload;
 
+/// For a protection that gives no remedy of its own.
+const DEFAULT_REMEDY: &str = "ask whoever protected it what to do instead";
+
 /// A Lease with its verdict and, if they were looked up, its holder and its workload.
 #[derive(Clone, Debug)]
 pub struct Judged {
@@ -79,10 +82,15 @@ impl Judged {
 
     /// What to do in place of changing it, if its system or its annotation protects it.
     pub fn protection(&self) -> Option<&str> {
-        match self.verdict.system.map(|system| system.freed) {
-            Some(Freed::Protected(remedy)) => Some(remedy),
-            _ => annotations::protection(&self.lease),
-        }
+        let remedy = match self.verdict.system.map(|system| system.freed) {
+            Some(Freed::Protected(remedy)) => remedy,
+            _ => annotations::protection(&self.lease)?,
+        };
+        Some(if remedy.trim().is_empty() {
+            DEFAULT_REMEDY
+        } else {
+            remedy
+        })
     }
 
     /// Stale, or silent for so long that its duration may be hiding a dead holder.

@@ -175,15 +175,15 @@ fn without_node<'a>(pod: &'a str, node: Option<&str>) -> Option<&'a str> {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodMetadata {
-    name: String,
-    namespace: String,
-    uid: String,
-    creation_timestamp: Option<Time>,
-    deletion_timestamp: Option<Time>,
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub creation_timestamp: Option<Time>,
+    pub deletion_timestamp: Option<Time>,
     #[serde(deserialize_with = "or_default")]
-    labels: Labels,
+    pub labels: Labels,
     #[serde(deserialize_with = "or_default")]
-    owner_references: Vec<Owner>,
+    pub owner_references: Vec<Owner>,
 }
 
 impl PodMetadata {

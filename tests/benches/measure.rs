@@ -26,7 +26,11 @@ pub fn measure_child(command: &[String]) {
         .spawn()
         .unwrap();
     std::io::copy(&mut child.stdout.take().unwrap(), &mut std::io::sink()).unwrap();
-    assert!(child.wait().unwrap().success(), "{command:?}");
+    // `doctor` exits with 4 when it has findings.
+    assert!(
+        matches!(child.wait().unwrap().code(), Some(0 | 4)),
+        "{command:?}"
+    );
     let kibibytes = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss();
     println!(
         "{} {}",

@@ -6,9 +6,12 @@ mod lab;
 
 mod archive;
 mod contexts;
+mod copies;
 mod dump;
 mod heartbeats;
+mod large_cluster;
 mod list;
+mod lookups;
 mod measure;
 mod metrics;
 mod policy;
@@ -18,6 +21,7 @@ mod watch;
 /// Each section starts the lab that it needs, so that none depends on another.
 const SECTIONS: &[(&str, fn())] = &[
     ("list", list::run),
+    ("lookups", lookups::run),
     ("watch", watch::run),
     ("contexts", contexts::run),
     ("metrics", metrics::heartbeats),

@@ -169,7 +169,13 @@ fn a_guess_never_leads_to_a_write() {
     ns.create_aged(lease("cart-lock", "vm-7", 15, 3 * DAY));
     let before = ns.lease("cart-lock");
     assert_eq!(names(ns.run("stale deploy/cart -o name")), ["cart-lock"]);
-    for command in ["release", "release --force --delete", "prune"] {
+    for command in [
+        "release",
+        "release --force --delete",
+        "prune",
+        "failover",
+        "undo",
+    ] {
         ns.run(&format!("{command} deploy/cart --yes"))
             .exits(3)
             .says("only a guess");
@@ -251,6 +257,10 @@ fn a_user_of_one_namespace_finds_a_workload_by_its_pods_and_is_told_what_was_not
         .exits(1)
         .says("no permission")
         .lacks("not found");
+    ns.create_aged(abandoned_lease("left"));
+    ns.run(&format!("prune --dry-run {user}"))
+        .exits(1)
+        .says("be looked up");
     ns.run(&format!("list --node n {user}"))
         .exits(1)
         .says("--node may have missed Leases");
@@ -315,6 +325,13 @@ fn many_holders_in_many_namespaces_are_found_without_a_list_of_whole_pods() {
         );
         ns.create(lease("lock", &identity(&holder), 60, 90).with(label.clone()));
     }
+    // Rows have no namespace, so Pods of one name must not be given each other's state.
+    for (lease_name, waiting) in [("well", None), ("ill", Some("Error"))] {
+        let ns = Namespace::fresh();
+        ns.create(pod("namesake-0", "n").with(restarting(1, waiting)));
+        let namesake = json!({"metadata": {"labels": {"scene": "scattered"}}});
+        ns.create(lease(lease_name, "namesake-0", 600, 0).with(namesake));
+    }
     let proxy = lab.proxy(|_| Fault::None);
     let run = |line: &str| {
         lab.run(&format!("{line} -A -l scene=scattered {}", proxy.flag))
@@ -328,6 +345,14 @@ fn many_holders_in_many_namespaces_are_found_without_a_list_of_whole_pods() {
             &item["status"],
             item["spec"]["holderIdentity"].as_str().unwrap(),
         );
+        if holder == "namesake-0" {
+            assert_eq!(status["holder"]["namespace"], item["metadata"]["namespace"]);
+            assert_eq!(
+                status["holder"]["status"] == "Running",
+                item["metadata"]["name"] == "well"
+            );
+            continue;
+        }
         let workload = status["workload"]["name"].as_str().unwrap();
         assert!(holder.starts_with(&format!("{workload}-")), "{status}");
         assert_eq!(
@@ -338,7 +363,7 @@ fn many_holders_in_many_namespaces_are_found_without_a_list_of_whole_pods() {
     let lists_whole_pods = |seen: &Seen| {
         seen.path.contains("/pods?")
             && !seen.path.contains("Selector")
-            && !seen.headers["accept"].to_str().unwrap().contains("Table")
+            && !seen.headers["accept"].to_str().unwrap().contains(";as=")
     };
     assert_eq!(proxy.count(lists_whole_pods), 0);
 }

@@ -7,11 +7,22 @@ use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use super::Lab;
+
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 #[derive(Clone)]
 pub struct Api {
     pub client: kube::Client,
+}
+
+impl Lab {
+    /// etcd's JSON gateway, behind the API server's back.
+    pub fn etcd(&self) -> Api {
+        let mut flags = self.server_flags.iter();
+        let url = flags.find_map(|flag| flag.strip_prefix("--etcd-servers="));
+        Api::new(&self.kubeconfig_for(json!({"server": url.unwrap()}), json!({})))
+    }
 }
 
 impl Api {

@@ -2,12 +2,15 @@
 //!
 //! The body is `k8s\0`, then an envelope whose field 2 is the list: its metadata (1) and its items (2).
 
+mod parts;
+pub mod pods;
+
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use prost::encoding::decode_varint;
 
+use crate::cluster::protobuf::parts::{OwnerReference, Timestamp, text};
 use crate::lease::record::{Key, Labels, Lease, Owner, Spec, owns_own_time};
-use crate::lease::time::Time;
 
 const MAGIC: &[u8] = b"k8s\0";
 const LENGTH_DELIMITED: u64 = 2;
@@ -32,6 +35,15 @@ enum Place {
 
 impl ListDecoder {
     pub fn feed(&mut self, chunk: &[u8], mut found: impl FnMut(Lease)) -> Result<(), String> {
+        self.feed_items(chunk, |item| Item::decode(item).map(|it| found(it.into())))
+    }
+
+    /// For a list of any kind. `found` is given each item, still encoded.
+    pub fn feed_items(
+        &mut self,
+        chunk: &[u8],
+        mut found: impl FnMut(Bytes) -> Result<(), prost::DecodeError>,
+    ) -> Result<(), String> {
         self.buffer.extend_from_slice(chunk);
         loop {
             match self.place {
@@ -72,11 +84,7 @@ impl ListDecoder {
                             .map_err(|error| error.to_string())?
                             .resource_version
                     }
-                    2 => found(
-                        Item::decode(message)
-                            .map_err(|error| error.to_string())?
-                            .into(),
-                    ),
+                    2 => found(message).map_err(|error| error.to_string())?,
                     _ => {}
                 }
             }
@@ -172,18 +180,6 @@ struct Annotation {
 }
 
 #[derive(Message)]
-struct OwnerReference {
-    #[prost(bytes = "bytes", tag = "1")]
-    kind: Bytes,
-    #[prost(bytes = "bytes", tag = "3")]
-    name: Bytes,
-    #[prost(bytes = "bytes", tag = "4")]
-    uid: Bytes,
-    #[prost(bytes = "bytes", tag = "5")]
-    api_version: Bytes,
-}
-
-#[derive(Message)]
 struct ManagedFields {
     #[prost(bytes = "bytes", tag = "1")]
     manager: Bytes,
@@ -217,38 +213,12 @@ struct LeaseSpec {
     preferred_holder: Option<Bytes>,
 }
 
-/// Go writes its zero time, which JSON has as `null`, with no fields.
-#[derive(Message)]
-struct Timestamp {
-    #[prost(int64, optional, tag = "1")]
-    seconds: Option<i64>,
-    #[prost(int32, tag = "2")]
-    nanos: i32,
-}
-
-impl Timestamp {
-    fn time(&self) -> Option<Time> {
-        self.seconds
-            .map(|seconds| Time::from_unix(seconds, self.nanos))
-    }
-}
-
-fn text(bytes: &Bytes) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
-}
-
 impl From<Item> for Lease {
     fn from(Item { metadata, spec }: Item) -> Self {
         let owning = metadata
             .managed_fields
             .iter()
             .filter(|entry| owns_own_time(&entry.fields.json, spec.renew_time.time().is_some()));
-        let owner = |owner: &OwnerReference| Owner {
-            api_version: text(&owner.api_version),
-            kind: text(&owner.kind),
-            name: text(&owner.name),
-            uid: text(&owner.uid),
-        };
         let latest = owning.max_by_key(|entry| entry.time.time());
         let manager = latest.map(|entry| text(&entry.manager).into_boxed_str());
         Self {
@@ -267,7 +237,7 @@ impl From<Item> for Lease {
                 .into_iter()
                 .map(|entry| (entry.key, text(&entry.value)))
                 .collect(),
-            owners: metadata.owner_references.iter().map(owner).collect(),
+            owners: metadata.owner_references.iter().map(Owner::from).collect(),
             spec: Spec {
                 holder_identity: spec.holder_identity.as_ref().map(text),
                 lease_duration_seconds: spec.lease_duration_seconds,

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::lease::time::Time;
 
 #[derive(Message)]
 struct WholeList {

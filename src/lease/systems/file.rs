@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 use wildmatch::WildMatch;
 
@@ -41,6 +41,7 @@ struct Entry {
     identity_prefix: Option<String>,
     #[serde(default)]
     pods: Vec<String>,
+    #[serde(default, deserialize_with = "even_if_empty")]
     protected: Option<String>,
     #[serde(default)]
     delete_only: bool,
@@ -74,13 +75,17 @@ struct OwnerMatch {
 }
 
 pub fn parse(yaml: &str, author: Author) -> Result<Vec<System>, Mistake> {
-    let file: Option<File> =
-        serde_saphyr::from_str(yaml).map_err(|cause| from_parser(yaml, &cause))?;
-    let entries = file.map(|file| file.systems).unwrap_or_default();
+    let files: Vec<Option<File>> = serde_saphyr::from_str_multiple::<Option<File>, _>(yaml)
+        .map_err(|cause| from_parser(yaml, &cause))?;
+    let entries = files.into_iter().flatten().flat_map(|file| file.systems);
     entries
-        .into_iter()
         .map(|entry| entry.value.into_system(author))
         .collect()
+}
+
+/// `protected:` with nothing after it must still protect.
+fn even_if_empty<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String>, D::Error> {
+    or_default(field).map(Some)
 }
 
 /// The parser does not say which field has a value of the wrong shape, so its line is quoted.

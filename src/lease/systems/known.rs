@@ -19,10 +19,12 @@ pub struct Systems {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Purpose {
+pub enum Purpose {
     #[default]
     Showing,
-    /// Leaves out whatever a user taught that could shorten a wait.
+    /// Leaves out whatever a user taught that could make a Lease Stale sooner, or map it to a wrong Pod.
+    Pruning,
+    /// Also leaves out that a Lease with a duration is a Lock.
     Releasing,
 }
 
@@ -58,18 +60,15 @@ impl Systems {
         Ok(Self::kept(systems, Purpose::Showing))
     }
 
-    /// The same systems, as a command that frees a Lease must see them.
-    pub fn for_releasing(&self) -> &'static Self {
+    /// The same systems, as a command that writes must see them.
+    pub fn for_purpose(&self, purpose: Purpose) -> &'static Self {
         // A wrong Pod's exit would end a fence early, so only the built-in rules map a holder to a Pod.
         let cautious = |added: &Added| System {
             identity_prefix: None,
             apps: &[],
             ..added.alone.clone()
         };
-        Self::kept(
-            self.added.iter().map(cautious).collect(),
-            Purpose::Releasing,
-        )
+        Self::kept(self.added.iter().map(cautious).collect(), purpose)
     }
 
     fn kept(systems: Vec<System>, purpose: Purpose) -> &'static Self {
@@ -99,7 +98,7 @@ impl Systems {
             None => written,
         };
         let taught = system.and_then(|system| system.kind);
-        if known.is_some_and(|known| known.kind.is_some()) || taught == Some(Type::Heartbeat) {
+        if known.is_some_and(|known| known.kind.is_some()) {
             return Traits {
                 system,
                 kind: taught,
@@ -107,11 +106,19 @@ impl Systems {
             };
         }
         let untaught = duration_in(known);
-        let (kind, duration) = match annotations::kind(lease).or(taught) {
-            Some(Type::Heartbeat) => (Some(Type::Heartbeat), duration_in(system)),
+        let never_shorter = untaught.and(duration_in(system).max(untaught));
+        let kind = match taught {
+            Some(Type::Heartbeat) => taught,
+            _ => annotations::kind(lease).or(taught),
+        };
+        let (kind, duration) = match kind {
+            Some(Type::Heartbeat) => match duration_in(system) {
+                Some(_) if self.purpose != Purpose::Showing => (kind, never_shorter),
+                duration => (kind, duration),
+            },
             // A Lock is cleared with no wait, so one that has a duration is released as an election.
-            Some(Type::Lock) if self.purpose == Purpose::Showing => (Some(Type::Lock), None),
-            _ => (None, duration_in(system).max(untaught)),
+            Some(Type::Lock) if self.purpose != Purpose::Releasing => (kind, None),
+            _ => (None, never_shorter),
         };
         Traits {
             system,

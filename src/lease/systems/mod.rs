@@ -11,7 +11,7 @@ mod user_tests;
 use serde::Deserialize;
 
 use crate::lease::record::Lease;
-pub use crate::lease::systems::known::{Systems, Traits};
+pub use crate::lease::systems::known::{Purpose, Systems, Traits};
 use crate::lease::time::Time;
 
 const TERRAFORM_LOCK_INFO: &str = "app.terraform.io/lock-info";

@@ -2,9 +2,9 @@ use crate::lease::examples::{NOW, POD, lease, named};
 use crate::lease::identity::Form;
 use crate::lease::judged::Judged;
 use crate::lease::record::Lease;
-use crate::lease::systems::Systems;
 use crate::lease::systems::system::Freed;
 use crate::lease::systems::system::Type::{self, Election, Heartbeat, Lock};
+use crate::lease::systems::{Purpose, Systems};
 use crate::lease::verdict::Moment;
 
 /// One system that matches every Lease, with these other fields.
@@ -89,7 +89,7 @@ fn nothing_that_a_user_teaches_removes_a_protection_or_shortens_a_wait() {
             {
                 let after = judge(
                     &with_type(plain.clone(), kind),
-                    taught(lesson).for_releasing(),
+                    taught(lesson).for_purpose(Purpose::Releasing),
                 );
                 let case = format!("{key} {written} {lesson} {kind}");
                 assert_eq!(after.verdict.kind, before.verdict.kind, "{case}");
@@ -116,6 +116,27 @@ fn nothing_that_a_user_teaches_removes_a_protection_or_shortens_a_wait() {
             }
         }
     }
+}
+
+#[test]
+fn nothing_that_a_user_teaches_lets_a_lease_be_pruned_sooner() {
+    for (lesson, written, expected) in [
+        ("type: Heartbeat, duration: 5", 0, None),
+        ("type: Heartbeat, duration: 5", 15, Some(15)),
+        ("type: Heartbeat, duration: Endless", 15, None),
+        ("type: Lock", 15, None),
+    ] {
+        let systems = taught(lesson).for_purpose(Purpose::Pruning);
+        let verdict = judge(&lease(POD, written, 0), systems).verdict;
+        assert_eq!(verdict.duration, expected, "{lesson}");
+    }
+}
+
+#[test]
+fn a_protection_with_no_text_still_protects_in_any_document() {
+    let yaml = "systems: []\n---\nsystems: [{name: Mine, match: [{name: lock}], protected: }]";
+    let judged = judge(&lease(POD, 15, 0), Systems::with_file(yaml).unwrap());
+    assert!(judged.protection().is_some());
 }
 
 #[test]

@@ -40,7 +40,9 @@ pub fn add_to(inventory: &mut Inventory, objects: &RelatedObjects) {
                 inventory.add_event(event.lease, &event.message);
             }
         }
-        None => drop(inventory.unseen.insert(Kind::Events, Gap::NotSaved)),
+        None => {
+            inventory.unseen.insert(Kind::Events, Gap::NotSaved);
+        }
     }
 
     match objects.list("Role").zip(objects.list("RoleBinding")) {
@@ -51,6 +53,8 @@ pub fn add_to(inventory: &mut Inventory, objects: &RelatedObjects) {
                 .into_iter()
                 .for_each(|binding| grants.add_binding(binding));
         }
-        None => drop(inventory.unseen.insert(Kind::Roles, Gap::NotSaved)),
+        None => {
+            inventory.unseen.insert(Kind::Roles, Gap::NotSaved);
+        }
     }
 }

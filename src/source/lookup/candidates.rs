@@ -32,8 +32,12 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
         let election = Election::of(judged, &inventory);
         let is_healthy = is_healthy(judged, &election);
         match election.workload {
-            Some(workload) if is_healthy => drop(ids.insert(workload.id)),
-            Some(workload) => drop(troubled.insert(workload.id)),
+            Some(workload) if is_healthy => {
+                ids.insert(workload.id);
+            }
+            Some(workload) => {
+                troubled.insert(workload.id);
+            }
             None if judged.verdict.kind == Type::Election => {
                 without_workload.insert(judged.lease.key.namespace.clone());
             }
@@ -95,7 +99,9 @@ pub async fn read_pods(reader: &Reader<'_>, ids: &BTreeSet<WorkloadId>) {
     for id in &unread {
         match selector_of(reader, id) {
             Some(selector) if unread.len() <= FEW => selected.push((*id, selector)),
-            _ => drop(namespaces.insert(id.namespace.clone())),
+            _ => {
+                namespaces.insert(id.namespace.clone());
+            }
         }
     }
     let by_selector = for_each(selected, async |(id, selector)| {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::cluster::reads::field_is;
 use crate::election::holder::{has_pods_on_node, pods_named, pods_with_identity};
 use crate::lease::clue::{Clue, Shape};
+use crate::lease::holder::Holder;
 use crate::lease::identity::{self, Form};
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
 use crate::lease::verdict::State;
-use crate::source::lookup::reader::{FEW, Reader, SOME, cached, for_each};
+use crate::source::lookup::reader::{FEW, MANY, Reader, SOME, for_each};
 use crate::source::query::HolderLookup;
 
 type Subject<'a> = (&'a Judged, Clue<'a>);
@@ -17,10 +17,19 @@ type Subject<'a> = (&'a Judged, Clue<'a>);
 type PodNames = HashSet<String>;
 
 pub async fn read(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup) {
-    let subjects: Vec<Subject> = leases
+    let mut subjects: Vec<Subject> = leases
         .iter()
         .filter_map(|judged| Some((*judged, Clue::of(judged)?)))
         .collect();
+    if depth == HolderLookup::Elections {
+        // A hint asks for the candidates of a holder that this run has just searched for in vain.
+        subjects.retain(|(judged, _)| {
+            !judged
+                .holder
+                .as_deref()
+                .is_some_and(Holder::is_certainly_gone)
+        });
+    }
     let hosts: HashSet<&str> = subjects.iter().map(|(_, clue)| clue.name).collect();
     let (names, ()) = tokio::join!(by_likeliest_name(reader, &subjects, depth), async {
         if hosts.len() > FEW {
@@ -31,16 +40,25 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup) 
     let missing = unplaced(reader, &subjects);
     // A host may be a Node under another spelling, which only the whole list shows. A kubelet's name is exact.
     let may_be_respelled = |(_, clue): &Subject| clue.may_be_node() && clue.form != Form::Kubelet;
-    if missing.iter().any(may_be_respelled) {
-        reader.all_nodes().await;
-    }
+    let nodes = async {
+        if missing.iter().any(may_be_respelled) {
+            reader.all_nodes().await;
+        }
+    };
+    // Few Nodes are named like a Deployment's Pods, so the search for such a Pod does not wait for them.
+    let is_pod_like = |(_, clue): &Subject| identity::is_from_deployment(clue.name);
+    let pod_like: Vec<Subject> = missing.iter().copied().filter(is_pod_like).collect();
+    tokio::join!(nodes, further_afield(reader, &pod_like, names.as_ref()));
+
     let is_node = |(_, clue): &Subject| {
         clue.may_be_node() && reader.inventory().node_called(clue.name).is_some()
     };
-    let (on_nodes, nowhere): (Vec<Subject>, Vec<Subject>) = missing.into_iter().partition(is_node);
+    let (on_nodes, mut nowhere): (Vec<Subject>, Vec<Subject>) =
+        missing.into_iter().partition(is_node);
+    nowhere.retain(|subject| !is_pod_like(subject));
     tokio::join!(
         on_their_nodes(reader, &on_nodes),
-        further_afield(reader, &nowhere, names)
+        further_afield(reader, &nowhere, names.as_ref())
     );
     tokio::join!(
         whole_where_it_matters(reader, &subjects),
@@ -80,6 +98,9 @@ async fn by_likeliest_name(
         reader.whole_pods(keys).await;
         return names;
     }
+    if keys.len() > MANY {
+        reader.brief_pods_in(None).await;
+    }
     reader.brief_namespaces(namespaces).await;
     None
 }
@@ -102,15 +123,12 @@ async fn on_their_nodes(reader: &Reader<'_>, subjects: &[Subject<'_>]) {
 }
 
 /// For identities that are neither a Node's name nor that of a Pod beside the Lease.
-async fn further_afield(reader: &Reader<'_>, subjects: &[Subject<'_>], names: Option<PodNames>) {
+async fn further_afield(reader: &Reader<'_>, subjects: &[Subject<'_>], names: Option<&PodNames>) {
     let mut by_name = BTreeSet::new();
     let mut briefly = BTreeSet::new();
     let mut whole = BTreeSet::new();
-    let stems: HashSet<&str> = names
-        .iter()
-        .flatten()
-        .filter_map(|it| identity::stem(it))
-        .collect();
+    let all_names = names.into_iter().flatten();
+    let stems: HashSet<&str> = all_names.filter_map(|it| identity::stem(it)).collect();
     for (_, clue) in subjects.iter().filter(|(_, clue)| clue.may_be_pod()) {
         let has_siblings = identity::stem(clue.name).is_some_and(|stem| stems.contains(stem));
         let is_surely_generated = identity::is_from_deployment(clue.name) || has_siblings;
@@ -150,7 +168,7 @@ fn needs_whole_pods(clue: &Clue) -> bool {
 async fn in_other_namespaces(
     reader: &Reader<'_>,
     subjects: &[Subject<'_>],
-    names: Option<PodNames>,
+    names: Option<&PodNames>,
 ) {
     let elsewhere = subjects.iter().filter(|(_, clue)| clue.may_be_elsewhere());
     let mut wanted: BTreeSet<&str> = elsewhere.map(|(_, clue)| clue.name).collect();
@@ -159,18 +177,13 @@ async fn in_other_namespaces(
         return;
     }
     // Each search by name makes the server go through every Pod, so many are first checked against one list.
-    if names.is_some() || wanted.len() > FEW {
-        let names = match names {
-            Some(names) => names,
-            None => reader.pod_names().await.unwrap_or_default(),
-        };
+    if let Some(names) = names {
+        wanted.retain(|name| names.contains(*name));
+    } else if wanted.len() > FEW {
+        let names = reader.pod_names().await.unwrap_or_default();
         wanted.retain(|name| names.contains(*name));
     }
-    for_each(wanted, async |name| {
-        let named = cached().fields(&field_is("metadata.name", name));
-        reader.select_pods(None, &named).await;
-    })
-    .await;
+    for_each(wanted, async |name| reader.pods_anywhere(name).await).await;
 }
 
 /// A row is enough for a healthy holder. The server's cache may also lack the new Pod of one that is renewing.

@@ -4,6 +4,7 @@ use std::cell::{Ref, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use futures::StreamExt;
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{Node, Pod as PodObject};
 use kube::api::ListParams;
 use serde_json::Value;
@@ -15,21 +16,21 @@ use crate::cluster::turns::REQUESTS_AT_ONCE;
 use crate::election::inventory::{Inventory, Kind, Namespaces};
 use crate::lease::holder::Gap;
 use crate::lease::record::Key;
-use crate::source::lookup::rows::PodRow;
+use crate::source::lookup::rows::{PodRow, pair};
 
 /// Up to this many objects or namespaces are asked for one by one, even where a list would do.
 pub const FEW: usize = 12;
 /// Up to this many are asked for one by one where the list would be of whole Pods, which are large.
 pub const SOME: usize = 2 * REQUESTS_AT_ONCE;
-/// Past this many, one list of whole Pods is quicker than a request for each.
-const MANY: usize = 20 * REQUESTS_AT_ONCE;
+/// Past this many, the largest list is quicker than any smaller requests.
+pub const MANY: usize = 20 * REQUESTS_AT_ONCE;
 
 pub struct Reader<'a> {
     pub cluster: &'a Cluster,
     inventory: RefCell<Inventory>,
     /// The namespaces of which every Pod is known whole.
     whole: RefCell<Namespaces>,
-    /// The Pods that were asked for by name.
+    /// The Pods that were asked for by name. An empty namespace stands for all of them.
     asked: RefCell<HashSet<Key>>,
     /// Where workloads, Events and Roles were asked for.
     asked_kinds: RefCell<BTreeMap<Kind, Namespaces>>,
@@ -217,6 +218,21 @@ impl<'a> Reader<'a> {
         if self.has_failed() {
             return Ok(false);
         }
+        let is_listed = (namespace.is_none() && self.every_pod_in_two_lists().await?)
+            || self.table_of_pods(namespace, &cached()).await?;
+        if !is_listed {
+            return self.every_pod_whole(namespace).await;
+        }
+        self.inventory_mut().listed.insert(namespace);
+        Ok(true)
+    }
+
+    /// False if a gateway dropped the request for a table.
+    async fn table_of_pods(
+        &self,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<bool, Failure> {
         let mut is_table = true;
         let keep = |row: PodRow| match row.into_pod() {
             Some(pod) => self.inventory_mut().add_pod(pod),
@@ -224,13 +240,46 @@ impl<'a> Reader<'a> {
         };
         let pods = collection::<PodObject>(namespace);
         self.cluster
-            .each(&pods, &cached(), View::TableRowWithMetadata, keep)
+            .each(&pods, params, View::TableRowWithMetadata, keep)
             .await?;
-        if !is_table {
-            return self.every_pod_whole(namespace).await;
+        Ok(is_table)
+    }
+
+    /// The server makes bare rows and protobuf metadata much sooner than one table of both.
+    /// False if that table is needed after all.
+    async fn every_pod_in_two_lists(&self) -> Result<bool, Failure> {
+        let mut rows = Vec::new();
+        let (pods, every) = (collection::<PodObject>(None), cached());
+        let bare_rows = self
+            .cluster
+            .each(&pods, &every, View::TableRow, |row| rows.push(row));
+        let (Some(metadata), ()) = tokio::try_join!(self.cluster.pod_metadata(), bare_rows)? else {
+            return Ok(false);
+        };
+        let (paired, unpaired) = pair(rows, metadata);
+        for pod in paired {
+            self.inventory_mut().add_pod(pod);
         }
-        self.inventory_mut().listed.insert(namespace);
-        Ok(true)
+        if unpaired.len() > SOME {
+            return Ok(false);
+        }
+        let tables = unpaired.iter().map(async |name| {
+            let named = cached().fields(&field_is("metadata.name", name));
+            self.table_of_pods(None, &named).await
+        });
+        Ok(try_join_all(tables)
+            .await?
+            .into_iter()
+            .all(|is_table| is_table))
+    }
+
+    /// Looks for a Pod of this name in every namespace.
+    pub async fn pods_anywhere(&self, name: &str) {
+        let is_new = self.asked.borrow_mut().insert(Key::new("", name));
+        if is_new {
+            let named = cached().fields(&field_is("metadata.name", name));
+            self.select_pods(None, &named).await;
+        }
     }
 
     /// The name of every Pod in the cluster. A row with no metadata is tiny, but does not say its namespace.
@@ -239,7 +288,7 @@ impl<'a> Reader<'a> {
             return None;
         }
         let mut names = HashSet::new();
-        let keep = |row: PodRow| drop(names.insert(row.name().to_owned()));
+        let keep = |row: PodRow| names.extend([row.name().to_owned()]);
         let pods = collection::<PodObject>(None);
         let listed = self
             .cluster

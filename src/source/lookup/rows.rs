@@ -1,5 +1,7 @@
 //! Pods as the rows of `kubectl get pod -o wide`, which are a small part of their size.
 
+use std::collections::{BTreeSet, HashMap};
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -50,6 +52,10 @@ impl PodRow {
     /// `None` unless it is a row with all of the columns, and with the Pod's metadata.
     pub fn into_pod(mut self) -> Option<Pod> {
         let metadata = self.object.take()?.metadata;
+        self.with(metadata)
+    }
+
+    fn with(&self, metadata: PodMetadata) -> Option<Pod> {
         self.cells.get(NODE)?;
         // Servers before 1.22 give a number, and later ones `3 (5m ago)`.
         let restarts = match self.cell(RESTARTS) {
@@ -81,6 +87,37 @@ impl PodRow {
             word => Some(word.into()),
         }
     }
+}
+
+/// Pairs each row with the metadata of the same name. A row does not say its namespace, so this also gives the
+/// names that could not be paired: those that several Pods have, and those that only one of the lists has.
+pub fn pair(rows: Vec<PodRow>, metadata: Vec<PodMetadata>) -> (Vec<Pod>, BTreeSet<String>) {
+    let mut by_name: HashMap<String, (Vec<PodRow>, Vec<PodMetadata>)> = HashMap::new();
+    for row in rows {
+        by_name
+            .entry(row.name().to_owned())
+            .or_default()
+            .0
+            .push(row);
+    }
+    for pod in metadata {
+        by_name.entry(pod.name.clone()).or_default().1.push(pod);
+    }
+    let mut pods = Vec::new();
+    let mut unpaired = BTreeSet::new();
+    for (name, (rows, metadata)) in by_name {
+        let pod = match (&rows[..], <[PodMetadata; 1]>::try_from(metadata)) {
+            ([row], Ok([metadata])) => row.with(metadata),
+            _ => None,
+        };
+        match pod {
+            Some(pod) => pods.push(pod),
+            None => {
+                unpaired.insert(name);
+            }
+        }
+    }
+    (pods, unpaired)
 }
 
 #[cfg(test)]

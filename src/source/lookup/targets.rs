@@ -115,7 +115,9 @@ async fn read_pod(reader: &Reader<'_>, name: &Name, namespace: Option<&str>) {
                 .whole_pods([Key::new(namespace, &name.name)].into())
                 .await
         }
-        None => drop(reader.select_pods(None, &selecting(name)).await),
+        None => {
+            reader.select_pods(None, &selecting(name)).await;
+        }
     }
 }
 
