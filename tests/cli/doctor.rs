@@ -110,12 +110,10 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
         let is_list = ["/pods?", "/configmaps?"]
             .iter()
             .any(|list| seen.path.contains(list));
+        let accept = seen.headers["accept"].to_str().unwrap();
         let is_light = seen.path.contains("Selector")
-            || seen.path.contains("includeObject=")
-            || seen.headers["accept"]
-                .to_str()
-                .unwrap()
-                .contains("PartialObjectMetadata");
+            || accept.contains("as=Table")
+            || accept.contains("as=PartialObjectMetadata");
         let only_reads = seen.method == "GET" || seen.path.contains("subjectaccessreviews");
         assert!(only_reads && (!is_list || is_light), "{seen:?}");
     }

@@ -107,7 +107,7 @@ fn dead_holder(observed: &Observed, election: &Election) -> Option<Finding> {
 
     // A long duration is not a fault. A dump cannot show that a Pod is gone, but it can show the next one failing.
     let is_unplaced = matches!(status, HolderStatus::Unknown | HolderStatus::Forbidden);
-    if is_unplaced && !observed.is_stale() && !blocked.is_some_and(|pod| pod.trouble.is_some()) {
+    if is_unplaced && !observed.is_stale() && blocked.is_none_or(|pod| pod.trouble.is_none()) {
         return None;
     }
     if let Some(workload) = election
