@@ -37,6 +37,12 @@ impl Client {
         }
     }
 
+    /// kube-leader-election takes a free Lease with an unconditional write. Two candidates that try at
+    /// the same moment both lead, however the Lease became free.
+    pub fn candidates_race(self) -> bool {
+        matches!(self, Self::Rust("kube-leader-election"))
+    }
+
     /// Installs the library if need be, and returns the words that start an elector. The lab runs client-go itself.
     pub fn install(self) -> Vec<String> {
         match self {

@@ -81,8 +81,14 @@ struct Forced {
 }
 
 impl Forced {
-    fn is_clean(&self) -> bool {
-        self.trial.is_clean() && self.margin.is_some_and(|margin| margin > 0.0)
+    /// A race between two successors is shown in the table, but is not the release's doing.
+    fn is_clean(&self, client: Client) -> bool {
+        let trial = &self.trial;
+        let stopped_in_time = self.margin.is_some_and(|margin| margin > 0.0);
+        if client.candidates_race() {
+            return stopped_in_time && trial.succeeded && trial.successor.is_some() && !trial.overlapped_old_leader;
+        }
+        stopped_in_time && trial.is_clean()
     }
 }
 
@@ -96,7 +102,7 @@ fn forced(settings: &Settings, jobs: &[Job], report: &mut Report) {
             let margin = times.map(|(freed, stopped)| freed.duration_since(stopped).as_secs_f64());
             let mut release = Forced { trial, margin };
             release.trial.evidence += &format!("\nThe Lease was freed at {freed:?}.");
-            release.trial.announce(&job.row(), release.is_clean());
+            release.trial.announce(&job.row(), release.is_clean(job.client));
             releases.push(release);
             settings.save_logs(&job.row(), &election.workload);
         }
@@ -104,7 +110,7 @@ fn forced(settings: &Settings, jobs: &[Job], report: &mut Report) {
     let mut rows = Vec::new();
     for (pair, results) in jobs.chunks(2).zip(results.chunks(2)) {
         let (job, all) = (&pair[0], || results.iter().flatten());
-        let clean = all().filter(|release| release.is_clean()).count();
+        let clean = all().filter(|release| release.is_clean(job.client)).count();
         report.require(
             clean == 2 * settings.rounds,
             &format!("{}: a forced release went wrong", job.row()),

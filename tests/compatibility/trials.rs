@@ -100,6 +100,7 @@ pub struct Trial {
     pub succeeded: bool,
     /// The longest time with two leaders, in seconds.
     pub overlap: f64,
+    pub overlapped_old_leader: bool,
     /// The Pod that led next, and how many seconds after the command was started.
     pub successor: Option<(String, f64)>,
     /// The Pod that led at the end of the trial.
@@ -158,9 +159,12 @@ impl Election {
         let last = leaderships
             .last()
             .filter(|leadership| leadership.to.is_none());
+        let old_leader_stopped = leaderships.first().and_then(|old| old.to);
+        let overlaps_old = |next: &Leadership| old_leader_stopped.is_none_or(|stopped| next.from < stopped);
         Trial {
+            overlapped_old_leader: leaderships.get(1).is_some_and(overlaps_old),
             final_leader: last.map(|last| last.pod.clone()),
-            old_leader_stopped: leaderships.first().and_then(|old| old.to),
+            old_leader_stopped,
             succeeded,
             overlap: longest_overlap(&leaderships).as_secs_f64(),
             successor: first.map(|first| {
@@ -202,10 +206,11 @@ impl Trial {
 
 /// How many of `trials` had two leaders, and for how long at most.
 pub fn overlaps<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> String {
-    let overlaps = trials.into_iter().map(|trial| trial.overlap);
-    let overlaps: Vec<f64> = overlaps.filter(|overlap| *overlap > 0.0).collect();
-    match overlaps.iter().copied().reduce(f64::max) {
-        Some(longest) => format!("{} (up to {longest:.1} s)", overlaps.len()),
-        None => "0".to_owned(),
-    }
+    let overlapping: Vec<&Trial> = trials.into_iter().filter(|trial| trial.overlap > 0.0).collect();
+    let Some(longest) = overlapping.iter().map(|trial| trial.overlap).reduce(f64::max) else {
+        return "0".to_owned();
+    };
+    let with_old_leader = overlapping.iter().any(|trial| trial.overlapped_old_leader);
+    let who = if with_old_leader { "" } else { ", both new" };
+    format!("{} (up to {longest:.1} s{who})", overlapping.len())
 }
