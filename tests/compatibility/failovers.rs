@@ -3,7 +3,7 @@
 use crate::clients::{APP, CLIENT_GO, Client};
 use crate::lab::namespace::Namespace;
 use crate::lab::workload::options::{Kind, WorkloadOptions};
-use crate::lab::{Lab, programs};
+use crate::lab::{Lab, programs, sleep};
 use crate::report::{Report, median, seconds};
 use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
 
@@ -53,15 +53,16 @@ impl Row {
     }
 
     fn start(&self, ns: &Namespace) -> Election {
-        let mut options = (self.shape)(self.client.workload(ns, BRISK));
-        if let Some(lease) = self.coordinated {
-            options = options.lease_in("kube-system", lease).flags(&[COORDINATED]);
-        }
+        let Some(lease) = self.coordinated else {
+            let options = (self.shape)(self.client.workload(ns, BRISK));
+            return Election::start(ns, options, REPLICAS, BRISK[2]);
+        };
+        let options = ns.lab.namespace("kube-system").workload(lease);
+        let options = (self.shape)(options.timings(BRISK).flags(&[COORDINATED]));
         let mut election = Election::start(ns, options, REPLICAS, BRISK[2]);
-        if self.coordinated.is_some() {
-            // The API server looks at a coordinated election every few seconds, and may choose again.
-            election.settling_time = 10.0;
-        }
+        // The API server reconsiders every few seconds, and may replace the leader that it chose first.
+        election.settling_time = 10.0;
+        sleep(2.0 * election.settling_time);
         election
     }
 }

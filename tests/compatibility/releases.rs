@@ -86,7 +86,10 @@ impl Forced {
         let trial = &self.trial;
         let stopped_in_time = self.margin.is_some_and(|margin| margin > 0.0);
         if client.candidates_race() {
-            return stopped_in_time && trial.succeeded && trial.successor.is_some() && !trial.overlapped_old_leader;
+            return stopped_in_time
+                && trial.succeeded
+                && trial.successor.is_some()
+                && !trial.overlapped_old_leader;
         }
         stopped_in_time && trial.is_clean()
     }
@@ -102,7 +105,9 @@ fn forced(settings: &Settings, jobs: &[Job], report: &mut Report) {
             let margin = times.map(|(freed, stopped)| freed.duration_since(stopped).as_secs_f64());
             let mut release = Forced { trial, margin };
             release.trial.evidence += &format!("\nThe Lease was freed at {freed:?}.");
-            release.trial.announce(&job.row(), release.is_clean(job.client));
+            release
+                .trial
+                .announce(&job.row(), release.is_clean(job.client));
             releases.push(release);
             settings.save_logs(&job.row(), &election.workload);
         }

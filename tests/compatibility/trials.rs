@@ -160,7 +160,8 @@ impl Election {
             .last()
             .filter(|leadership| leadership.to.is_none());
         let old_leader_stopped = leaderships.first().and_then(|old| old.to);
-        let overlaps_old = |next: &Leadership| old_leader_stopped.is_none_or(|stopped| next.from < stopped);
+        let overlaps_old =
+            |next: &Leadership| old_leader_stopped.is_none_or(|stopped| next.from < stopped);
         Trial {
             overlapped_old_leader: leaderships.get(1).is_some_and(overlaps_old),
             final_leader: last.map(|last| last.pod.clone()),
@@ -206,8 +207,15 @@ impl Trial {
 
 /// How many of `trials` had two leaders, and for how long at most.
 pub fn overlaps<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> String {
-    let overlapping: Vec<&Trial> = trials.into_iter().filter(|trial| trial.overlap > 0.0).collect();
-    let Some(longest) = overlapping.iter().map(|trial| trial.overlap).reduce(f64::max) else {
+    let overlapping: Vec<&Trial> = trials
+        .into_iter()
+        .filter(|trial| trial.overlap > 0.0)
+        .collect();
+    let Some(longest) = overlapping
+        .iter()
+        .map(|trial| trial.overlap)
+        .reduce(f64::max)
+    else {
         return "0".to_owned();
     };
     let with_old_leader = overlapping.iter().any(|trial| trial.overlapped_old_leader);
