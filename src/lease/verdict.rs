@@ -74,6 +74,8 @@ pub struct Verdict {
     pub renewal: Option<Renewal>,
     /// Seconds by which the holder's clock is ahead of the server's.
     pub skew: Option<i64>,
+    /// The API server recorded no write time, so the last renewal goes by the holder's clock alone.
+    pub lacks_write_time: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,6 +132,7 @@ impl Verdict {
             observed: moment.now,
             renewal,
             skew,
+            lacks_write_time: renewal.is_some() && lease.write_time.is_none(),
         };
         verdict.state = match verdict.lateness() {
             _ if lease.holder().is_none() => State::Free,

@@ -2,3 +2,5 @@
 
 pub mod rules;
 pub mod run;
+#[cfg(test)]
+mod simulation;

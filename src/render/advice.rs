@@ -80,7 +80,13 @@ fn holder_note(judged: &Judged) -> Option<String> {
 }
 
 pub fn clock_note(judged: &Judged) -> Option<String> {
-    clock::error_of(judged).map(clock_error)
+    match clock::error_of(judged) {
+        Some(error) => Some(clock_error(error)),
+        None if judged.verdict.lacks_write_time => {
+            Some("by the holder's clock (no write time)".to_owned())
+        }
+        None => None,
+    }
 }
 
 pub fn clock_error(error: ClockError) -> String {

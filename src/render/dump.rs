@@ -21,6 +21,7 @@ pub fn time_basis(basis: &TimeBasis) -> String {
             lease,
             has_slack,
             stands_alone,
+            has_write_times,
         } => {
             let mut text = format!("judged at {time}, the newest renewal in the input ({lease})");
             if *has_slack {
@@ -30,7 +31,11 @@ pub fn time_basis(basis: &TimeBasis) -> String {
                 text +=
                     ". No other is near it, so that Lease may itself be dead, or its clock fast";
             }
-            text + "; --at sets another time"
+            text += "; --at sets another time";
+            if !has_write_times {
+                text += ". The input has no write times, so its verdicts go by the holders' clocks";
+            }
+            text
         }
     }
 }

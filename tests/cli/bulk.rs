@@ -147,3 +147,75 @@ fn a_selection_by_holder_status_fails_when_holders_cannot_be_seen() {
         .exits(1)
         .says("could not be looked up");
 }
+
+#[test]
+fn many_safety_waits_share_one_watch_and_fall_back_to_reads_without_it() {
+    for (watch_fault, most_reads) in [(Fault::None, 60), (Fault::Reply(403, &[], ""), usize::MAX)] {
+        let ns = Namespace::fresh();
+        let leases = (0..60).map(|n| lease(&format!("lock-{n}"), "a", 3, HOUR));
+        ns.lab.api().create_all(&ns.name, leases);
+        let proxy = ns.lab.faulty_proxy(watch_fault, usize::MAX, Seen::is_watch);
+        let release = ns.spawn(&format!(
+            "release --stale --yes --timeout=1s -o json {}",
+            proxy.flag
+        ));
+        release.expect("watching for");
+        ns.patch_spec("lock-7", json!({"renewTime": ago(0)}));
+        let outcomes = outcomes(&release.finish().exits(0));
+        let released = outcomes
+            .as_object()
+            .unwrap()
+            .values()
+            .filter(|outcome| *outcome == "Released");
+        assert_eq!(
+            (released.count(), &outcomes["lock-7"]),
+            (59, &json!("Skipped"))
+        );
+        assert_eq!(proxy.count(Seen::is_watch), 1);
+        assert!(proxy.count(|seen| seen.method == "GET") < most_reads);
+    }
+}
+
+#[test]
+fn two_hundred_releases_get_through_a_priority_level_that_rejects() {
+    let ns = Namespace::fresh();
+    let leases =
+        (0..200).map(|n| bare_lease(&format!("lock-{n}"), json!({"holderIdentity": "job"})));
+    ns.lab.api().create_all(&ns.name, leases);
+    let user = ns.user_with(
+        "busy",
+        json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]),
+    );
+    let is_old = crate::lab::programs::version().as_str() < "1.29";
+    let api = format!(
+        "flowcontrol.apiserver.k8s.io/{}",
+        if is_old { "v1beta2" } else { "v1" }
+    );
+    let shares = if is_old {
+        "assuredConcurrencyShares"
+    } else {
+        "nominalConcurrencyShares"
+    };
+    let limited =
+        json!({shares: 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+    let level = object(&api, "PriorityLevelConfiguration", &ns.name)
+        .with(json!({"spec": {"type": "Limited", "limited": limited}}));
+    let everything = json!({"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true});
+    let subject = json!({"kind": "User", "user": {"name": user.trim_start_matches("--as=")}});
+    let schema = object(&api, "FlowSchema", &ns.name).with(json!({"spec": {
+        "priorityLevelConfiguration": {"name": ns.name}, "matchingPrecedence": 2,
+        "rules": [{"subjects": [subject], "resourceRules": [everything]}],
+    }}));
+    ns.lab.api().create("", &level);
+    ns.lab.api().create("", &schema);
+    wait_for("the priority level", || {
+        let output = ns.run(&format!(
+            "release 'lock-*' --force --dry-run=server -v=6 {user}"
+        ));
+        output.stderr.contains("429 Too Many").then_some(())
+    });
+    let output = ns
+        .run(&format!("release 'lock-*' --force --yes {user}"))
+        .exits(0);
+    assert_eq!(output.lacks("no Event").rows().len(), 200);
+}

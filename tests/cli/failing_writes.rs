@@ -169,3 +169,16 @@ fn a_denial_is_named_and_a_forbidden_event_fails_nothing() {
         .prints("released")
         .says("no Event was recorded");
 }
+
+#[test]
+fn a_write_that_gets_429_is_sent_again_after_the_pause_that_was_asked_for() {
+    let ns = Namespace::fresh();
+    ns.create_aged(abandoned_lease("lock"));
+    let busy = Fault::Reply(429, &[("retry-after", "1")], "");
+    let proxy = ns.lab.faulty_proxy(busy, 2, Seen::writes_lease);
+    let start = std::time::Instant::now();
+    ns.run(&format!("release lock --yes --timeout=0 {}", proxy.flag))
+        .exits(0);
+    assert!(start.elapsed().as_secs() >= 2);
+    assert_eq!(proxy.count(Seen::writes_lease), 3);
+}

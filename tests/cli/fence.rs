@@ -223,3 +223,23 @@ fn a_forced_delete_is_checked_before_the_fence_and_reported_as_it_went() {
         .exits(0)
         .prints("once its finalizers");
 }
+
+#[test]
+fn a_lease_that_gains_a_label_during_the_fence_is_cleared_and_not_deleted() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "a", 100, 0));
+    let release = ns.spawn("release lock --force --delete --yes --fence-for=6s --timeout=0");
+    release.expect("fenced for");
+    let label = json!({"metadata": {"labels": {"new": "label"}}});
+    ns.lab
+        .api()
+        .call("PATCH", &ns.lease_path("lock"), &label)
+        .unwrap();
+    release
+        .finish()
+        .exits(3)
+        .prints("not deleted")
+        .says("the backup lacks");
+    assert_eq!(ns.lease("lock")["metadata"]["labels"]["new"], "label");
+    assert_eq!(ns.holder("lock"), "");
+}

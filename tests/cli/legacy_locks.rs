@@ -117,3 +117,25 @@ fn a_legacy_lock_that_an_earlier_release_could_not_see_is_found_and_cleared() {
     assert_eq!(record(&ns, "configmaps")["holderIdentity"], "");
     ns.run("release lock").exits(0).prints("already free");
 }
+
+#[test]
+fn a_legacy_lock_that_is_still_renewed_needs_a_fence_and_the_right_holder() {
+    let ns = Namespace::fresh();
+    let released = json!({"previous": {"holderIdentity": "a"}}).to_string();
+    let annotations = json!({"metadata": {"annotations": {"kubectl-lease/released": released}}});
+    ns.create(lease("lock", "", 1, HOUR).with(annotations));
+    let renewed = json!({"holderIdentity": "a", "leaseDurationSeconds": 60, "renewTime": ago(0)});
+    let annotations = json!({"metadata": {"annotations": {RECORD: renewed.to_string()}}});
+    ns.create(object("v1", "ConfigMap", "lock").with(annotations));
+    ns.run("release lock --yes")
+        .exits(3)
+        .says("a is still renewing");
+    ns.run("release lock --yes --force --holder=b")
+        .exits(3)
+        .says("not by b");
+    assert_eq!(record(&ns, "configmaps"), renewed);
+    ns.run("release lock --yes --force --fence-for=2s --timeout=0")
+        .exits(0)
+        .says("fenced for");
+    assert_eq!(record(&ns, "configmaps")["holderIdentity"], "");
+}

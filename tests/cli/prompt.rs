@@ -113,3 +113,38 @@ fn a_fence_counts_down_and_ctrl_c_says_when_it_expires() {
     terminal.expect("expires by itself within 1");
     assert_eq!(ns.status("lock")["state"], "Fenced");
 }
+
+#[test]
+fn a_forced_delete_is_refused_if_a_label_changed_under_the_prompt() {
+    for flags in ["--force --delete", "--force --no-fence --delete"] {
+        let ns = Namespace::fresh();
+        ns.create(lease("lock", "a", 100, 0));
+        let mut terminal = prompted(&ns, &format!("lock {flags}"), "Type the");
+        let label = json!({"metadata": {"labels": {"new": "label"}}});
+        let before = ns
+            .lab
+            .api()
+            .call("PATCH", &ns.lease_path("lock"), &label)
+            .unwrap();
+        terminal.press("lock\r");
+        terminal.exits(3);
+        assert_eq!(ns.lease("lock"), before);
+    }
+}
+
+#[test]
+fn no_fence_frees_a_holder_that_renewed_under_the_prompt_but_not_its_successor() {
+    for (spec, flag, code, holder) in [
+        (json!({"renewTime": ago(-1)}), "", 0, ""),
+        (json!({"renewTime": ago(-1)}), "--delete", 0, ""),
+        (json!({"holderIdentity": "b"}), "", 3, "b"),
+    ] {
+        let ns = Namespace::fresh();
+        ns.create(lease("lock", "a", 100, 0));
+        let mut terminal = prompted(&ns, &format!("lock --force --no-fence {flag}"), "Type the");
+        ns.patch_spec("lock", spec);
+        terminal.press("lock\r");
+        terminal.exits(code);
+        assert_eq!(ns.holder("lock"), holder);
+    }
+}

@@ -1,5 +1,9 @@
 //! `release` of one named Lease, for each row of its table.
 
+mod exits;
+mod gateway_clock;
+mod silence;
+
 use crate::lab::plugin;
 use crate::prelude::*;
 
@@ -351,4 +355,74 @@ fn the_documented_roles_are_enough() {
     .says("no permission to look for a legacy ConfigMap")
     .lacks("no Event");
     assert_eq!([ns.holder("dead"), ns.holder("held")], ["", ""]);
+}
+
+#[test]
+fn a_backup_to_a_closed_stdout_is_kept_in_the_state_folder_or_nothing_is_deleted() {
+    for (state_folder, code) in [("/dev/null/state", 1), ("$HOME/closed-stdout", 0)] {
+        let ns = Namespace::fresh();
+        ns.create_aged(abandoned_lease("lock"));
+        let script = format!(
+            "XDG_STATE_HOME={state_folder} kubectl-lease release lock -n {} --yes --delete --timeout=0 --backup=- >&-",
+            ns.name
+        );
+        let mut shell = ns.lab.command("sh", "-c");
+        let output = ns
+            .lab
+            .workspace
+            .spawn(shell.arg(script))
+            .finish()
+            .exits(code);
+        assert_eq!(ns.find_lease("lock").is_none(), code == 0);
+        if let Some((_, rest)) = output.stderr.split_once("a copy of the backup is in ") {
+            let path = rest.lines().next().unwrap();
+            ns.lab.kubectl(&format!("create -f {path}")).exits(0);
+        }
+        assert!(ns.find_lease("lock").is_some());
+    }
+}
+
+#[test]
+fn a_deliberate_delete_does_not_complain_that_nobody_took_it() {
+    let ns = Namespace::fresh();
+    ns.create_aged(abandoned_lease("lock"));
+    let output = ns.run("release lock --yes --delete --timeout=1s").exits(0);
+    output
+        .prints("lock deleted")
+        .lacks("nobody took it")
+        .lacks("no candidate");
+}
+
+#[test]
+fn each_system_is_cleared_with_the_holder_that_it_takes_for_free() {
+    let ns = Namespace::fresh();
+    let leases = ns.lease_path("").trim_end_matches('/').to_owned();
+    let pekko = json!({"holderIdentity": "a", "acquireTime": ago(HOUR)});
+    for (manager, lease, holder, duration) in [
+        (
+            "Kubernetes%20Java%20Client",
+            lease("java", "a", 15, HOUR),
+            Value::Null,
+            json!(1),
+        ),
+        (
+            "pekko-http",
+            bare_lease("pekko", pekko),
+            json!(""),
+            Value::Null,
+        ),
+    ] {
+        let name = lease["metadata"]["name"].as_str().unwrap();
+        let path = format!("{leases}?fieldManager={manager}");
+        ns.lab.api().call("POST", &path, &lease).unwrap();
+        ns.run(&format!(
+            "release {name} --yes --force --no-fence --timeout=0"
+        ))
+        .exits(0);
+        let spec = ns.lease(name)["spec"].take();
+        assert_eq!(
+            (&spec["holderIdentity"], &spec["leaseDurationSeconds"]),
+            (&holder, &duration)
+        );
+    }
 }

@@ -64,6 +64,8 @@ pub enum Fault {
     OnlyLabelled(&'static str),
     /// The whole cluster's clock is this many seconds ahead of this machine's.
     ClockAhead(i64),
+    /// Only the `Date` header is this many seconds ahead, as behind a gateway with a wrong clock.
+    DateAhead(i64),
 }
 
 struct State {
@@ -200,6 +202,11 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
         .into_parts();
     head.headers.remove("content-length");
     head.headers.remove("transfer-encoding");
+    if let Fault::ClockAhead(seconds) | Fault::DateAhead(seconds) = fault {
+        let date = Timestamp::now() + SignedDuration::from_secs(seconds);
+        head.headers
+            .insert("date", httpdate::fmt_http_date(date.into()).parse()?);
+    }
     let body = match fault {
         Fault::LoseReply => return Err("lost".into()),
         Fault::LateReply(seconds) => {
@@ -213,10 +220,6 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             .map(|bytes| whole(bytes.slice(..bytes.len() / 2)))?,
         Fault::ClockAhead(seconds) => {
             let ahead = SignedDuration::from_secs(seconds);
-            head.headers.insert(
-                "date",
-                httpdate::fmt_http_date((Timestamp::now() + ahead).into()).parse()?,
-            );
             whole(shifted(std::str::from_utf8(&body.collect_bytes().await?)?, ahead).into())
         }
         _ => {

@@ -9,7 +9,6 @@ use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
 use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::LegacyLock;
 use crate::lease::record::{FENCE_PREFIX, Lease};
 use crate::lease::time::Time;
 use crate::recovery::rules::change::{Change, backup_covers};
@@ -49,15 +48,14 @@ pub struct Attempt<'a, 'run, A> {
 }
 
 impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
-    /// `legacy_locks` are the task's, as they were last read.
-    pub fn new(shared: &'a Shared<'run, A>, task: &'a Task, legacy_locks: &[LegacyLock]) -> Self {
+    pub fn new(shared: &'a Shared<'run, A>, task: &'a Task) -> Self {
         let reason = shared.options.reason.as_deref();
         let now = shared.api.now();
         let record = new_record(&task.judged, &task.object, &shared.user, reason, now);
         Self {
             shared,
             task,
-            lock: LockClient::new(shared.api, &task.judged, legacy_locks, record),
+            lock: LockClient::new(shared.api, &task.judged, &task.legacy_locks, record),
             footprint: Footprint::Nothing,
             stopped_at: None,
         }

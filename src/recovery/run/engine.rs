@@ -17,7 +17,7 @@ use crate::recovery::run::lookout::Lookout;
 use crate::recovery::run::outcome::{Ending, Outcome, ProgressEvent};
 use crate::recovery::run::pod_feed::PodFeeds;
 use crate::recovery::run::shared::{Shared, alongside};
-use crate::recovery::run::stopped::{StopEvidence, Stopped};
+use crate::recovery::run::stopped::Stopped;
 use crate::recovery::run::successor;
 use crate::recovery::run::task::{DryRun, EngineOptions, Task};
 
@@ -85,7 +85,7 @@ impl<'a, A: Api> Engine<'a, A> {
 
     /// Follows the task's method, and then makes its goal's write. A dry run only rehearses.
     pub async fn execute(&self, task: &Task) -> Outcome {
-        let mut attempt = Attempt::new(&self.shared, task, &task.legacy_locks);
+        let mut attempt = Attempt::new(&self.shared, task);
         let ending = self.cancel.run_until_cancelled(free(&mut attempt)).await;
         attempt.conclude(ending).await
     }
@@ -107,28 +107,15 @@ impl<'a, A: Api> Engine<'a, A> {
         ExitWatch::open(self.shared.api, &self.shared.pod_feeds, task).await
     }
 
-    /// Reads the Lease afresh, and waits until its holder has been silent for long enough.
-    pub async fn safety_wait(&self, task: &Task) -> Result<Stopped, Ending> {
-        let mut attempt = Attempt::new(&self.shared, task, &task.legacy_locks);
-        let stopped = self.cancel.run_until_cancelled(attempt.wait_afresh()).await;
-        attempt.report(ProgressEvent::Ended);
-        stopped.unwrap_or(Err(Ending::Interrupted))
-    }
-
-    /// Makes the goal's write, if the holder that has stopped still has the Lease.
+    /// Makes the goal's write, if the holder that has exited still has the Lease.
     pub async fn finish(&self, task: &Task, stopped: Stopped) -> Outcome {
-        let legacy_locks = match &stopped.evidence {
-            StopEvidence::Silence(_, legacy_locks) => legacy_locks,
-            StopEvidence::Exit(_) => &task.legacy_locks,
-        };
-        let mut attempt = Attempt::new(&self.shared, task, legacy_locks);
-        attempt.stopped_at = Some(stopped.at);
+        let mut attempt = Attempt::new(&self.shared, task);
+        attempt.stopped_at = Some(stopped.reported);
         let work = async {
-            match &stopped.evidence {
-                _ if self.shared.options.dry_run != DryRun::None => attempt.rehearse().await,
-                StopEvidence::Silence(lease, _) => attempt.finish(lease).await,
-                StopEvidence::Exit(finished) => attempt.finish_after_exit(*finished).await,
+            if self.shared.options.dry_run != DryRun::None {
+                return attempt.rehearse().await;
             }
+            attempt.finish_after_exit(stopped.finished).await
         };
         let ending = self.cancel.run_until_cancelled(work).await;
         attempt.conclude(ending).await

@@ -14,7 +14,7 @@ use crate::recovery::rules::exit::{
 };
 use crate::recovery::run::api::Api;
 use crate::recovery::run::pod_feed::{PodFeed, PodFeeds};
-use crate::recovery::run::stopped::{StopEvidence, Stopped};
+use crate::recovery::run::stopped::Stopped;
 use crate::recovery::run::task::Task;
 
 /// Why no exit can be seen. The rules for silence apply instead.
@@ -22,7 +22,7 @@ use crate::recovery::run::task::Task;
 pub enum NoExit {
     /// The identity names no single Pod.
     NoPod,
-    Unreadable(Failure),
+    Unreadable,
     /// The Pod is gone with no report of its end, as after a force-delete.
     Vanished,
     NodeNotReady,
@@ -54,7 +54,7 @@ impl<'a, A: Api> ExitWatch<'a, A> {
         }
         let feed = feeds.of(api, &known.key);
         let index = feed.latest();
-        let report = feed.report(index).await.map_err(NoExit::Unreadable)?;
+        let report = feed.report(index).await.map_err(|_| NoExit::Unreadable)?;
         let marked = report.ok_or(NoExit::Vanished)?;
         // A Pod that was found in a table has no uid.
         if !known.uid.is_empty() && known.uid != marked.uid {
@@ -80,12 +80,9 @@ impl<'a, A: Api> ExitWatch<'a, A> {
     /// Waits with no time limit, and does not obey the engine's token.
     pub async fn exited(&mut self) -> Result<Stopped, NoExit> {
         let finished = self.reported().await?;
-        let at = Instant::now();
+        let reported = Instant::now();
         tokio::time::sleep(self.namesake_wait).await;
-        Ok(Stopped {
-            evidence: StopEvidence::Exit(finished),
-            at,
-        })
+        Ok(Stopped { finished, reported })
     }
 
     /// Keeps the mark on the Pod's latest report. It returns only when no exit can follow.
@@ -120,7 +117,7 @@ impl<'a, A: Api> ExitWatch<'a, A> {
                     {
                         Ok(finished)
                     }
-                    Err(failure) => Err(NoExit::Unreadable(failure)),
+                    Err(_) => Err(NoExit::Unreadable),
                 };
             }
             self.next_index += 1;
@@ -132,7 +129,7 @@ impl<'a, A: Api> ExitWatch<'a, A> {
             match self.feed.report(self.next_index).await {
                 Ok(Some(pod)) if pod.uid == self.marked.uid => return Ok(pod),
                 Ok(_) => return Err(NoExit::Vanished),
-                Err(failure) if failure.is_forbidden() => return Err(NoExit::Unreadable(failure)),
+                Err(failure) if failure.is_forbidden() => return Err(NoExit::Unreadable),
                 Err(_) => self.next_index += 1,
             }
         }

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::lease::legacy_lock::LegacyLock;
 use crate::lease::record::Lease;
-use crate::recovery::rules::lengths::safety_wait_length;
 use crate::recovery::rules::safety_wait::{SafetyWait, WaitStep};
 use crate::recovery::run::api::Api;
 use crate::recovery::run::attempt::Attempt;
 use crate::recovery::run::outcome::{Ending, FailedStep, ProgressEvent};
-use crate::recovery::run::stopped::{StopEvidence, Stopped};
 
 impl<A: Api> Attempt<'_, '_, A> {
     /// Succeeds if `lease` stays as it is while it is watched for `length`.
@@ -38,41 +35,5 @@ impl<A: Api> Attempt<'_, '_, A> {
             }
             self.report(ProgressEvent::Waiting { left: wait.left() });
         }
-    }
-
-    /// The safety wait from now, for a holder that may have renewed since the task was prepared.
-    pub async fn wait_afresh(&mut self) -> Result<Stopped, Ending> {
-        let api = self.shared.api;
-        let current = self.read_same_holder().await?;
-        let legacy_locks = self.read_legacy_locks().await?;
-        let is_time_checked = api.check_time().await;
-        let now = is_time_checked.then(|| current.verdict.observed.min(api.now()));
-        let mut length = safety_wait_length(&current, now);
-        if !legacy_locks.is_empty() {
-            length = length.max(2 * self.task.duration);
-        }
-        let at = Instant::now();
-        self.wait_for_silence(&current.lease, length).await?;
-        Ok(Stopped {
-            evidence: StopEvidence::Silence(current.lease.into(), legacy_locks),
-            at,
-        })
-    }
-
-    async fn read_legacy_locks(&self) -> Result<Vec<LegacyLock>, Ending> {
-        let original = self.original();
-        let mut locks = Vec::new();
-        for known in &self.task.legacy_locks {
-            match self
-                .shared
-                .api
-                .read_legacy_lock(&original.key, known.kind)
-                .await
-            {
-                Ok(lock) => locks.extend(lock.filter(|lock| lock.mirrors(original))),
-                Err(failure) => return Err(Ending::Failed(FailedStep::LegacyLockLookup, failure)),
-            }
-        }
-        Ok(locks)
     }
 }

@@ -197,6 +197,8 @@ impl DumpReader {
                 ..Judged::new(saved.lease, moment, systems)
             };
             let status = saved.status.as_ref();
+            // kubectl saves no write times by default, so the dump says that once, and not on each row.
+            judged.verdict.lacks_write_time = false;
             judged.context = status
                 .and_then(|status| status.context.as_deref())
                 .map(Into::into);

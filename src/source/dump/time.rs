@@ -23,6 +23,7 @@ pub enum TimeBasis {
         has_slack: bool,
         /// Whether no other Lease was renewed near that time.
         stands_alone: bool,
+        has_write_times: bool,
     },
     /// The dump has no renewal, so this machine's clock is used.
     LocalClock(Time),
@@ -63,6 +64,7 @@ impl TimeBasis {
             time,
             lease: lease.clone(),
             has_slack: files > 1,
+            has_write_times: leases.iter().any(|saved| saved.lease.write_time.is_some()),
             stands_alone: writes.iter().filter(is_near).count() == 1,
         }
     }

@@ -3,6 +3,8 @@
 //! A leader that finds another holder goes on acting until its renew deadline. The fence holds the Lease
 //! for longer than that, under an identity that no candidate will claim.
 
+mod phase;
+pub mod step;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +16,8 @@ use crate::lease::release_record::RECORD_ANNOTATION;
 use crate::lease::time::{HOUR, Time, seconds};
 use crate::lease::verdict::GRACE;
 use crate::recovery::rules::exit::has_fixed_identity;
+use crate::recovery::rules::fence::phase::{Phase, Setbacks, WriteState};
+use crate::recovery::rules::fence::step::{Action, FenceEnd, FenceStep};
 use crate::recovery::rules::lengths::{fence_length, needs_chosen_length};
 use crate::recovery::rules::observation::{Observation, Timing};
 
@@ -25,86 +29,6 @@ const EXTRA_TIME: Duration = Duration::from_secs(10);
 const LATE_ARRIVAL: Duration = Duration::from_secs(5);
 /// An elector that writes its local time as UTC is up to 14 hours ahead. A later time comes from no clock.
 const LONGEST_CLOCK_LEAD: i64 = 15 * HOUR;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Read,
-    /// Put the fence in the holder's place.
-    Raise,
-    Renew,
-    /// Make the last write.
-    Finish,
-    /// Put the old holder back.
-    Restore,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FenceStep {
-    Do { action: Action, after: Duration },
-    Stop(FenceEnd),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FenceEnd {
-    Finished,
-    /// The fence was emptied or taken before its time, as when the old holder shuts down.
-    Yielded,
-    /// A candidate took the Lease after the fence had gone unrenewed for a whole duration.
-    Expired,
-    /// It had another holder or duration, or was gone, before the fence was written.
-    Changed,
-    /// The default length would be over the limit. Nothing was written.
-    TooLong,
-    NotWritten,
-    /// The first write got no answer and has not been seen, but could yet be applied.
-    InDoubt,
-    /// Requests failed for too long. The fence is, or may be, still in place.
-    Abandoned,
-    Deleted,
-    HolderKeepsReturning,
-    HolderIgnoresFence {
-        restored: bool,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Phase {
-    /// Nothing is written yet. Two readings of the holder's time give its renewal interval.
-    Measuring {
-        first: Option<(Option<Time>, Duration)>,
-    },
-    /// The write that puts the fence up was sent, and has not been seen on the Lease.
-    Raising(Reply),
-    /// The fence is up, and is renewed until its length has passed or the holder has exited.
-    Holding { since: Duration },
-    /// The last write was sent. If that fails, the fence is renewed and it is sent again.
-    Finishing { since: Duration, reply: Reply },
-    /// Something renews the Lease whoever holds it, so the old holder is being put back.
-    Restoring,
-}
-
-/// What is known of a write that has not been seen on the Lease.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reply {
-    Awaited,
-    Rejected,
-    /// The write may have been applied, or may yet be.
-    Lost {
-        at: Duration,
-    },
-}
-
-#[derive(Default)]
-struct Setbacks {
-    /// The holder renewed between the last read and the first write.
-    overtaken: u8,
-    returns: u8,
-    restarts: u8,
-    finishes: u8,
-    restores: u8,
-    /// The time written by a renewal that was not the fence's own.
-    foreign_renewal: Option<Option<Time>>,
-}
 
 pub struct Fence {
     identity: String,
@@ -232,8 +156,8 @@ impl Fence {
             Observation::Read(_) | Observation::Written(_) | Observation::Gone => {
                 FenceStep::Stop(self.end_by_other(FenceEnd::Deleted))
             }
-            Observation::Rejected => self.on_failure(Reply::Rejected, now),
-            Observation::Failed => self.on_failure(Reply::Lost { at: now }, now),
+            Observation::Rejected => self.on_failure(WriteState::Rejected, now),
+            Observation::Failed => self.on_failure(WriteState::Lost { at: now }, now),
         };
         if let FenceStep::Do { action, .. } = step {
             self.action = action;
@@ -247,7 +171,7 @@ impl Fence {
     }
 
     /// No write is sent again blindly: a read comes first.
-    fn on_failure(&mut self, failure: Reply, now: Duration) -> FenceStep {
+    fn on_failure(&mut self, failure: WriteState, now: Duration) -> FenceStep {
         match (self.action, &mut self.phase) {
             (Action::Read, _) => return self.on_failed_read(now),
             (Action::Raise, Phase::Raising(reply))
@@ -289,9 +213,9 @@ impl Fence {
         let was_never_seen = self.renewed.is_none();
         match self.phase {
             Phase::Measuring { .. } => FenceEnd::Changed,
-            Phase::Raising(Reply::Rejected) if was_never_seen => FenceEnd::Changed,
+            Phase::Raising(WriteState::Rejected) if was_never_seen => FenceEnd::Changed,
             Phase::Raising(_) if was_never_seen && !self.left_a_record() => FenceEnd::Changed,
-            Phase::Finishing { reply, .. } if reply != Reply::Rejected => FenceEnd::Finished,
+            Phase::Finishing { reply, .. } if reply != WriteState::Rejected => FenceEnd::Finished,
             Phase::Finishing { .. } if end == FenceEnd::Deleted => FenceEnd::Finished,
             _ => end,
         }
@@ -311,23 +235,25 @@ impl Fence {
         }
         match self.phase {
             Phase::Measuring { first } => self.measure(first, timing),
-            Phase::Raising(Reply::Rejected) if has_changed && self.pins_version() => {
+            Phase::Raising(WriteState::Rejected) if has_changed && self.pins_version() => {
                 self.setbacks.overtaken += 1;
                 self.raise(now)
             }
-            Phase::Raising(Reply::Rejected) => FenceStep::Stop(FenceEnd::NotWritten),
+            Phase::Raising(WriteState::Rejected) => FenceStep::Stop(FenceEnd::NotWritten),
             // A write that got no answer may still be on its way, and a fence that lands must be kept up.
-            Phase::Raising(Reply::Lost { at }) if now - at < LATE_ARRIVAL => {
+            Phase::Raising(WriteState::Lost { at }) if now - at < LATE_ARRIVAL => {
                 self.after_pause(Action::Read)
             }
-            Phase::Raising(Reply::Lost { .. }) => FenceStep::Stop(FenceEnd::InDoubt),
+            Phase::Raising(WriteState::Lost { .. }) => FenceStep::Stop(FenceEnd::InDoubt),
             // The last write was applied, and a candidate with the same fixed identity has won rightfully.
             Phase::Finishing {
-                reply: Reply::Lost { .. },
+                reply: WriteState::Lost { .. },
                 ..
             } => FenceStep::Stop(FenceEnd::Finished),
             Phase::Restoring => FenceStep::Stop(FenceEnd::HolderIgnoresFence { restored: true }),
-            Phase::Raising(Reply::Awaited) | Phase::Holding { .. } | Phase::Finishing { .. } => {
+            Phase::Raising(WriteState::Awaited)
+            | Phase::Holding { .. }
+            | Phase::Finishing { .. } => {
                 self.setbacks.returns += 1;
                 if self.setbacks.returns > REPEATS {
                     return FenceStep::Stop(FenceEnd::HolderKeepsReturning);
@@ -373,7 +299,7 @@ impl Fence {
     }
 
     fn raise(&mut self, now: Duration) -> FenceStep {
-        self.phase = Phase::Raising(Reply::Awaited);
+        self.phase = Phase::Raising(WriteState::Awaited);
         self.early_end = None;
         self.last_progress = now;
         at_once(Action::Raise)
@@ -404,7 +330,7 @@ impl Fence {
             && is_fresh
         {
             self.setbacks.finishes += 1;
-            let reply = Reply::Awaited;
+            let reply = WriteState::Awaited;
             self.phase = Phase::Finishing { since, reply };
             return at_once(Action::Finish);
         }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::lease::examples::{NOW, lease};
-use crate::recovery::rules::fence::Action::*;
+use crate::recovery::rules::fence::step::Action::*;
 use crate::recovery::rules::observation::Observation::{Failed, Gone, Rejected};
 
 const FENCE: &str = "kubectl-lease-fence_1";
