@@ -123,7 +123,7 @@ fn states(selection: &Selection) -> Result<Vec<State>> {
     states.retain(|state| selection.state.contains(state));
     if states.is_empty() {
         return Err(Error::usage(
-            "--state leaves out Stale and Free, which are all that prune selects",
+            "prune selects only Stale or Free Leases, so --state must include one of them",
         ));
     }
     Ok(states)

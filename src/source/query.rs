@@ -71,12 +71,6 @@ pub struct WithoutLease {
     pub expected: Vec<Key>,
 }
 
-impl Found {
-    pub fn is_exact(&self, key: &Key) -> bool {
-        self.exact.contains(key)
-    }
-}
-
 impl Query {
     /// Every command that changes Leases must ask with this, because a guess must never lead to a write.
     pub fn for_writing(self) -> Self {

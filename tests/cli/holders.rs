@@ -155,7 +155,8 @@ fn requests_do_not_grow_with_the_rows() {
             0,
             "reads of Leases must be consistent"
         );
-        proxy.seen().len()
+        // A Stale Lease also costs one check of the server's clock, which is no look-up.
+        proxy.count(|seen| !seen.path.contains("selfsubjectaccessreviews"))
     };
     assert_eq!(
         [requests(20, 0), requests(20, DAY), requests(300, DAY)],

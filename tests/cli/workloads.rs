@@ -101,9 +101,12 @@ fn statefulsets_daemonsets_and_static_pods_are_workloads_too() {
             .program(Program::script("sleep 600"))
             .start(&nodes)
     };
-    let db = start("db", Kind::StatefulSet).pods().remove(0);
-    let agent = start("agent", Kind::DaemonSet).pods().remove(0);
-    let proxy = start("proxy", Kind::Static).pods().remove(0);
+    let workloads = [
+        start("db", Kind::StatefulSet),
+        start("agent", Kind::DaemonSet),
+        start("proxy", Kind::Static),
+    ];
+    let [db, agent, proxy] = workloads.each_ref().map(|it| it.pods().remove(0));
     ns.create(lease("one", &db.name, 600, 0));
     ns.create(lease("two", &identity(&agent.name), 600, 0));
     ns.create(lease("three", &identity(&proxy.node), 600, 0));

@@ -3,7 +3,7 @@ use crate::lease::identity::Form;
 use crate::lease::judged::Judged;
 use crate::lease::record::Lease;
 use crate::lease::systems::system::Freed;
-use crate::lease::systems::system::Type::{self, Election, Heartbeat, Lock};
+use crate::lease::systems::system::Type::{Election, Heartbeat, Lock};
 use crate::lease::systems::{Purpose, Systems};
 use crate::lease::verdict::Moment;
 
@@ -27,7 +27,7 @@ fn with_type(mut lease: Lease, kind: &str) -> Lease {
 #[test]
 fn a_file_or_an_annotation_changes_the_type_and_duration() {
     let election = lease(POD, 15, 0);
-    let cases: [(&Lease, &str, (Type, Option<i64>)); 9] = [
+    let cases = [
         (&election, "duration: 60", (Election, Some(60))),
         (&election, "duration: 5s", (Election, Some(15))),
         (&election, "duration: twice", (Election, Some(30))),
