@@ -83,7 +83,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         progress.set(&format!("watching Leases for {observe}"));
     }
     let question = async |source: &Source| examine(source, &options).await;
-    let answers = fleet.ask(&question).all().await;
+    let answers = fleet.ask(question).all().await;
     drop(progress);
 
     let mut exit = Exit::Done;

@@ -72,7 +72,7 @@ async fn print_once(ui: &Ui, fleet: &Fleet, options: &MonitorOptions) -> Result<
     };
     let mut exit = Exit::Done;
     let mut snapshots = Vec::new();
-    for Answer { origin, result } in fleet.ask(&question).all().await {
+    for Answer { origin, result } in fleet.ask(question).all().await {
         let ui = ui.about(origin);
         let snapshot = match result {
             Ok((_, (snapshot, skipped))) => {

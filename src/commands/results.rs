@@ -53,7 +53,7 @@ impl LeaseListing<'_> {
             let hints = advise(source, &found).await;
             Ok((found, hints))
         };
-        let mut answers = fleet.ask(&question);
+        let mut answers = fleet.ask(question);
         let mut options = self.options.clone();
         let mut printed = Printed {
             exit: Exit::Done,
