@@ -117,15 +117,14 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
             last_read.begin();
             let read = self.api.read_lease(&old.key, TimeoutPolicy::OneTry).await;
             match last_read.end(read) {
-                Some(Some(current)) if current.lease.holder() == old.holder() => {
-                    if current.lease.spec.renew_time != renew_time {
-                        renew_time = current.lease.spec.renew_time;
-                        renewed_at = Instant::now();
-                    }
+                Some(None) => return Instant::now(),
+                Some(Some(now)) if now.lease.holder().is_none() => return Instant::now(),
+                Some(Some(now)) if now.lease.holder() != old.holder() => return renewed_at,
+                Some(Some(now)) if now.lease.spec.renew_time != renew_time => {
+                    renew_time = now.lease.spec.renew_time;
+                    renewed_at = Instant::now();
                 }
-                Some(Some(current)) if current.lease.holder().is_some() => return renewed_at,
-                Some(_) => return Instant::now(),
-                None => {}
+                Some(Some(_)) | None => {}
             }
             sleep(POLL_INTERVAL).await;
         }

@@ -235,11 +235,11 @@ fn no_standby(
             )
         }
         NoStandby::NotAStandby(standbys) if standbys.is_empty() => (
-            format!("cannot be moved to {to}, which is not a Ready Node"),
+            format!("cannot be moved to {to}, which is neither a Ready Node nor a standby that could be found"),
             vec![Hint::kubectl("to see the Nodes", ["get", "nodes"])],
         ),
         NoStandby::NotAStandby(standbys) => (
-            format!("cannot be moved to {to}, which is not a Ready standby"),
+            format!("cannot be moved to {to}, which was not found among its Ready standbys"),
             vec![format!("choose {}", one_of(standbys)).into()],
         ),
     }
