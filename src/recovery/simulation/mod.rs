@@ -4,6 +4,7 @@
 //! fence. A fence is abandoned only among candidates that read its duration.
 
 mod elector;
+mod failover;
 mod scene;
 mod server;
 

@@ -57,13 +57,13 @@ pub struct Trial {
     pub exit_to_clear: Option<Duration>,
 }
 
-struct Stage {
+pub struct Stage {
     scene: Scene,
-    family: Family,
-    timings: Timings,
-    clock_lead: Duration,
-    server: Server,
-    leaderships: RefCell<Vec<Leadership>>,
+    pub family: Family,
+    pub timings: Timings,
+    pub clock_lead: Duration,
+    pub server: Server,
+    pub leaderships: RefCell<Vec<Leadership>>,
     leader_is_cut_off: Cell<bool>,
     exit_reported: Cell<Option<Instant>>,
 }
@@ -126,7 +126,7 @@ fn random_timings(scene: Scene, family: Family, random: &mut Rng) -> Timings {
 }
 
 impl Stage {
-    fn new(scene: Scene, family: Family, seed: u64) -> Self {
+    pub fn new(scene: Scene, family: Family, seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let timings = random_timings(scene, family, &mut random);
         let Timings {
@@ -179,6 +179,7 @@ impl Stage {
                 last_hang: Cell::new(None),
                 fenced: watch::Sender::new(None),
                 freed: watch::Sender::new(None),
+                evicted: CancellationToken::new(),
             },
             leaderships: RefCell::default(),
             leader_is_cut_off: Cell::new(false),
@@ -186,7 +187,7 @@ impl Stage {
         }
     }
 
-    async fn run_elector(&self, pod: &str, run: u8, is_cut_off: &Cell<bool>) {
+    pub async fn run_elector(&self, pod: &str, run: u8, is_cut_off: &Cell<bool>) {
         let identity = if self.family.has_fixed_identity() {
             pod.to_owned()
         } else {
@@ -368,7 +369,7 @@ impl Stage {
     }
 }
 
-fn pod(finished: Option<Time>) -> PodRuns {
+pub fn pod(finished: Option<Time>) -> PodRuns {
     let last_ended = finished.map(|finished| EndedRun {
         id: None,
         started: None,

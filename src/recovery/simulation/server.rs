@@ -11,6 +11,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::cluster::failure::Failure;
 use crate::cluster::follow::Followed;
@@ -20,6 +21,7 @@ use crate::lease::examples::NOW;
 use crate::lease::judged::Judged;
 use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
 use crate::lease::record::{Key, Lease};
+use crate::lease::reservation::{RESERVED, Reservation, is_named_in};
 use crate::lease::systems::Systems;
 use crate::lease::time::Time;
 use crate::lease::verdict::Moment;
@@ -44,6 +46,7 @@ pub struct Server {
     /// When the plugin first fenced the Lease, and when it freed it.
     pub fenced: watch::Sender<Option<Instant>>,
     pub freed: watch::Sender<Option<Instant>>,
+    pub evicted: CancellationToken,
 }
 
 impl Server {
@@ -64,10 +67,18 @@ impl Server {
         reply
     }
 
-    /// Stores `lease` if it was made from the present version.
+    /// Stores `lease` if it was made from the present version, and the failover policy allows it.
     pub fn update(&self, mut lease: Lease) -> Option<Lease> {
         let mut stored = self.lease.borrow_mut();
         if lease.resource_version != stored.resource_version {
+            return None;
+        }
+        if let Some(reservation) = Reservation::of(&lease).filter(|it| it.is_in_force(self.now()))
+            && let Some(holder) = lease.real_holder()
+            && stored.holder() != Some(holder)
+            && !stored.is_fence()
+            && !is_named_in(holder, &reservation.target)
+        {
             return None;
         }
         lease.resource_version = (stored.resource_version.parse::<u64>().ok()? + 1).to_string();
@@ -90,7 +101,7 @@ impl Server {
     }
 
     /// One of the plugin's requests, within its time limit. It may hang before or after it is applied.
-    async fn exchange<T>(
+    pub async fn exchange<T>(
         &self,
         policy: TimeoutPolicy,
         work: impl FnOnce() -> Result<T, Failure>,
@@ -126,8 +137,10 @@ impl Server {
         let mut lease = self.lease.borrow().clone();
         match write {
             Write::Merge(patch) => {
-                lease.resource_version = field(&patch["metadata"]["resourceVersion"]);
-                for section in ["spec", "metadata/annotations"] {
+                if let Some(version) = patch["metadata"].get("resourceVersion") {
+                    lease.resource_version = field(version);
+                }
+                for section in ["spec", "metadata/annotations", "metadata/labels"] {
                     let fields = patch
                         .pointer(&format!("/{section}"))
                         .and_then(Value::as_object);
@@ -184,6 +197,13 @@ fn set(lease: &mut Lease, path: &str, value: &Value) {
         "/spec/acquireTime" => lease.spec.acquire_time = field(value),
         "/spec/renewTime" => lease.spec.renew_time = field(value),
         "/spec/leaseTransitions" => lease.spec.lease_transitions = field(value),
+        "/metadata/labels/kubectl-lease/reserved" => {
+            lease.labels.remove(RESERVED);
+            let label = value
+                .as_str()
+                .map(|text| (RESERVED.to_owned(), text.to_owned()));
+            lease.labels.extend(label);
+        }
         _ => {
             let name = path
                 .strip_prefix("/metadata/annotations/")

@@ -235,7 +235,9 @@ fn no_standby(
             )
         }
         NoStandby::NotAStandby(standbys) if standbys.is_empty() => (
-            format!("cannot be moved to {to}, which is neither a Ready Node nor a standby that could be found"),
+            format!(
+                "cannot be moved to {to}, which is neither a Ready Node nor a standby that could be found"
+            ),
             vec![Hint::kubectl("to see the Nodes", ["get", "nodes"])],
         ),
         NoStandby::NotAStandby(standbys) => (
