@@ -155,7 +155,7 @@ impl<'a> AuditReader<'a> {
             self.writes.len() - 1
         });
         let is_write = !matches!(request.effect, Effect::None | Effect::Failed(_));
-        self.writes[place].add(request.writer, request.effect, request.time);
+        self.writes[place].add(request.requester, request.effect, request.time);
         is_write.then(|| LastWrite::Kept {
             parts: Default::default(),
             place,

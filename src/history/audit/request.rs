@@ -15,7 +15,7 @@ const POD_NAME: &str = "authentication.kubernetes.io/pod-name";
 pub struct AuditRequest {
     pub lease: LeaseRef,
     pub time: Time,
-    pub writer: Requester,
+    pub requester: Requester,
     pub effect: Effect,
 }
 
@@ -154,7 +154,7 @@ impl AuditEntry<'_> {
                 "RequestReceivedTime",
                 "stageTimestamp",
             ])?,
-            writer: Requester {
+            requester: Requester {
                 client: Client {
                     user: text(&user["username"])
                         .or_else(|| self.text("user.username"))
@@ -187,7 +187,7 @@ impl AuditEntry<'_> {
         Some(AuditRequest {
             lease: LeaseRef::new(namespace, name),
             time: self.time(&["timestamp"])?,
-            writer: Requester {
+            requester: Requester {
                 client: Client {
                     user: self
                         .text("protoPayload.authenticationInfo.principalEmail")

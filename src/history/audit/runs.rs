@@ -19,7 +19,7 @@ const SHORTEST_SILENCE: i64 = 60;
 
 #[derive(Clone, Debug)]
 struct WriteRun {
-    writer: Requester,
+    requester: Requester,
     effect: Effect,
     first: Time,
     last: Time,
@@ -31,7 +31,7 @@ struct WriteRun {
 /// A client's failed requests with one cause.
 #[derive(Debug)]
 struct FailureRun {
-    writer: Requester,
+    requester: Requester,
     cause: Cause,
     message: String,
     first: Time,
@@ -42,20 +42,22 @@ struct FailureRun {
 pub struct LeaseWrites {
     runs: Vec<WriteRun>,
     failures: Vec<FailureRun>,
-    /// Goes up whenever the last run gets another writer or effect.
+    /// Goes up whenever the last run gets another requester or effect.
     pub generation: usize,
 }
 
 impl LeaseWrites {
-    pub fn add(&mut self, writer: Requester, effect: Effect, time: Time) {
+    pub fn add(&mut self, requester: Requester, effect: Effect, time: Time) {
         match (&effect, self.runs.last()) {
             (Effect::None, _) => {}
-            (Effect::Failed(message), _) => self.add_failure(writer, message, time),
-            (_, Some(last)) if last.writer == writer && last.effect == effect => self.repeat(time),
+            (Effect::Failed(message), _) => self.add_failure(requester, message, time),
+            (_, Some(last)) if last.requester == requester && last.effect == effect => {
+                self.repeat(time)
+            }
             _ => {
                 self.generation += 1;
                 self.runs.push(WriteRun {
-                    writer,
+                    requester,
                     effect,
                     first: time,
                     last: time,
@@ -86,7 +88,7 @@ impl LeaseWrites {
             return self.runs.push(next);
         }
         (run.first, run.last) = (run.first.min(time), run.last.max(time));
-        // The estimate falls slowly, or a writer whose pauses vary would start many runs.
+        // The estimate falls slowly, or a requester whose pauses vary would start many runs.
         run.interval = pause.max(run.interval - i64::from(run.writes % 16 == 0));
         run.writes += 1;
     }
@@ -96,7 +98,7 @@ impl LeaseWrites {
         self.runs.len() + self.failures.len()
     }
 
-    fn add_failure(&mut self, writer: Requester, message: &str, time: Time) {
+    fn add_failure(&mut self, requester: Requester, message: &str, time: Time) {
         const OPEN_FAILURES: usize = 16;
         let cause = cause_of(message);
         let mut recent = self.failures.iter_mut().rev().take(OPEN_FAILURES);
@@ -104,12 +106,12 @@ impl LeaseWrites {
             let pause = time
                 .seconds_since(run.last)
                 .max(run.first.seconds_since(time));
-            run.writer == writer && run.cause == cause && pause <= LONGEST_DEADLINE
+            run.requester == requester && run.cause == cause && pause <= LONGEST_DEADLINE
         });
         match alike {
             Some(run) => (run.first, run.last) = (run.first.min(time), run.last.max(time)),
             None => self.failures.push(FailureRun {
-                writer,
+                requester,
                 cause,
                 message: message.to_owned(),
                 first: time,
@@ -170,7 +172,7 @@ impl LeaseWrites {
         if next.leader().is_some() || (was_silent && failure.is_some()) {
             return Some(stopped());
         }
-        let user = next.writer.client.user.clone();
+        let user = next.requester.client.user.clone();
         let release = EndReason::Release {
             user: user.clone(),
             reason: None,
@@ -178,10 +180,12 @@ impl LeaseWrites {
         };
         let (how, reason) = match &next.effect {
             Effect::Deleted => (Ended::Deleted, EndReason::DeletedBy(user)),
-            Effect::Cleared if next.writer == run.writer && failure.is_some() => {
+            Effect::Cleared if next.requester == run.requester && failure.is_some() => {
                 return Some(stopped());
             }
-            Effect::Cleared if next.writer == run.writer => (Ended::Released, EndReason::GaveUp),
+            Effect::Cleared if next.requester == run.requester => {
+                (Ended::Released, EndReason::GaveUp)
+            }
             Effect::Held { .. } => (Ended::Fenced, release),
             // A fence is written again and again, and a plain release once.
             Effect::Hidden { .. } if next.writes > 1 => (Ended::Fenced, release),
@@ -198,7 +202,7 @@ impl LeaseWrites {
     fn failure(&self, run: &WriteRun, until: Time) -> Option<EndReason> {
         let until = until.min(run.last.plus(LONGEST_DEADLINE));
         let own = self.failures.iter().filter(|failure| {
-            failure.writer == run.writer && failure.last > run.last && failure.first < until
+            failure.requester == run.requester && failure.last > run.last && failure.first < until
         });
         let worst = own.min_by_key(|failure| &failure.cause)?;
         Some(EndReason::Refused(
@@ -211,7 +215,7 @@ impl LeaseWrites {
 impl WriteRun {
     /// `None` for a run that makes nobody the leader.
     fn leader(&self) -> Option<Actor> {
-        let is_elector = self.writer.tool == Tool::Other;
+        let is_elector = self.requester.tool == Tool::Other;
         let identity = match &self.effect {
             Effect::Held { identity, .. } if !identity.starts_with(FENCE_PREFIX) => {
                 Some(identity.clone())
@@ -221,8 +225,8 @@ impl WriteRun {
         };
         Some(Actor {
             identity,
-            pod: self.writer.pod.clone().filter(|_| is_elector),
-            client: Some(self.writer.client.clone()).filter(|_| is_elector),
+            pod: self.requester.pod.clone().filter(|_| is_elector),
+            client: Some(self.requester.client.clone()).filter(|_| is_elector),
             ..Actor::default()
         })
     }
@@ -248,7 +252,7 @@ impl WriteRun {
                 identity == same
             }
             (Effect::Held { .. } | Effect::Hidden { .. }, Effect::Hidden { .. })
-            | (Effect::Hidden { .. }, Effect::Held { .. }) => self.writer == next.writer,
+            | (Effect::Hidden { .. }, Effect::Held { .. }) => self.requester == next.requester,
             _ => false,
         }
     }
@@ -257,7 +261,7 @@ impl WriteRun {
     fn may_be_an_edit(&self) -> bool {
         match self.effect {
             Effect::Hidden { is_patch } => {
-                self.writer.tool == Tool::Kubectl || (is_patch && self.writes == 1)
+                self.requester.tool == Tool::Kubectl || (is_patch && self.writes == 1)
             }
             _ => false,
         }
@@ -280,7 +284,7 @@ fn tidied(mut runs: Vec<WriteRun>) -> Vec<WriteRun> {
                 last.last = last.last.max(run.last);
                 last.writes += run.writes;
                 // A failover writes its target's name, and the target then renews it.
-                last.writer = run.writer;
+                last.requester = run.requester;
                 if matches!(last.effect, Effect::Hidden { .. }) {
                     last.effect = run.effect;
                 }
@@ -289,6 +293,6 @@ fn tidied(mut runs: Vec<WriteRun>) -> Vec<WriteRun> {
         }
     }
     // The plugin's single write, where no renewal follows it, is a release.
-    tidy.retain(|run| !run.may_be_an_edit() || run.writer.tool == Tool::ThisPlugin);
+    tidy.retain(|run| !run.may_be_an_edit() || run.requester.tool == Tool::ThisPlugin);
     tidy
 }

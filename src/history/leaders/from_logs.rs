@@ -24,7 +24,7 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
             undated += usize::from(event.kind == LogEventKind::Acquired);
             continue;
         };
-        let writer = || writer(&entry.source, &seen.candidates);
+        let author = || author(&entry.source, &seen.candidates);
         let ending = |how, reason| Seen::Ended(Ending::new(how, at, reason));
         let (who, what) = match (event.kind, event.holder.as_deref()) {
             (LogEventKind::Acquired, holder) => {
@@ -32,12 +32,12 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
                 (
                     Actor {
                         identity,
-                        ..writer()
+                        ..author()
                     },
                     Seen::Acquired,
                 )
             }
-            (LogEventKind::Released, _) => (writer(), ending(Ended::Released, EndReason::GaveUp)),
+            (LogEventKind::Released, _) => (author(), ending(Ended::Released, EndReason::GaveUp)),
             (LogEventKind::Waiting | LogEventKind::NewLeader, Some(holder))
                 if holder.starts_with(FENCE_PREFIX) =>
             {
@@ -56,7 +56,7 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
     for loss in &timeline.losses {
         match dated(&loss.until, loss.at) {
             Some(at) => {
-                let who = writer(&loss.source, &seen.candidates);
+                let who = author(&loss.source, &seen.candidates);
                 seen.add_ending(&who, ending_of(loss, at));
             }
             None => undated += 1,
@@ -81,7 +81,7 @@ fn ending_of(loss: &Explanation, at: Time) -> Ending {
     Ending::new(how, at, EndReason::Logged(Box::new(loss.clone())))
 }
 
-fn writer(source: &LogSource, candidates: &[Actor]) -> Actor {
+fn author(source: &LogSource, candidates: &[Actor]) -> Actor {
     let mut who = Actor::default();
     match source {
         LogSource::Pod { name, .. } => {

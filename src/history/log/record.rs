@@ -91,7 +91,7 @@ impl LogRecord {
         keys.iter().find_map(value).map(|(_, value)| value.as_str())
     }
 
-    /// The writer that a log service's fields name.
+    /// The program that a log service's fields name.
     fn source_in_fields(&self) -> Option<LogSource> {
         let plain = |keys: &[&str]| {
             self.field(keys)
