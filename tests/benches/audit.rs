@@ -31,7 +31,10 @@ pub fn run() {
             ],
             3,
         );
-        println!("  {handovers} handovers, in {:.1} times grep's time", ours.millis / grep.millis);
+        println!(
+            "  {handovers} handovers, in {:.1} times grep's time",
+            ours.millis / grep.millis
+        );
     }
 }
 
@@ -43,14 +46,20 @@ fn real_entries(lab: &Lab) -> [String; 3] {
         wait_for("an audit entry", || {
             let log = fs::read_to_string(lab.audit_log()).ok()?;
             let is_wanted = |line: &&str| {
-                line.contains(&format!(r#""verb":"{verb}""#)) && line.contains(uri) && line.contains(r#""code":200"#)
+                line.contains(&format!(r#""verb":"{verb}""#))
+                    && line.contains(uri)
+                    && line.contains(r#""code":200"#)
             };
             let whole_lines = &log[..log.rfind('\n')?];
             whole_lines.lines().rfind(is_wanted).map(str::to_owned)
         })
     };
     let lease = "/leases/election";
-    [find("update", lease), find("get", lease), find("get", "/api/v1/namespaces/")]
+    [
+        find("update", lease),
+        find("get", lease),
+        find("get", "/api/v1/namespaces/"),
+    ]
 }
 
 /// Two thirds of the lines are about Leases. Gives the number of handovers.
@@ -66,9 +75,13 @@ fn write_log(path: &Path, [renewal, read, other]: &[String; 3]) -> usize {
         let renewal = renewal
             .replace(received, &format!("{time:.6}"))
             .replace("127.0.0.1", &format!("192.0.2.{}", leader % 200))
-            .replace(r#""holderIdentity":""#, &format!(r#""holderIdentity":"{leader}-"#));
+            .replace(
+                r#""holderIdentity":""#,
+                &format!(r#""holderIdentity":"{leader}-"#),
+            );
         for election in 0..ELECTIONS {
-            let lines = format!("{renewal}\n{read}\n{other}\n").replace("election", &format!("election-{election}"));
+            let lines = format!("{renewal}\n{read}\n{other}\n")
+                .replace("election", &format!("election-{election}"));
             log.write_all(lines.as_bytes()).unwrap();
             written += lines.len();
         }

@@ -5,6 +5,7 @@
 mod lab;
 
 mod archive;
+mod audit;
 mod contexts;
 mod copies;
 mod dump;
@@ -27,6 +28,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("metrics", metrics::heartbeats),
     ("metrics-elections", metrics::elections),
     ("timeline", timeline::run),
+    ("audit", audit::run),
     ("dump", dump::run),
     ("archive", archive::run),
     ("policy", policy::run),
