@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use lab::incidents::{WEBHOOK_CONFIGURATION, WEBHOOK_LOCK};
+use lab::incidents::{WEBHOOK_CONFIGURATION, WEBHOOK_LOCK, abandoned_webhook_lock};
 use lab::objects::*;
 use lab::processes::{Signal, wait_for};
 use lab::renewer::{Habit, Renewer};
@@ -123,7 +123,8 @@ fn stage(lab: &Lab) -> Scene {
         .start(&workers);
 
     // A dead holder blocks a new Pod, which its liveness probe kills before it has waited for long enough.
-    lab.namespace("knative").abandoned_webhook_lock();
+    lab.namespace("knative")
+        .create_aged(abandoned_webhook_lock());
     let webhook = workload("knative", "webhook")
         .lease(WEBHOOK_LOCK)
         .replicas(1);

@@ -18,6 +18,16 @@ pub fn host_network() -> Value {
     json!({"spec": {"hostNetwork": true}})
 }
 
+/// A lock with a duration of an hour, whose holder's Pod has been gone for three days.
+pub fn abandoned_webhook_lock() -> Value {
+    lease(
+        WEBHOOK_LOCK,
+        &identity("webhook-7d9f8b6c5d-x2x9z"),
+        HOUR,
+        3 * DAY + 10,
+    )
+}
+
 impl Namespace<'_> {
     /// A holder in a running Pod, which renews every two seconds.
     pub fn controller(&self, lock: &str, pod: Value, term: i64) -> Renewer {
@@ -57,19 +67,9 @@ impl Namespace<'_> {
         )
     }
 
-    /// A lock with a duration of an hour, whose holder's Pod has been gone for three days.
-    pub fn abandoned_webhook_lock(&self) {
-        self.create(lease(
-            WEBHOOK_LOCK,
-            &identity("webhook-7d9f8b6c5d-x2x9z"),
-            HOUR,
-            3 * DAY + 10,
-        ));
-    }
-
     /// The new Pod's liveness probe kills it before it has waited out its predecessor's duration.
     pub fn reinstalled_webhook(&self, node: &str) {
-        self.abandoned_webhook_lock();
+        self.create(abandoned_webhook_lock());
         self.create(
             pod("webhook-84c6b5d9fb-m4t7r", node).with(restarting(31, Some("CrashLoopBackOff"))),
         );
