@@ -23,7 +23,7 @@ pub struct Takeover {
 
 struct Sighting {
     holder: String,
-    renew_time: Option<Time>,
+    own_time: Option<Time>,
     since: Duration,
 }
 
@@ -47,12 +47,12 @@ impl Takeover {
                 let was_named =
                     self.written.as_deref() == Some(holder) || lease.spec.strategy.is_some();
                 let began = if was_named { now } else { seen.since };
-                (seen.renew_time != lease.spec.renew_time).then_some(began)
+                (seen.own_time != lease.own_time()).then_some(began)
             }
             _ => {
                 self.present = Some(Sighting {
                     holder: holder.to_owned(),
-                    renew_time: lease.spec.renew_time,
+                    own_time: lease.own_time(),
                     since: now,
                 });
                 None

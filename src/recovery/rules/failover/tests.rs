@@ -303,6 +303,15 @@ fn a_leader_counts_once_it_has_renewed() {
     assert_eq!(takeover.see(&lease("b", 15, 6), at(3)), None);
     assert_eq!(takeover.see(&lease("b", 15, 4), at(5)), Some(at(3)));
 
+    // Pekko renews by moving acquireTime.
+    let mut pekko = Takeover::default();
+    for (acquired_ago, expected) in [(12, None), (0, Some(at(0)))] {
+        let mut lease = lease("a", 0, 0);
+        lease.spec.renew_time = None;
+        lease.spec.acquire_time = Some(ago(acquired_ago));
+        assert_eq!(pekko.see(&lease, at(0)), expected);
+    }
+
     let mut named = Takeover::after_writing(Some("a".into()));
     assert_eq!(named.see(&lease("a", 15, 9), at(0)), None);
     assert_eq!(named.see(&lease("a", 15, 7), at(2)), Some(at(2)));

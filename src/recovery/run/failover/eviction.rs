@@ -111,7 +111,7 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
     /// Returns once the old leader's name is off the Lease, with the last time that it was seen to lead.
     async fn until_lost(&self, failover: &FailoverTask, last_read: &mut LastRead) -> Instant {
         let old = &failover.task.judged.lease;
-        let mut renew_time = None;
+        let mut own_time = None;
         let mut renewed_at = Instant::now();
         loop {
             last_read.begin();
@@ -120,8 +120,8 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
                 Some(None) => return Instant::now(),
                 Some(Some(now)) if now.lease.holder().is_none() => return Instant::now(),
                 Some(Some(now)) if now.lease.holder() != old.holder() => return renewed_at,
-                Some(Some(now)) if now.lease.spec.renew_time != renew_time => {
-                    renew_time = now.lease.spec.renew_time;
+                Some(Some(now)) if now.lease.own_time() != own_time => {
+                    own_time = now.lease.own_time();
                     renewed_at = Instant::now();
                 }
                 Some(Some(_)) | None => {}
