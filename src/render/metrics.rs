@@ -209,7 +209,7 @@ mod tests {
         let context = Some("a\"} 1\nb\x1b".into());
         assert_eq!(
             samples(vec![(context, Snapshot::default())]),
-            [r#"kubectl_lease_up{context="a\"} 1\\nb\\x1b"} 0"#]
+            [r#"kubectl_lease_up{context="a\"} 1\\nb\\u{1b}"} 0"#]
         );
     }
 }
