@@ -58,10 +58,6 @@ impl Ui {
         self.stdout_style
     }
 
-    /// What stderr can show.
-    pub fn stderr_style(&self) -> OutputStyle {
-        self.stderr_style
-    }
 
     /// Writes to stdout and flushes. A closed pipe is no error, so that the command keeps its exit code.
     pub fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
