@@ -58,7 +58,6 @@ impl Ui {
         self.stdout_style
     }
 
-
     /// Writes to stdout and flushes. A closed pipe is no error, so that the command keeps its exit code.
     pub fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         if self.background.is_running() {

@@ -74,6 +74,8 @@ fn a_dead_holder_whose_clock_was_ahead_is_stale() {
 fn a_wrong_local_clock_changes_no_verdict_and_no_written_time() {
     for ahead in [-5 * DAY, 5 * DAY] {
         let ns = scene();
+        ns.delete_lease("dead");
+        ns.create_aged(abandoned_lease("dead"));
         let proxy = ns.lab.proxy(move |_| Fault::ClockAhead(ahead));
         assert_eq!(names(&ns, &format!("--state=Stale {}", proxy.flag)), "dead");
         assert_eq!(names(&ns, &format!("--state=Held {}", proxy.flag)), "held");

@@ -75,11 +75,14 @@ fn it_clears_as_client_go_does_and_leaves_a_record() {
 #[test]
 fn a_stale_lease_is_watched_for_a_duration_unless_it_is_long_dead() {
     let ns = Namespace::fresh();
+    let before_its_write = std::time::Instant::now();
     ns.create(lease("recent", "somebody", 2, HOUR));
     ns.run("release recent --yes --timeout=0")
         .exits(0)
-        .says("watching for 4s")
+        .says("watching for")
         .prints("released");
+    // Two durations of silence, less the second that the server's write time rounds away.
+    assert!(before_its_write.elapsed().as_secs() >= 3);
     ns.create_aged(lease("old", "somebody", HOUR, DAY));
     ns.run("release old --yes --timeout=0")
         .exits(0)
@@ -314,24 +317,27 @@ fn the_same_pod_again_is_no_successor() {
 }
 
 #[test]
-fn the_documented_roles_are_enough() {
-    let page = std::fs::read_to_string(plugin::repository().join("docs/rbac.md")).unwrap();
-    let roles = page
-        .split("```yaml")
-        .skip(1)
-        .map(|block| serde_saphyr::from_str::<Value>(block.split("```").next().unwrap()).unwrap());
+fn the_roles_that_the_first_release_asked_for_are_still_enough() {
     let ns = Namespace::fresh();
-    let users: Vec<_> = roles
-        .map(|role| {
-            ns.user_with(
-                role["metadata"]["name"].as_str().unwrap(),
-                role["rules"].clone(),
-            )
-        })
-        .collect();
-    let [reader, releaser] = &users[..] else {
-        panic!("not two Roles")
-    };
+    let leases = |verbs: &[&str]| json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs});
+    let core = |resource: &str, verbs: &[&str]| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs});
+    let pods = core("pods", &["get", "list"]);
+    let reader = ns.user_with(
+        "lease-reader",
+        json!([
+            leases(&["get", "list", "watch"]),
+            pods,
+            core("events", &["get", "list"])
+        ]),
+    );
+    let releaser = ns.user_with(
+        "lease-releaser",
+        json!([
+            leases(&["get", "list", "patch"]),
+            pods,
+            core("events", &["create"])
+        ]),
+    );
     ns.create_aged(abandoned_lease("dead"));
     ns.create(pod("web-0", "n"));
     ns.create(lease("held", "web-0", 500, 0));

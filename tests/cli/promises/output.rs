@@ -103,7 +103,7 @@ fn watch_keeps_its_json_fields_and_an_interrupt_exits_with_130() {
     watch.expect("first");
     let handover = json!({"holderIdentity": "second", "renewTime": ago(0)});
     ns.patch_spec("lock", handover);
-    watch.expect("second");
+    watch.expect(r#""holderIdentity":"second""#);
     watch.signal(Signal::SIGTERM);
     let events = watch.finish().exits(130).json_lines();
     assert!(events[0]["secondsSinceRenewal"].is_number());
