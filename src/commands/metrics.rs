@@ -14,11 +14,11 @@ use crate::render::{event, findings, metrics};
 use crate::source::Source;
 use crate::source::errors::request_error;
 use crate::source::fleet::{Answer, Fleet, Member};
-use crate::source::monitor::running::{self, Monitor, MonitorOptions, Update};
+use crate::source::monitor::running::{self, Monitor, MonitorOptions, MonitorUpdate};
 use crate::source::monitor::snapshot::Snapshot;
 use crate::ui::Ui;
 use crate::ui::event_log::EventLog;
-use crate::ui::server::Server;
+use crate::ui::server::MetricsServer;
 
 /// Print Prometheus metrics of Leases and of doctor's findings, or serve them
 ///
@@ -98,7 +98,7 @@ async fn serve(
     addresses: &[SocketAddr],
 ) -> Result<Exit> {
     let stop = ui.defer_interrupt();
-    let server = Server::bind(addresses).await?;
+    let server = MetricsServer::bind(addresses).await?;
     ui.say(&format!("serving http://{}/metrics", server.address));
     let log = EventLog::start(ui);
     let monitors: Vec<_> = fleet
@@ -139,8 +139,8 @@ async fn keep_current(
         Ok(cluster) => cluster,
         Err(error) => return ui.report(&error, origin),
     };
-    let tell = |update: Update| match update {
-        Update::Events(events) => {
+    let tell = |update: MonitorUpdate| match update {
+        MonitorUpdate::Events(events) => {
             let mut lines = Vec::new();
             for event in events
                 .iter()
@@ -158,12 +158,12 @@ async fn keep_current(
                 log.write(lines);
             }
         }
-        Update::CannotStart(failure) => {
+        MonitorUpdate::CannotStart(failure) => {
             let error = request_error(cluster, "watch Leases", failure.clone());
             ui.warn(&format!("{error}; still trying"));
         }
-        Update::Skipped([]) => ui.say("no check is skipped any more"),
-        Update::Skipped(skipped) => warn_of_skipped(&ui, skipped),
+        MonitorUpdate::Skipped([]) => ui.say("no check is skipped any more"),
+        MonitorUpdate::Skipped(skipped) => warn_of_skipped(&ui, skipped),
     };
     match monitor.run(cluster, options, tell).await {}
 }

@@ -6,7 +6,7 @@ use crate::commands::report;
 use crate::error::{Exit, Hint, Result};
 use crate::lease::judged::Judged;
 use crate::render::column::Column;
-use crate::render::listing::{ListOptions, Shape};
+use crate::render::listing::{ListOptions, ListShape};
 use crate::source::Source;
 use crate::source::fleet::{Answer, Fleet};
 use crate::source::query::{Found, Query};
@@ -110,7 +110,7 @@ impl LeaseListing<'_> {
             .any(|pair| pair[0].lease.key.namespace != pair[1].lease.key.namespace);
         // Saved output of many contexts names them too.
         let contexts = fleet.names_contexts() || leases.iter().any(|it| it.context.is_some());
-        let shape = Shape {
+        let shape = ListShape {
             columns: self.columns,
             contexts,
             // Each context has its own namespace, and the columns are chosen before all have answered.

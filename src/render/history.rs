@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::history::cause::kind::CauseKind;
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::report::{History, LeaseHistory};
 use crate::history::leaders::sighting::{HistoryKey, Period};
 use crate::history::leaders::succession::Leader;
@@ -132,7 +132,7 @@ fn client(who: &Actor) -> Option<String> {
     })
 }
 
-fn reason(ending: &Ending) -> String {
+fn reason(ending: &LeadershipEnd) -> String {
     let text = match (&ending.reason, ending.how) {
         (
             EndReason::Release {
@@ -259,7 +259,7 @@ impl<'a> LeaseHistoryJson<'a> {
 }
 
 impl EndingJson {
-    fn of(ending: &Ending) -> Self {
+    fn of(ending: &LeadershipEnd) -> Self {
         Self {
             to: ending.at,
             ended_earlier: ending.was_earlier,

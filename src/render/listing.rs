@@ -50,7 +50,7 @@ pub enum SortKey {
 }
 
 /// What the command, not the user's flags, decides about a listing.
-pub struct Shape {
+pub struct ListShape {
     /// Those between the name and the note, without `-o wide`.
     pub columns: &'static [Column],
     pub contexts: bool,
@@ -85,7 +85,7 @@ impl ListOptions {
         by_holder || self.needs_objects() || matches!(self.format, Some(Format::Wide))
     }
 
-    pub fn layout(&self, shape: &Shape, style: OutputStyle) -> TableLayout {
+    pub fn layout(&self, shape: &ListShape, style: OutputStyle) -> TableLayout {
         use Column::*;
         let wide = matches!(self.format, Some(Format::Wide));
         let mut columns = Vec::new();
@@ -127,7 +127,7 @@ impl ListOptions {
         &self,
         out: &mut dyn Write,
         mut leases: Vec<&Judged>,
-        shape: &Shape,
+        shape: &ListShape,
         style: OutputStyle,
     ) -> Result<io::Result<()>> {
         self.sort(&mut leases)?;
@@ -181,7 +181,7 @@ impl ListOptions {
         &self,
         out: &mut dyn Write,
         mut leases: Vec<&Judged>,
-        shape: &Shape,
+        shape: &ListShape,
         style: OutputStyle,
     ) -> io::Result<()> {
         let mut folded = 0;

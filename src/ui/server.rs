@@ -28,12 +28,12 @@ const LARGEST_REQUEST: usize = 16 << 10;
 const LONGEST_CONNECTION: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-pub struct Server {
+pub struct MetricsServer {
     listener: TcpListener,
     pub address: SocketAddr,
 }
 
-impl Server {
+impl MetricsServer {
     /// Listens on the first of `addresses` that this machine has.
     pub async fn bind(addresses: &[SocketAddr]) -> Result<Self> {
         let last = addresses.last().map(ToString::to_string);

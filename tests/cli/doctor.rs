@@ -182,8 +182,8 @@ fn slow_lease_requests_are_one_finding_with_the_leases_at_risk() {
         ("rbd.csi.ceph.com-x", 137),
     ];
     let slow = crate::lab::api::Api::new(&proxy.kubeconfig);
-    let _holders = locks.map(|(name, term)| {
-        ns.create(lease(name, &format!("holder-of-{name}"), term, 0));
+    let _holders = locks.map(|(name, duration)| {
+        ns.create(lease(name, &format!("holder-of-{name}"), duration, 0));
         ns.keep_renewing_through(slow.clone(), name, Habit::STEADY)
     });
     let output = ns.run(&format!("doctor --observe=6s -o json {}", proxy.flag));

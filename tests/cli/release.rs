@@ -4,7 +4,6 @@ mod exits;
 mod gateway_clock;
 mod silence;
 
-use crate::lab::plugin;
 use crate::prelude::*;
 
 #[test]

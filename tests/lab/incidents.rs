@@ -30,12 +30,12 @@ pub fn abandoned_webhook_lock() -> Value {
 
 impl Namespace<'_> {
     /// A holder in a running Pod, which renews every two seconds.
-    pub fn controller(&self, lock: &str, pod: Value, term: i64) -> Renewer {
+    pub fn controller(&self, lock: &str, pod: Value, duration: i64) -> Renewer {
         let pod = self.create(pod);
         self.create(lease(
             lock,
             &identity(pod["metadata"]["name"].as_str().unwrap()),
-            term,
+            duration,
             0,
         ));
         self.keep_renewing(
@@ -48,12 +48,12 @@ impl Namespace<'_> {
     }
 
     /// The Cilium operator's Pod runs on `node`, and its lock was last renewed `silent` seconds ago.
-    pub fn cilium_operator(&self, node: &str, term: i64, silent: i64) {
+    pub fn cilium_operator(&self, node: &str, duration: i64, silent: i64) {
         self.create(pod(CILIUM_POD, node).with(host_network()));
         self.create(lease(
             CILIUM_LOCK,
             &format!("{node}-sJIQbbPYPS"),
-            term,
+            duration,
             silent,
         ));
     }

@@ -50,9 +50,9 @@ pub fn bare_lease(name: &str, spec: Value) -> Value {
     object("coordination.k8s.io/v1", "Lease", name).with(json!({"spec": spec}))
 }
 
-pub fn lease(name: &str, holder: &str, term: i64, renewed_ago: i64) -> Value {
+pub fn lease(name: &str, holder: &str, duration: i64, renewed_ago: i64) -> Value {
     let spec = json!({
-        "holderIdentity": holder, "leaseDurationSeconds": term, "leaseTransitions": 3,
+        "holderIdentity": holder, "leaseDurationSeconds": duration, "leaseTransitions": 3,
         "acquireTime": ago(renewed_ago + HOUR), "renewTime": ago(renewed_ago),
     });
     bare_lease(name, spec)

@@ -13,7 +13,7 @@ use kube::config::AuthInfo;
 use secrecy::ExposeSecret;
 
 use crate::cluster::connection::exec_plugin::{self, ExecStatus};
-use crate::cluster::connection::target::{Target, embedded};
+use crate::cluster::connection::target::{Destination, embedded};
 use crate::error::{Context, Error, Result};
 
 /// A projected service account token is replaced on disk well before it expires.
@@ -40,7 +40,7 @@ impl Credentials {
 }
 
 /// The order of the branches is the order in which kubectl prefers each kind.
-pub async fn fetch(target: &Target) -> Result<Credentials> {
+pub async fn fetch(target: &Destination) -> Result<Credentials> {
     let user = &target.user;
     let mut credentials = Credentials {
         certificate: client_certificate(user)?,

@@ -13,7 +13,7 @@ use tokio::process::Command;
 
 use crate::cluster::connection::kuberc::PluginPolicy;
 use crate::cluster::connection::program::SearchPath;
-use crate::cluster::connection::target::Target;
+use crate::cluster::connection::target::Destination;
 use crate::error::{Context, Error, Result};
 
 /// Long enough for a login in a browser. Without a limit, one that hangs would block other clusters' logins for ever.
@@ -33,7 +33,7 @@ pub struct ExecStatus {
     pub expiration_timestamp: Option<Timestamp>,
 }
 
-pub async fn run(exec: &ExecConfig, target: &Target) -> Result<ExecStatus> {
+pub async fn run(exec: &ExecConfig, target: &Destination) -> Result<ExecStatus> {
     let Some(program) = exec.command.as_deref() else {
         return Err(Error::failed("the kubeconfig's exec entry has no command"));
     };
@@ -81,7 +81,7 @@ pub async fn run(exec: &ExecConfig, target: &Target) -> Result<ExecStatus> {
 fn command(
     path: &Path,
     exec: &ExecConfig,
-    target: &Target,
+    target: &Destination,
     is_interactive: bool,
 ) -> Result<Command> {
     let mut info = json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": is_interactive}});

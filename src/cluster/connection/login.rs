@@ -9,7 +9,7 @@ use futures::future::{BoxFuture, Shared};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::cluster::connection::credentials::{self, Credentials};
-use crate::cluster::connection::target::Target;
+use crate::cluster::connection::target::Destination;
 use crate::cluster::notice::{Notice, Notify};
 use crate::error::{Context, Error, Result};
 
@@ -21,7 +21,7 @@ const NOTICEABLE_WAIT: Duration = Duration::from_secs(10);
 
 /// The logins to one cluster. At most one runs at a time, and all requests share its result.
 pub struct Logins {
-    target: Arc<Target>,
+    target: Arc<Destination>,
     notify: Notify,
     latest: RefCell<Option<Login>>,
 }
@@ -33,7 +33,7 @@ struct Login {
 }
 
 impl Logins {
-    pub fn new(target: Arc<Target>, notify: Notify) -> Self {
+    pub fn new(target: Arc<Destination>, notify: Notify) -> Self {
         Self {
             target,
             notify,

@@ -26,7 +26,7 @@ use kube::client::Body;
 use crate::cluster::connection::credentials::Credentials;
 use crate::cluster::connection::login::Logins;
 use crate::cluster::connection::options::ConnectionOptions;
-use crate::cluster::connection::target::Target;
+use crate::cluster::connection::target::Destination;
 use crate::cluster::notice::Notify;
 use crate::error::Result;
 
@@ -35,7 +35,7 @@ const AGENT: &str = concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"));
 pub struct Connection {
     /// Without any password, so that it can be shown.
     pub server: String,
-    target: Arc<Target>,
+    target: Arc<Destination>,
     logins: Logins,
     session: RefCell<Option<Session>>,
 }
@@ -65,7 +65,7 @@ impl Connection {
             Some(config) => config.as_ref().clone(),
             None => kubeconfig::load(options.kubeconfig.as_deref())?,
         };
-        let target = Arc::new(Target::choose(config, options)?);
+        let target = Arc::new(Destination::choose(config, options)?);
         Ok(Self {
             server: target.url()?.to_string().trim_end_matches('/').to_owned(),
             logins: Logins::new(target.clone(), notify),

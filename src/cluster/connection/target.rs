@@ -13,7 +13,7 @@ use crate::cluster::connection::options::{ConnectionOptions, without_password};
 use crate::cluster::connection::proxy;
 use crate::error::{Context, Error, Hint, Result};
 
-pub struct Target {
+pub struct Destination {
     pub context: Option<String>,
     pub namespace: String,
     /// The kubeconfig's name for the user.
@@ -24,7 +24,7 @@ pub struct Target {
     pub login_lock: Arc<Mutex<()>>,
 }
 
-impl Target {
+impl Destination {
     pub fn choose(config: Kubeconfig, options: &ConnectionOptions) -> Result<Self> {
         let context_name = options.context.clone().or(config.current_context);
         let context = match &context_name {

@@ -20,11 +20,11 @@ use tower::ServiceBuilder;
 use tower_http::decompression::DecompressionLayer;
 
 use crate::cluster::connection::credentials::{ClientCertificate, Credentials};
-use crate::cluster::connection::target::{Target, embedded};
+use crate::cluster::connection::target::{Destination, embedded};
 use crate::cluster::connection::verifier::verifier;
 use crate::error::{Context, Error, Result};
 
-pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {
+pub fn client(target: &Destination, credentials: &Credentials) -> Result<Client> {
     let config = config(target)?;
     let mut secure = HttpsConnectorBuilder::new()
         .with_tls_config(tls(&config, credentials)?)
@@ -67,8 +67,8 @@ pub fn client(target: &Target, credentials: &Credentials) -> Result<Client> {
 }
 
 /// Everything but the credentials, which kube would fetch again.
-fn config(target: &Target) -> Result<Config> {
-    let Target { cluster, user, .. } = target;
+fn config(target: &Destination) -> Result<Config> {
+    let Destination { cluster, user, .. } = target;
     let url: Uri = target.url()?;
     let needs_roots = url.scheme_str() == Some("https");
     let mut config = Config::new(url);

@@ -4,7 +4,7 @@ use crate::history::audit::request::{Effect, Requester, Tool};
 use crate::history::cause::errors::cause_of;
 use crate::history::cause::kind::Cause;
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Seen};
 use crate::lease::record::FENCE_PREFIX;
 use crate::lease::time::Time;
@@ -146,7 +146,7 @@ impl LeaseWrites {
         }
     }
 
-    fn ending(&self, run: &WriteRun, next: Option<&WriteRun>, end: Time) -> Option<Ending> {
+    fn ending(&self, run: &WriteRun, next: Option<&WriteRun>, end: Time) -> Option<LeadershipEnd> {
         let until = next.map_or(end, |next| next.first);
         let silence = until.seconds_since(run.last);
         let duration = run.duration();
@@ -154,13 +154,15 @@ impl LeaseWrites {
         let is_hidden = matches!(run.effect, Effect::Hidden { .. });
         let failure = self.failure(run, until);
         let stopped = || match &failure {
-            Some(reason) => Ending::new(Ended::Lost, run.last, reason.clone()),
-            None if is_hidden => Ending::new(Ended::Unknown, run.last, EndReason::WritesStopped),
-            None if has_expired => Ending::new(Ended::Lost, run.last, EndReason::Silent),
-            None if duration.is_none() => {
-                Ending::new(Ended::Unknown, until, EndReason::NotRecorded)
+            Some(reason) => LeadershipEnd::new(Ended::Lost, run.last, reason.clone()),
+            None if is_hidden => {
+                LeadershipEnd::new(Ended::Unknown, run.last, EndReason::WritesStopped)
             }
-            None => Ending::new(Ended::Lost, until, EndReason::TakenEarly),
+            None if has_expired => LeadershipEnd::new(Ended::Lost, run.last, EndReason::Silent),
+            None if duration.is_none() => {
+                LeadershipEnd::new(Ended::Unknown, until, EndReason::NotRecorded)
+            }
+            None => LeadershipEnd::new(Ended::Lost, until, EndReason::TakenEarly),
         };
         let Some(next) = next else {
             let longest = duration.map_or(3 * run.interval, |duration| 2 * duration);
@@ -191,7 +193,7 @@ impl LeaseWrites {
             Effect::Hidden { .. } if next.writes > 1 => (Ended::Fenced, release),
             _ => (Ended::Released, release),
         };
-        Some(Ending::new(
+        Some(LeadershipEnd::new(
             how,
             if was_silent { run.last } else { until },
             reason,

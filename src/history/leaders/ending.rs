@@ -17,7 +17,7 @@ pub enum Ended {
 }
 
 #[derive(Clone, Debug)]
-pub struct Ending {
+pub struct LeadershipEnd {
     pub how: Ended,
     pub at: Time,
     /// It ended at some time before `at`, which is only when that showed.
@@ -78,7 +78,7 @@ impl EndReason {
     }
 }
 
-impl Ending {
+impl LeadershipEnd {
     pub fn new(how: Ended, at: Time, reason: EndReason) -> Self {
         Self {
             how,

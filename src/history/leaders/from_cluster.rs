@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{self, EndReason, Ended, Ending};
+use crate::history::leaders::ending::{self, EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen};
 use crate::lease::judged::Judged;
 use crate::lease::pod::Pod;
@@ -58,7 +58,10 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
             if state == State::Stale {
                 let stopped = acquired.map_or(watched_from, |acquired| acquired.max(watched_from));
                 seen.add(stopped, &who, Seen::Holding);
-                seen.add_ending(&who, Ending::new(Ended::Lost, stopped, EndReason::Silent));
+                seen.add_ending(
+                    &who,
+                    LeadershipEnd::new(Ended::Lost, stopped, EndReason::Silent),
+                );
             } else {
                 seen.add(now, &who, Seen::Present);
             }
@@ -70,8 +73,8 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
                 .renew_time
                 .filter(|_| lease.spec.lease_duration_seconds == Some(1));
             let ending = match released {
-                Some(time) => Ending::new(Ended::Released, time.min(now), EndReason::GaveUp),
-                None => Ending::before(Ended::Released, now),
+                Some(time) => LeadershipEnd::new(Ended::Released, time.min(now), EndReason::GaveUp),
+                None => LeadershipEnd::before(Ended::Released, now),
             };
             seen.add_ending(&anyone, ending);
         }
@@ -79,7 +82,7 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
             watched_from = acquired.unwrap_or(watched_from);
             seen.add_ending(
                 &anyone,
-                Ending::new(Ended::Fenced, watched_from, EndReason::NotRecorded),
+                LeadershipEnd::new(Ended::Fenced, watched_from, EndReason::NotRecorded),
             );
         }
     }
@@ -88,7 +91,7 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
         let earliest = created.plus(-EARLIEST_ACQUISITION);
         let is_restored = seen.sightings[others..].iter().any(|own| own.at < earliest);
         if !is_restored {
-            seen.add_ending(&anyone, Ending::before(Ended::Deleted, earliest));
+            seen.add_ending(&anyone, LeadershipEnd::before(Ended::Deleted, earliest));
         }
     }
     seen.watched.push(Period {
@@ -126,7 +129,7 @@ fn add_release(seen: &mut LeaseSightings, record: &ReleaseRecord, is_fenced_now:
         was_silent,
     };
     if was_silent {
-        let silent = Ending::new(Ended::Lost, renewed.unwrap_or(time), EndReason::Silent);
+        let silent = LeadershipEnd::new(Ended::Lost, renewed.unwrap_or(time), EndReason::Silent);
         seen.watched.push(Period {
             from: silent.at,
             to: time,
@@ -142,7 +145,7 @@ fn add_release(seen: &mut LeaseSightings, record: &ReleaseRecord, is_fenced_now:
     } else {
         Ended::Released
     };
-    seen.add_ending(&who, Ending::new(how, time, reason));
+    seen.add_ending(&who, LeadershipEnd::new(how, time, reason));
 }
 
 pub fn add_events(seen: &mut LeaseSightings, events: &[RecordedEvent], now: Time) {
@@ -169,7 +172,7 @@ fn add_event(seen: &mut LeaseSightings, event: &RecordedEvent, time: Time) {
     if let Some(holder) = event.message.strip_suffix(BECAME_LEADER) {
         seen.add(late, &Actor::with_identity(holder), Seen::Acquired);
     } else if let Some(holder) = event.message.strip_suffix(" stopped leading") {
-        let ending = Ending::new(Ended::Unknown, time, EndReason::NotRecorded);
+        let ending = LeadershipEnd::new(Ended::Unknown, time, EndReason::NotRecorded);
         seen.add(late, &Actor::with_identity(holder), Seen::Ended(ending));
     } else if event.reason == "Released"
         && let Some((user, rest)) = event.message.split_once(" released this Lease from ")
@@ -184,9 +187,9 @@ fn add_event(seen: &mut LeaseSightings, event: &RecordedEvent, time: Time) {
             reason,
             was_silent: false,
         };
-        let ending = Ending {
+        let ending = LeadershipEnd {
             reason,
-            ..Ending::before(Ended::Released, time)
+            ..LeadershipEnd::before(Ended::Released, time)
         };
         if !holder.starts_with(FENCE_PREFIX) {
             seen.add_ending(&Actor::with_identity(holder), ending);
@@ -206,7 +209,7 @@ pub fn add_candidate(seen: &mut LeaseSightings, pod: &Pod) {
         } else {
             Ended::Lost
         };
-        let ending = Ending::new(how, time, EndReason::Exited(exit.clone()));
+        let ending = LeadershipEnd::new(how, time, EndReason::Exited(exit.clone()));
         seen.add(time.after(REST_OF_SECOND), &who, Seen::Exited(ending));
     }
     seen.candidates.push(who);
@@ -214,5 +217,8 @@ pub fn add_candidate(seen: &mut LeaseSightings, pod: &Pod) {
 
 /// For a Lease that no longer exists.
 pub fn add_absence(seen: &mut LeaseSightings, now: Time) {
-    seen.add_ending(&Actor::default(), Ending::before(Ended::Deleted, now));
+    seen.add_ending(
+        &Actor::default(),
+        LeadershipEnd::before(Ended::Deleted, now),
+    );
 }

@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 use crate::history::cause::explanation::Explanation;
 use crate::history::cause::kind::Cause;
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Seen};
 use crate::history::log::event::LogEventKind;
 use crate::history::log::source::LogSource;
@@ -25,7 +25,7 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
             continue;
         };
         let author = || author(&entry.source, &seen.candidates);
-        let ending = |how, reason| Seen::Ended(Ending::new(how, at, reason));
+        let ending = |how, reason| Seen::Ended(LeadershipEnd::new(how, at, reason));
         let (who, what) = match (event.kind, event.holder.as_deref()) {
             (LogEventKind::Acquired, holder) => {
                 let identity = holder.map(str::to_owned);
@@ -70,7 +70,7 @@ pub fn first_time(timeline: &LeaseTimeline) -> Option<Time> {
     entries.find_map(|entry| dated(&entry.event.time, entry.at))
 }
 
-fn ending_of(loss: &Explanation, at: Time) -> Ending {
+fn ending_of(loss: &Explanation, at: Time) -> LeadershipEnd {
     let how = match &loss.cause {
         Cause::Taken(Some(holder)) if holder.starts_with(FENCE_PREFIX) => Ended::Fenced,
         Cause::Deleted => Ended::Deleted,
@@ -78,7 +78,7 @@ fn ending_of(loss: &Explanation, at: Time) -> Ending {
         Cause::Shutdown => Ended::Unknown,
         _ => Ended::Lost,
     };
-    Ending::new(how, at, EndReason::Logged(Box::new(loss.clone())))
+    LeadershipEnd::new(how, at, EndReason::Logged(Box::new(loss.clone())))
 }
 
 fn author(source: &LogSource, candidates: &[Actor]) -> Actor {

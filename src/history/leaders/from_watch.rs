@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::history::exports;
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{HistoryKey, LeaseSightings, Period, Seen, Sightings};
 use crate::history::lease_ref::LeaseRef;
 use crate::lease::record::FENCE_PREFIX;
@@ -126,7 +126,7 @@ fn add_event(seen: &mut LeaseSightings, line: &SavedWatchLine) {
     };
     let holder = actor(&line.holder_identity);
     let previous = actor(&line.previous_holder_identity).unwrap_or_default();
-    let ending = |how| Ending::new(how, time, EndReason::NotRecorded);
+    let ending = |how| LeadershipEnd::new(how, time, EndReason::NotRecorded);
     match (line.event.as_str(), holder) {
         ("Deleted", holder) => seen.add_ending(&holder.unwrap_or(previous), ending(Ended::Deleted)),
         ("Released", _) => seen.add_ending(&previous, ending(Ended::Released)),
@@ -142,7 +142,7 @@ fn add_event(seen: &mut LeaseSightings, line: &SavedWatchLine) {
                 });
                 seen.add_ending(
                     &holder,
-                    Ending::new(Ended::Lost, renewed, EndReason::Silent),
+                    LeadershipEnd::new(Ended::Lost, renewed, EndReason::Silent),
                 );
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::Ending;
+use crate::history::leaders::ending::LeadershipEnd;
 use crate::history::lease_ref::LeaseRef;
 use crate::lease::time::Time;
 
@@ -24,9 +24,9 @@ pub enum Seen {
     Named,
     /// It held the Lease when that was read, whatever else was seen before.
     Present,
-    Ended(Ending),
+    Ended(LeadershipEnd),
     /// A container's exit. It ends a leadership that is known of, and does not show that there was one.
-    Exited(Ending),
+    Exited(LeadershipEnd),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,7 +109,7 @@ impl LeaseSightings {
         self.sightings.push(Sighting { at, who, seen });
     }
 
-    pub fn add_ending(&mut self, who: &Actor, ending: Ending) {
+    pub fn add_ending(&mut self, who: &Actor, ending: LeadershipEnd) {
         self.add(ending.at, who, Seen::Ended(ending));
     }
 }

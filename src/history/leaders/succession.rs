@@ -1,7 +1,7 @@
 //! Folds one Lease's sightings into its leaders.
 
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{Ended, Ending};
+use crate::history::leaders::ending::{Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{Seen, Sighting};
 use crate::lease::time::Time;
 
@@ -23,7 +23,7 @@ pub struct Leader {
     /// The last time that it is known to have led.
     pub last_seen: Time,
     /// `None` for the present leader.
-    pub ending: Option<Ending>,
+    pub ending: Option<LeadershipEnd>,
 }
 
 /// Oldest first.
@@ -50,7 +50,7 @@ pub fn leaders(mut sightings: Vec<Sighting>) -> Vec<Leader> {
         let leader = &mut leaders[index - 1];
         let ending = leader
             .ending
-            .get_or_insert(Ending::before(Ended::Unknown, next));
+            .get_or_insert(LeadershipEnd::before(Ended::Unknown, next));
         ending.at = ending.at.min(next).max(leader.from);
     }
     leaders
@@ -114,7 +114,7 @@ impl Succession {
         }
     }
 
-    fn ended(&mut self, who: Actor, ending: Ending) {
+    fn ended(&mut self, who: Actor, ending: LeadershipEnd) {
         let is_recent = |leader: &Leader| {
             let ended = leader.ending.as_ref();
             ended.is_none_or(|known| ending.at.seconds_since(known.at) <= LATEST_ACCOUNT)
@@ -144,7 +144,7 @@ impl Succession {
         }
     }
 
-    fn exited(&mut self, who: &Actor, ending: Ending) {
+    fn exited(&mut self, who: &Actor, ending: LeadershipEnd) {
         let is_its_exit = |leader: &Leader| {
             let known = leader.ending.as_ref();
             let is_near =
@@ -156,7 +156,7 @@ impl Succession {
         }
     }
 
-    fn end(&mut self, index: usize, ending: Ending) {
+    fn end(&mut self, index: usize, ending: LeadershipEnd) {
         match &mut self.leaders[index].ending {
             Some(known) => known.add(ending),
             open => *open = Some(ending),
@@ -166,7 +166,7 @@ impl Succession {
     fn begin(&mut self, who: Actor, from: Time, began_earlier: bool) {
         if let Some(last) = self.leaders.last_mut() {
             last.ending
-                .get_or_insert(Ending::before(Ended::Unknown, from));
+                .get_or_insert(LeadershipEnd::before(Ended::Unknown, from));
         }
         self.leaders.push(Leader {
             who,
@@ -178,7 +178,7 @@ impl Succession {
     }
 
     /// A leader of which only the end is known. If another has just begun, that one is its successor.
-    fn insert_ended(&mut self, who: Actor, ending: Ending) {
+    fn insert_ended(&mut self, who: Actor, ending: LeadershipEnd) {
         let successor = self.leaders.pop_if(|last| {
             last.ending.is_none()
                 && !last.began_earlier

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{EndReason, Ended, Ending};
+use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::from_cluster::{self, RecordedEvent};
 use crate::history::leaders::report::History;
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, Sightings};
@@ -265,7 +265,7 @@ fn whatever_was_seen_leaders_never_overlap_and_only_the_last_is_present() {
             };
             let how =
                 [Ended::Lost, Ended::Released, Ended::Fenced, Ended::Unknown][random.usize(..4)];
-            let ending = Seen::Ended(Ending::new(how, time, EndReason::NotRecorded));
+            let ending = Seen::Ended(LeadershipEnd::new(how, time, EndReason::NotRecorded));
             let kinds = [Seen::Acquired, Seen::Holding, Seen::Named, ending];
             seen.add(time, &who, kinds[random.usize(..4)].clone());
         }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::render::jsonpath::path::{Condition, Operand, Operator, PathStep, Slice, ValuePath};
+use crate::render::jsonpath::path::{Comparison, Operand, Operator, PathStep, Slice, ValuePath};
 
 /// One piece of a template.
 #[derive(Clone, Debug)]
@@ -113,7 +113,7 @@ impl<'a> Parser<'a> {
             } else if self.take(".") {
                 steps.push(PathStep::Field(self.name()));
             } else if self.take("[?(") {
-                steps.push(PathStep::Condition(self.filter()?));
+                steps.push(PathStep::Comparison(self.filter()?));
             } else if self.take("[") {
                 steps.push(self.subscripts()?);
             } else {
@@ -183,7 +183,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn filter(&mut self) -> Result<Condition> {
+    fn filter(&mut self) -> Result<Comparison> {
         if std::mem::replace(&mut self.in_filter, true) {
             return Err("a filter inside a filter is not supported".into());
         }
@@ -192,9 +192,9 @@ impl<'a> Parser<'a> {
             .into_iter()
             .find(|(symbol, _)| self.take_spaced(symbol));
         let filter = match (left, operator) {
-            (left, Some((_, operator))) => Condition::Compare(left, operator, self.operand()?),
+            (left, Some((_, operator))) => Comparison::Compare(left, operator, self.operand()?),
             (Operand::ValuePath(path), None) if self.rest.starts_with([')', '&', '|']) => {
-                Condition::Exists(path)
+                Comparison::Exists(path)
             }
             (_, None) => return self.expected("one of == != < <= > >="),
         };

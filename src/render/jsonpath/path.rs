@@ -20,7 +20,7 @@ pub enum PathStep {
     Index(i64),
     Slice(Slice),
     Union(Vec<ValuePath>),
-    Condition(Condition),
+    Comparison(Comparison),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ pub struct Slice {
 }
 
 #[derive(Clone, Debug)]
-pub enum Condition {
+pub enum Comparison {
     Exists(ValuePath),
     Compare(Operand, Operator, Operand),
 }
@@ -81,7 +81,7 @@ impl PathStep {
                     .flat_map(|(path, value)| path.select(value, misfit))
                     .collect()
             }
-            Self::Condition(filter) => {
+            Self::Comparison(filter) => {
                 let items: Vec<_> = each
                     .filter_map(|value| list(value, misfit))
                     .flatten()
@@ -163,7 +163,7 @@ impl Slice {
     }
 }
 
-impl Condition {
+impl Comparison {
     fn passes(&self, item: &Value, misfit: &mut Misfit) -> bool {
         match self {
             Self::Exists(path) => !path.select(item, &mut None).is_empty(),

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use crate::source::dump::list::{Sink, TABLE};
-use crate::source::dump::objects::Problem;
+use crate::source::dump::objects::ReadProblem;
 use crate::source::dump::{json, paste, yaml};
 
 /// A file up to this size may have been pasted, and is searched for prompts and fences.
@@ -24,7 +24,7 @@ pub fn read(text: &mut dyn Read, sink: &mut Sink) -> io::Result<()> {
     }
     let Ok(whole) = str::from_utf8(&start) else {
         let may_hide_leases = String::from_utf8_lossy(&start).contains("holderIdentity");
-        sink(Err(Problem {
+        sink(Err(ReadProblem {
             cause: "it is not UTF-8 text".to_owned(),
             may_hide_leases,
         }));
@@ -54,13 +54,13 @@ fn read_format(
             .lines()
             .next()
             .is_some_and(|header| header.contains("HOLDER"));
-        sink(Err(Problem {
+        sink(Err(ReadProblem {
             cause: TABLE.to_owned(),
             may_hide_leases,
         }));
     } else if start.starts_with("Name: ") && start.contains("\nLabels: ") {
         let may_hide_leases = start.contains("Holder Identity:");
-        sink(Err(Problem {
+        sink(Err(ReadProblem {
             cause: DESCRIPTION.to_owned(),
             may_hide_leases,
         }));
@@ -69,7 +69,7 @@ fn read_format(
         // Blank lines stand in for what came before, so that an error has the line's number in the file.
         let mut text = io::repeat(b'\n').take(first_line as u64 - 1).chain(text);
         json::read(&mut text, &mut |found| {
-            sink(found.map_err(|problem| Problem {
+            sink(found.map_err(|problem| ReadProblem {
                 may_hide_leases: problem.may_hide_leases || has_leases,
                 ..problem
             }))

@@ -9,7 +9,7 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::source::dump::list::{LARGEST_PART, List, Sink, too_large};
+use crate::source::dump::list::{LARGEST_PART, SavedList, Sink, too_large};
 
 /// Fails only if the text cannot be read. What is wrong with its content goes to `sink`.
 pub fn read(text: &mut dyn Read, sink: &mut Sink) -> io::Result<()> {
@@ -20,7 +20,7 @@ pub fn read(text: &mut dyn Read, sink: &mut Sink) -> io::Result<()> {
     };
     let mut documents = serde_json::Deserializer::from_reader(BufReader::new(limited));
     loop {
-        let mut list = List::new(sink);
+        let mut list = SavedList::new(sink);
         match documents.deserialize_any(Document {
             list: &mut list,
             held_bytes: &held_bytes,
@@ -61,7 +61,7 @@ impl Read for Limited<'_> {
 }
 
 struct Document<'a, 'list, 'sink> {
-    list: &'a mut List<'list, 'sink>,
+    list: &'a mut SavedList<'list, 'sink>,
     held_bytes: &'a Cell<usize>,
 }
 

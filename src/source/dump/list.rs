@@ -1,13 +1,13 @@
 //! Takes a document's objects one at a time, so that a long list is never in memory whole.
 
-use crate::source::dump::objects::{Object, Problem, TypeFields};
+use crate::source::dump::objects::{ReadProblem, SavedObject, TypeFields};
 
 /// The most text that is held for one object, or for items that wait for their list's kind.
 pub const LARGEST_PART: usize = 128 << 20;
 pub const TABLE: &str = "it is a table, which lacks the renewal times";
 
 /// Receives each object of a file, and each part that could not be read.
-pub type Sink<'a> = dyn FnMut(Result<Object, Problem>) + 'a;
+pub type Sink<'a> = dyn FnMut(Result<SavedObject, ReadProblem>) + 'a;
 
 pub fn too_large() -> String {
     format!(
@@ -16,7 +16,7 @@ pub fn too_large() -> String {
     )
 }
 
-pub struct List<'a, 'sink> {
+pub struct SavedList<'a, 'sink> {
     sink: &'a mut Sink<'sink>,
     /// The document's own type, as far as it has been read.
     pub fields: TypeFields,
@@ -26,7 +26,7 @@ pub struct List<'a, 'sink> {
     is_empty: bool,
 }
 
-impl<'a, 'sink> List<'a, 'sink> {
+impl<'a, 'sink> SavedList<'a, 'sink> {
     pub fn new(sink: &'a mut Sink<'sink>) -> Self {
         Self {
             sink,
@@ -59,7 +59,7 @@ impl<'a, 'sink> List<'a, 'sink> {
     /// Ends a document that turned out to be one object, and no list.
     pub fn finish_as_object(mut self, json: &str) {
         if self.fields.kind.as_deref() == Some("Table") {
-            return (self.sink)(Err(Problem::with_leases(TABLE)));
+            return (self.sink)(Err(ReadProblem::with_leases(TABLE)));
         }
         let own = std::mem::take(&mut self.fields);
         self.pass_on(json, own);
@@ -68,7 +68,7 @@ impl<'a, 'sink> List<'a, 'sink> {
     pub fn finish(mut self) {
         // YAML that is cut short is often still valid, but kubectl prints a list's kind last.
         if self.fields.api_version.as_deref() == Some("v1") && self.fields.kind.is_none() {
-            self.report(Problem::with_leases(
+            self.report(ReadProblem::with_leases(
                 "its list has no kind, so it seems to be cut short",
             ));
         }
@@ -78,7 +78,7 @@ impl<'a, 'sink> List<'a, 'sink> {
     fn pass_on_rest(mut self) {
         if self.is_empty {
             let item_type = self.item_type();
-            (self.sink)(Ok(Object::EmptyList(item_type)));
+            (self.sink)(Ok(SavedObject::EmptyList(item_type)));
         }
         for json in std::mem::take(&mut self.waiting) {
             self.pass_on(&json, serde_json::from_str(&json).unwrap_or_default());
@@ -89,7 +89,7 @@ impl<'a, 'sink> List<'a, 'sink> {
     pub fn fail(mut self, cause: String) {
         let item_type = self.item_type();
         let may_hide_leases = item_type.is_lease() || (item_type.kind.is_none() && !self.is_empty);
-        (self.sink)(Err(Problem {
+        (self.sink)(Err(ReadProblem {
             cause,
             may_hide_leases,
         }));
@@ -97,7 +97,7 @@ impl<'a, 'sink> List<'a, 'sink> {
         self.pass_on_rest();
     }
 
-    pub fn report(&mut self, problem: Problem) {
+    pub fn report(&mut self, problem: ReadProblem) {
         (self.sink)(Err(problem));
     }
 
@@ -122,7 +122,7 @@ impl<'a, 'sink> List<'a, 'sink> {
             api_version: own.api_version.or(implied.api_version),
             kind: own.kind.or(implied.kind),
         };
-        if let Some(result) = Object::read(json, &fields).transpose() {
+        if let Some(result) = SavedObject::read(json, &fields).transpose() {
             (self.sink)(result);
         }
     }

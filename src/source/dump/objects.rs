@@ -10,7 +10,7 @@ use crate::source::dump::related::RelatedKind;
 
 const LEASE_GROUP: &str = "coordination.k8s.io";
 
-pub enum Object {
+pub enum SavedObject {
     Lease(Box<SavedLease>),
     Pod(Box<Pod>),
     Node(Value),
@@ -51,13 +51,13 @@ impl TypeFields {
 }
 
 /// Why a part of a file could not be read.
-pub struct Problem {
+pub struct ReadProblem {
     pub cause: String,
     /// Whether the part is a Lease, or may have held some.
     pub may_hide_leases: bool,
 }
 
-impl Problem {
+impl ReadProblem {
     pub fn with_leases(cause: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
@@ -66,22 +66,22 @@ impl Problem {
     }
 }
 
-impl Object {
+impl SavedObject {
     /// `None` if it is no Kubernetes object.
-    pub fn read(json: &str, fields: &TypeFields) -> Result<Option<Self>, Problem> {
+    pub fn read(json: &str, fields: &TypeFields) -> Result<Option<Self>, ReadProblem> {
         if fields.is_lease() {
-            return lease(json).map(Some).map_err(Problem::with_leases);
+            return lease(json).map(Some).map_err(ReadProblem::with_leases);
         }
         let group = fields.group();
         let Some(kind) = fields.kind.as_deref() else {
             if group.is_none_or(|group| group == LEASE_GROUP) && has_lease_spec(json) {
-                return lease(json).map(Some).map_err(Problem::with_leases);
+                return lease(json).map(Some).map_err(ReadProblem::with_leases);
             }
             return Ok(None);
         };
         let object = match (group, kind) {
             (Some(LEASE_GROUP), _) if has_lease_spec(json) => {
-                return Err(Problem::with_leases(format!(
+                return Err(ReadProblem::with_leases(format!(
                     "an object has a Lease's spec, but the kind {kind:?}"
                 )));
             }
@@ -92,7 +92,7 @@ impl Object {
                 None => Ok(Self::Other),
             },
         };
-        object.map(Some).map_err(|cause| Problem {
+        object.map(Some).map_err(|cause| ReadProblem {
             cause: format!(
                 "an object of the kind {kind} is not valid: {}",
                 without_position(&cause)
@@ -121,7 +121,7 @@ fn pod(json: &str) -> serde_json::Result<Pod> {
     serde_json::from_str(&value.to_string())
 }
 
-fn related(json: &str, kind: RelatedKind) -> serde_json::Result<Object> {
+fn related(json: &str, kind: RelatedKind) -> serde_json::Result<SavedObject> {
     let mut value: Value = serde_json::from_str(json)?;
     drop_null_words(&mut value);
     if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
@@ -131,10 +131,10 @@ fn related(json: &str, kind: RelatedKind) -> serde_json::Result<Object> {
     (kind.validate)(&json)?;
     let text = |field: &str| value["metadata"][field].as_str().unwrap_or_default();
     let key = Key::new(text("namespace"), text("name"));
-    Ok(Object::Related { kind, key, json })
+    Ok(SavedObject::Related { kind, key, json })
 }
 
-fn lease(json: &str) -> Result<Object, String> {
+fn lease(json: &str) -> Result<SavedObject, String> {
     let mut value: Value = serde_json::from_str(json).map_err(
         |_| "it nests deeper than 128 levels, or has a number or escape that is out of range",
     )?;
@@ -173,7 +173,7 @@ fn lease(json: &str) -> Result<Object, String> {
     if lease.write_time.is_none() {
         lease.write_time = status.as_ref().and_then(|status| status.write_time(&lease));
     }
-    Ok(Object::Lease(Box::new(SavedLease {
+    Ok(SavedObject::Lease(Box::new(SavedLease {
         lease,
         status,
         json,

@@ -23,7 +23,7 @@ use crate::lease::status::Status;
 use crate::lease::systems::Systems;
 use crate::lease::time::Time;
 use crate::source::dump::logs::SavedLogs;
-use crate::source::dump::objects::{Object, Problem, SavedLease};
+use crate::source::dump::objects::{ReadProblem, SavedLease, SavedObject};
 use crate::source::dump::related::{RelatedKind, RelatedObjects};
 use crate::source::dump::saved::Dump;
 use crate::source::dump::time::TimeBasis;
@@ -137,7 +137,7 @@ impl DumpReader {
         let should_have_leases = entry.inner_path.is_none_or(names_leases);
         let mut has_objects = false;
         let mut problems = Vec::new();
-        let mut sink = |found: Result<Object, Problem>| match found {
+        let mut sink = |found: Result<SavedObject, ReadProblem>| match found {
             Ok(object) => {
                 has_objects = true;
                 self.add_object(object, should_have_leases);
@@ -166,7 +166,7 @@ impl DumpReader {
             } else {
                 "it holds no Lease, nor any other Kubernetes object"
             };
-            problems.push(Problem {
+            problems.push(ReadProblem {
                 cause: cause.to_owned(),
                 may_hide_leases: false,
             });
@@ -223,9 +223,9 @@ impl DumpReader {
         }
     }
 
-    fn add_object(&mut self, object: Object, should_have_leases: bool) {
+    fn add_object(&mut self, object: SavedObject, should_have_leases: bool) {
         match object {
-            Object::Lease(saved) => {
+            SavedObject::Lease(saved) => {
                 // Velero stores each Lease twice, and two dumps may overlap.
                 let renewed = saved.lease.spec.renew_time;
                 let context = saved
@@ -238,10 +238,10 @@ impl DumpReader {
                     self.leases.insert(key, (*saved, self.files));
                 }
             }
-            Object::Pod(pod) => self.inventory.add_pod(*pod),
-            Object::Node(node) => self.inventory.add_node_object(&node),
-            Object::Related { kind, key, json } => self.objects.add(kind, key, json),
-            Object::EmptyList(items) => match items.kind.as_deref() {
+            SavedObject::Pod(pod) => self.inventory.add_pod(*pod),
+            SavedObject::Node(node) => self.inventory.add_node_object(&node),
+            SavedObject::Related { kind, key, json } => self.objects.add(kind, key, json),
+            SavedObject::EmptyList(items) => match items.kind.as_deref() {
                 None => self.has_empty_lease_list |= should_have_leases,
                 Some(_) if items.is_lease() => self.has_empty_lease_list = true,
                 Some(kind) => {
@@ -250,11 +250,11 @@ impl DumpReader {
                     }
                 }
             },
-            Object::Other => {}
+            SavedObject::Other => {}
         }
     }
 
-    fn add_problems(&mut self, name: &str, problems: &[Problem], may_hide_leases: bool) {
+    fn add_problems(&mut self, name: &str, problems: &[ReadProblem], may_hide_leases: bool) {
         let about_leases = problems.iter().find(|problem| problem.may_hide_leases);
         let Some(first) = about_leases.or(problems.first()) else {
             return;

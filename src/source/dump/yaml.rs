@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::source::dump::json;
-use crate::source::dump::list::{LARGEST_PART, List, Sink, too_large};
-use crate::source::dump::objects::{Object, Problem, TypeFields};
+use crate::source::dump::list::{LARGEST_PART, SavedList, Sink, too_large};
+use crate::source::dump::objects::{ReadProblem, SavedObject, TypeFields};
 use crate::source::dump::related::RELATED_KINDS;
 
 const DEEPEST: usize = 64;
@@ -107,7 +107,7 @@ fn document(lines: &mut Lines, sink: &mut Sink) -> io::Result<()> {
         }
     }
     if head.has_nothing_kept() {
-        sink(Ok(Object::Other));
+        sink(Ok(SavedObject::Other));
         return Ok(());
     }
     match head.parse() {
@@ -152,7 +152,7 @@ fn long_list(
     indent: usize,
     sink: &mut Sink,
 ) -> io::Result<()> {
-    let mut list = List::new(sink);
+    let mut list = SavedList::new(sink);
     list.fields = head.type_fields().unwrap_or_default();
     first.add_items_to(&mut list)?;
     loop {
@@ -182,7 +182,7 @@ impl Part {
             && !KEPT.is_match(&self.text)
     }
 
-    fn add_items_to(&self, list: &mut List) -> io::Result<()> {
+    fn add_items_to(&self, list: &mut SavedList) -> io::Result<()> {
         if self.has_nothing_kept() {
             return Ok(());
         }
@@ -197,7 +197,7 @@ impl Part {
         Ok(())
     }
 
-    fn type_fields(&self) -> Result<TypeFields, Problem> {
+    fn type_fields(&self) -> Result<TypeFields, ReadProblem> {
         let values = self.parse()?;
         let fields = values
             .first()
@@ -205,7 +205,7 @@ impl Part {
         Ok(fields.unwrap_or_default())
     }
 
-    fn parse(&self) -> Result<Vec<Value>, Problem> {
+    fn parse(&self) -> Result<Vec<Value>, ReadProblem> {
         // The text's size is limited already. What remains to limit is what aliases and nesting make of it.
         let most = 2 * self.text.len() + 100_000;
         let budget = serde_saphyr::budget! { max_depth: DEEPEST, max_events: most, max_nodes: most, max_total_scalar_bytes: most };
@@ -222,7 +222,7 @@ impl Part {
                 cause += &format!(", counting from line {}", self.first_line);
             }
             let may_hide_leases = ["holderIdentity", "kind: Lease"].iter().any(|sign| self.text.contains(sign));
-            Problem { cause, may_hide_leases }
+            ReadProblem { cause, may_hide_leases }
         })
     }
 }

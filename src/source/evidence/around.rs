@@ -16,7 +16,7 @@ use crate::election::inventory::Inventory;
 use crate::lease::holder::Gap;
 use crate::lease::record::Key;
 use crate::source::evidence::reading::{TIME_LIMIT, in_time, or_skip, skip_unseen};
-use crate::source::evidence::renewals::{Sighting, wait_for_renewals};
+use crate::source::evidence::renewals::{RenewalSeen, wait_for_renewals};
 use crate::source::evidence::webhooks::LeaseWebhooks;
 use crate::source::evidence::{events, namespaces, rights};
 use crate::source::lookup::look_up;
@@ -191,9 +191,9 @@ async fn question_suspects(
     for (position, sighting) in sightings {
         let observed = &mut evidence.leases[position];
         match sighting {
-            Sighting::Renewed => observed.renewed_after_lookup = true,
-            Sighting::Replaced => {}
-            Sighting::NotSeen => {
+            RenewalSeen::Renewed => observed.renewed_after_lookup = true,
+            RenewalSeen::Replaced => {}
+            RenewalSeen::NotSeen => {
                 let check = if observed.is_election() {
                     Check::ForeignHolder
                 } else {

@@ -14,7 +14,7 @@ use crate::lease::judged::Judged;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-pub enum Sighting {
+pub enum RenewalSeen {
     Renewed,
     /// It was taken, freed or deleted, so the holder in question is no concern.
     Replaced,
@@ -26,7 +26,7 @@ pub async fn wait_for_renewals(
     cluster: &Cluster,
     evidence: &Evidence,
     limit: Duration,
-) -> Vec<(usize, Sighting)> {
+) -> Vec<(usize, RenewalSeen)> {
     let in_doubt = evidence
         .leases
         .iter()
@@ -35,14 +35,14 @@ pub async fn wait_for_renewals(
     let waits = in_doubt.map(async |(position, observed)| {
         match timeout(limit, next_renewal(cluster, &observed.judged)).await {
             Ok(Ok(sighting)) => (position, sighting),
-            Ok(Err(_)) | Err(_) => (position, Sighting::NotSeen),
+            Ok(Err(_)) | Err(_) => (position, RenewalSeen::NotSeen),
         }
     });
     join_all(waits).await
 }
 
 /// The first read is made after the look-up, so any change of `renewTime` from it is later than that too.
-async fn next_renewal(cluster: &Cluster, judged: &Judged) -> Result<Sighting, Failure> {
+async fn next_renewal(cluster: &Cluster, judged: &Judged) -> Result<RenewalSeen, Failure> {
     let mut first_time = None;
     loop {
         let read = cluster
@@ -50,11 +50,11 @@ async fn next_renewal(cluster: &Cluster, judged: &Judged) -> Result<Sighting, Fa
             .await?;
         let Some(latest) = read.filter(|latest| latest.lease.holder() == judged.lease.holder())
         else {
-            return Ok(Sighting::Replaced);
+            return Ok(RenewalSeen::Replaced);
         };
         let time = latest.lease.spec.renew_time;
         if *first_time.get_or_insert(time) != time {
-            return Ok(Sighting::Renewed);
+            return Ok(RenewalSeen::Renewed);
         }
         sleep(POLL_INTERVAL).await;
     }

@@ -41,7 +41,7 @@ pub struct MonitorOptions {
 }
 
 /// What a monitor has to tell while it runs.
-pub enum Update<'a> {
+pub enum MonitorUpdate<'a> {
     Events(&'a [WatchEvent]),
     /// The first list failed. The monitor keeps trying.
     CannotStart(&'a Failure),
@@ -106,14 +106,14 @@ impl Monitor {
         &self,
         cluster: &Cluster,
         options: &MonitorOptions,
-        tell: impl Fn(Update),
+        tell: impl Fn(MonitorUpdate),
     ) -> Infallible {
         let started = Observer::start(cluster, options.scope(), RENEWALS_KEPT).await;
         let (mut observer, events) = started.unwrap_or_else(|failure| {
-            tell(Update::CannotStart(&failure));
+            tell(MonitorUpdate::CannotStart(&failure));
             Observer::start_after(cluster, options.scope(), RENEWALS_KEPT, &failure)
         });
-        tell(Update::Events(&events));
+        tell(MonitorUpdate::Events(&events));
         drop(events);
         observer.check_server_when_quiet();
         observer.allow_long_watches();
@@ -131,7 +131,7 @@ impl Monitor {
                     if events.iter().any(may_change_findings) {
                         schedule.hurry();
                     }
-                    tell(Update::Events(&events));
+                    tell(MonitorUpdate::Events(&events));
                 }
                 Some(reply) = requests.recv() => {
                     let _ = reply.send(memory.snapshot(&observer));
@@ -147,7 +147,7 @@ impl Monitor {
                 diagnosis = &mut diagnosing => {
                     schedule.end();
                     if memory.skipped != diagnosis.skipped {
-                        tell(Update::Skipped(&diagnosis.skipped));
+                        tell(MonitorUpdate::Skipped(&diagnosis.skipped));
                     }
                     memory.findings = Some(Findings::of(&diagnosis));
                     memory.skipped = diagnosis.skipped;

@@ -20,10 +20,10 @@ use crate::render::escape::escape;
 use crate::render::style::Colour;
 use crate::ui::live::chart;
 use crate::ui::live::keys::{Controls, FILTER_HELP, KEY_HELP};
-use crate::ui::live::widths::{self, SPACING, Widths};
+use crate::ui::live::widths::{self, ColumnWidths, SPACING};
 
 /// All that one frame shows. Its texts may be foreign, and are escaped here.
-pub struct View<'a> {
+pub struct TableFrame<'a> {
     pub title: String,
     /// Why the rows cannot be believed. Every state is then shown as Unknown.
     pub alarm: Option<String>,
@@ -38,7 +38,7 @@ pub struct View<'a> {
     pub now: Seconds,
 }
 
-impl View<'_> {
+impl TableFrame<'_> {
     /// `first_row` is scrolled as little as keeps the selected row in sight. The result is how many rows fit.
     pub fn draw(&self, frame: &mut Frame, first_row: &mut usize) -> usize {
         let width = usize::from(frame.area().width).max(1);
@@ -163,7 +163,12 @@ impl View<'_> {
             .collect()
     }
 
-    fn cells(&self, judged: &Judged, widths: &Widths, is_selected: bool) -> Vec<Cell<'static>> {
+    fn cells(
+        &self,
+        judged: &Judged,
+        widths: &ColumnWidths,
+        is_selected: bool,
+    ) -> Vec<Cell<'static>> {
         let mut cells = Vec::new();
         for (column, width) in &widths.columns {
             let mut style = Style::new();

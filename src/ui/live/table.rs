@@ -13,11 +13,11 @@ use crate::lease::time::{Seconds, age};
 use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
 use crate::lease::verdict::State;
 use crate::render::column::{Column, TableLayout};
-use crate::render::listing::{ListOptions, Shape};
+use crate::render::listing::{ListOptions, ListShape};
 use crate::source::watched::Watched;
 use crate::ui::Ui;
 use crate::ui::live::chart;
-use crate::ui::live::draw::View;
+use crate::ui::live::draw::TableFrame;
 use crate::ui::live::holders::HolderCache;
 use crate::ui::live::keys::{Controls, KeyAction};
 use crate::ui::live::rows::{self, Folded};
@@ -65,7 +65,7 @@ impl<'a> LiveTable<'a> {
         options: &'a ListOptions,
         columns: &'static [Column],
     ) -> Self {
-        let shape = Shape {
+        let shape = ListShape {
             columns,
             contexts: false,
             namespaces: watched.spans_namespaces,
@@ -184,7 +184,7 @@ impl<'a> LiveTable<'a> {
         self.shown = rows.iter().map(|judged| judged.lease.key.clone()).collect();
         self.update_warning(now);
 
-        let view = View {
+        let view = TableFrame {
             title: self.title(&leases, alarm.is_some()),
             alarm,
             warning: self.warning.as_ref().map(|(text, _)| text.as_str()),

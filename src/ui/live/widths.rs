@@ -24,14 +24,14 @@ const ESSENTIAL: [Column; 5] = [
 ];
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Widths {
+pub struct ColumnWidths {
     pub columns: Vec<(Column, usize)>,
     pub chart: usize,
     pub note: usize,
 }
 
 /// `columns` has the width that each column would like.
-pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> Widths {
+pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> ColumnWidths {
     let used = |columns: &[(Column, usize)]| {
         columns
             .iter()
@@ -79,7 +79,7 @@ pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> Widths {
     } else {
         left - note - SPACING
     };
-    Widths {
+    ColumnWidths {
         columns,
         chart: chart.min(chart::WIDEST),
         note,
@@ -119,7 +119,7 @@ mod tests {
     #[test]
     fn the_table_is_never_wider_than_the_terminal() {
         for width in NARROWEST_TEXT + SPACING..400 {
-            let Widths {
+            let ColumnWidths {
                 columns,
                 chart,
                 note,
