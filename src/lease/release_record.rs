@@ -35,6 +35,16 @@ impl ReleaseRecord {
             .filter(|holder| !holder.is_empty())
     }
 
+    /// A live holder renews while the user reads the plan. Without this, it would seem to have stopped back then.
+    pub fn note_renewal(&mut self, latest: &Lease) {
+        if let Some(renewed) = latest.spec.renew_time
+            && latest.holder().is_some()
+            && latest.holder() == self.previous_holder()
+        {
+            self.previous["renewTime"] = renewed.with_micros().into();
+        }
+    }
+
     /// Whether `lease` shows that the write which carried this record was applied.
     pub fn is_on(&self, lease: &Lease) -> bool {
         Self::of(lease).is_some_and(|found| (&found.time, &found.user) == (&self.time, &self.user))

@@ -67,6 +67,7 @@ impl<'a, A: Api> LockClient<'a, A> {
         for index in 0..self.legacy_locks.len() {
             self.write_legacy_lock(index, update, now, options).await?;
         }
+        self.record.note_renewal(latest);
         let write = update.on_lease(self.original, latest, &self.record, now);
         self.api.write_lease(&latest.key, write, options).await
     }

@@ -191,3 +191,29 @@ fn on_kubernetes_1_25_it_evicts_and_cannot_reserve() {
     assert!(manager.leader() != old);
     manager.assert_no_overlap();
 }
+
+#[test]
+fn the_record_has_the_renewals_that_came_during_the_prompt() {
+    let ns = Namespace::fresh();
+    let options = ns.workload("cart").timings(NEVER_EXPIRES);
+    let _cart = options.start(&ns.nodes(2));
+    ns.run("wait deploy/cart --for=held").exits(0);
+    let line = format!("failover deploy/cart -n {}", ns.name);
+    let mut terminal = Terminal::run(&ns.lab.plugin_command(&line), 40, 200);
+    terminal.expect("Type the");
+    let renewed = |spec: &Value| spec["renewTime"].as_str().unwrap().to_owned();
+    let at_prompt = renewed(&ns.lease("cart")["spec"]);
+    wait_for("a renewal", || {
+        (renewed(&ns.lease("cart")["spec"]) > at_prompt).then_some(())
+    });
+    terminal.press("cart\r");
+    terminal.exits(0);
+    let annotations = &ns.lease("cart")["metadata"]["annotations"];
+    let record = annotations["kubectl-lease/released"].as_str().unwrap();
+    let record: Value = serde_json::from_str(record).unwrap();
+    assert!(renewed(&record["previous"]) > at_prompt, "{record}");
+    ns.run("history deploy/cart")
+        .exits(0)
+        .prints("released the Lease")
+        .lacks("stopped renewing");
+}
