@@ -84,6 +84,7 @@ fn every_command_in_the_docs_is_well_formed_and_every_link_leads_somewhere() {
                     line.strip_prefix("##")?
                         .trim_matches(['#', ' '])
                         .to_lowercase()
+                        .replace(['\'', ',', '`'], "")
                         .replace(' ', "-"),
                 )
             });

@@ -14,13 +14,14 @@ fn it_deletes_388_node_leases_down_to_9_and_kubectl_restores_them() {
         _ => heartbeat(&name(n), 30 * DAY).with(owned_by("v1", "Node", &name(n), UUID)),
     };
     ns.lab.api().create_all(&ns.name, (0..388).map(lease));
-    let count = || ns.run("list -o name").rows().len();
-    ns.run("prune").exits(3).says("--yes");
-    ns.run("prune --dry-run").exits(0);
+    // The Nodes of other tests have their Leases here too.
+    let count = || ns.run("list pruned-node-* -o name").rows().len();
+    ns.run("prune pruned-node-*").exits(3).says("--yes");
+    ns.run("prune pruned-node-* --dry-run").exits(0);
     assert_eq!(count(), 388);
     let backup = ns.lab.workspace.path("backup.json").display().to_string();
     assert_eq!(
-        ns.run(&format!("prune --yes --backup {backup}"))
+        ns.run(&format!("prune pruned-node-* --yes --backup {backup}"))
             .exits(0)
             .rows()
             .len(),

@@ -21,7 +21,7 @@ fn main() {
     sandbox.envs(
         std::env::vars().filter(|(name, _)| name != "NO_COLOR" && !plugin::is_set_by_cargo(name)),
     );
-    let mut terminal = Terminal::run(&sandbox, 40, COLUMNS);
+    let mut terminal = Terminal::run(&sandbox, 16, COLUMNS);
     terminal.expect("sandbox$");
     terminal
         .press("(sleep 8; incident etcd-stall >/dev/null) & kubectl lease list -A -w --type=Election,Lock\r");
