@@ -63,12 +63,12 @@ fn check_answers(lab: &Lab, link: &Link) {
     };
     let running = statuses().filter(|it| it["holder"]["status"] == "Running");
     assert_eq!(running.count(), ELECTIONS - DEAD_HOLDERS);
-    assert_eq!(
-        statuses()
-            .filter(|it| it["holder"]["status"] == "Unknown")
-            .count(),
-        0
-    );
+    // The lab's API server runs on no Node, so the holder of its own heartbeat is rightly Unknown.
+    let unknown = statuses().filter(|it| it["holder"]["status"] == "Unknown");
+    let unknown: Vec<_> = unknown
+        .filter(|it| it["system"] != "kube-apiserver")
+        .collect();
+    assert!(unknown.is_empty(), "{unknown:?}");
     assert_eq!(
         statuses()
             .filter(|it| it["workload"]["kind"] == "Deployment")
