@@ -62,7 +62,9 @@ fn every_command_in_the_docs_is_well_formed_and_every_link_leads_somewhere() {
             .captures_iter(&page)
             .filter(|found| !found[1].starts_with("completion"))
         {
-            let output = workspace.run(&found[1], "");
+            // The reader's shell would expand this.
+            let line = found[1].replace("$IMAGE", "example.com/kubectl-lease:1");
+            let output = workspace.run(&line, "");
             assert_ne!(
                 output.code,
                 Some(2),
