@@ -1,17 +1,19 @@
-//! Keeps a [`Tracker`] current, for every live view: list, watch, confirm, and start again when any of it fails.
+//! Keeps a [`Tracker`] current, for every live view: list, watch, and start again when any request fails.
+
+mod side_reads;
 
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use http::StatusCode;
-use serde::de::IgnoredAny;
 use tokio::time::{Instant, sleep_until};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::leases::{Detail, LeaseList, Scope};
-use crate::cluster::request::{Call, Reply, TimeoutPolicy};
+use crate::cluster::observer::side_reads::{PROMPT_ANSWER, SideAnswer, SideReads};
+use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::watch::{Watch, WatchChange};
 use crate::lease::judged::Judged;
 use crate::lease::record::Lease;
@@ -25,12 +27,8 @@ use crate::lease::verdict::Moment;
 const SHORT_WATCH: Duration = Duration::from_secs(8);
 /// Where changes never stop coming, their absence shows a dead connection just as soon.
 const LONG_WATCH: Duration = Duration::from_secs(280);
-const PROMPT_ANSWER: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
-/// How long a Lease may stay due while reads show it changed, before the watch is taken to be behind.
-const LONGEST_LAG: Seconds = 3.0;
-const SLOW_READ: Seconds = 1.0;
 /// Missing ten ticks in a row means that this process was stopped, or was blocked on its output.
 const PAUSE: Seconds = 1.0;
 /// The server is asked for a sign of life after this long with no change. Most electors renew sooner.
@@ -51,13 +49,8 @@ pub struct Observer<'a> {
     current_at: Seconds,
     /// When this process last looked at the watch.
     awake_at: Seconds,
-    reading: Option<Reading<'a>>,
-    /// No Lease is confirmed as Stale before this time.
-    next_confirmation: Seconds,
+    side_reads: SideReads<'a>,
     next_tick: Instant,
-    lagging_since: Option<Seconds>,
-    /// The last confirming read was slow, and was not believed.
-    excused: bool,
     backoff: Duration,
 }
 
@@ -82,21 +75,13 @@ enum Link<'a> {
     Watching(Box<Watch>),
 }
 
-/// A consistent read beside the watch.
-struct Reading<'a> {
-    began: Seconds,
-    pending: Pending<'a, Input>,
-}
-
 /// What the observer reacts to.
 enum Input {
     Listed(LeaseList),
     Opened(Box<Watch>),
     Delivered,
     WatchEnded,
-    /// The Leases that were due have been read.
-    Confirmed(LeaseList),
-    ServerAnswered,
+    Answered(SideAnswer),
     Tick,
 }
 
@@ -148,6 +133,7 @@ impl<'a> Observer<'a> {
         Self {
             tracker: Tracker::new(history),
             cluster,
+            side_reads: SideReads::new(cluster, scope.clone()),
             scope,
             checks_server: false,
             allows_long_watches: false,
@@ -155,11 +141,7 @@ impl<'a> Observer<'a> {
             resource_version: String::new(),
             current_at: now,
             awake_at: now,
-            reading: None,
-            next_confirmation: now,
             next_tick: Instant::now(),
-            lagging_since: None,
-            excused: false,
             backoff: Duration::ZERO,
         }
     }
@@ -184,8 +166,8 @@ impl<'a> Observer<'a> {
         if !self.tracker.is_connected() {
             return ViewHealth::Disconnected { since };
         }
-        let is_overdue = |reading: &Reading| self.now() - reading.began > SLOW_READ;
-        if self.now() - since > QUIET && self.reading.as_ref().is_some_and(is_overdue) {
+        let now = self.now();
+        if now - since > QUIET && self.side_reads.is_overdue(now) {
             return ViewHealth::NotAnswering { since };
         }
         ViewHealth::Current
@@ -212,8 +194,7 @@ impl<'a> Observer<'a> {
         if now - self.awake_at > PAUSE {
             self.tracker.pause(self.awake_at..now);
             // The pause is not the server's fault, so it counts against neither the read nor the watch.
-            self.reading = None;
-            self.lagging_since = None;
+            self.side_reads.cancel();
             if let Link::Watching(watch) = &mut self.link {
                 watch.heard = Instant::now();
             }
@@ -236,15 +217,9 @@ impl<'a> Observer<'a> {
                 }
             }
         };
-        let read = async {
-            match &mut self.reading {
-                Some(reading) => (&mut reading.pending).await,
-                None => std::future::pending().await,
-            }
-        };
         tokio::select! {
             input = link => input,
-            input = read => input,
+            answer = self.side_reads.answer() => answer.map(Input::Answered),
             () = sleep_until(self.next_tick) => Ok(Input::Tick),
         }
     }
@@ -261,16 +236,20 @@ impl<'a> Observer<'a> {
             Input::Opened(watch) => self.link = Link::Watching(watch),
             Input::Delivered => self.take_changes(now, events)?,
             Input::WatchEnded => self.watch_again()?,
-            Input::Confirmed(list) => self.confirm(&list, now, events)?,
-            Input::ServerAnswered => {
-                self.reading = None;
+            Input::Answered(answer) => {
                 self.current_at = now;
+                if let SideAnswer::DueLeases(list) = answer {
+                    self.side_reads
+                        .confirm(&mut self.tracker, &list, now, events)?;
+                }
             }
             Input::Tick => {
                 self.next_tick = Instant::now() + TICK;
                 self.check_silence(now)?;
-                if self.tracker.is_connected() && self.reading.is_none() {
-                    self.start_reading(now);
+                if self.tracker.is_connected() {
+                    let wants_sign_of_life = self.checks_server && now - self.current_at > QUIET;
+                    self.side_reads
+                        .start(&self.tracker, wants_sign_of_life, now);
                 }
             }
         }
@@ -342,89 +321,6 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
-    fn start_reading(&mut self, now: Seconds) {
-        let cluster = self.cluster;
-        let policy = TimeoutPolicy::OneTryFor(PROMPT_ANSWER);
-        let due = self.scope_of_due(now);
-        if due.is_none() {
-            self.lagging_since = None;
-            self.excused = false;
-        }
-        let pending = match due {
-            Some(scope) if now >= self.next_confirmation => async move {
-                cluster
-                    .list(&scope, Detail::Record, policy)
-                    .await
-                    .map(Input::Confirmed)
-            }
-            .boxed_local(),
-            _ if self.checks_server && now - self.current_at > QUIET => {
-                let call = Call::new(
-                    self.scope
-                        .collection()
-                        .list(&self.scope.list_params().limit(1)),
-                );
-                async move {
-                    cluster
-                        .exchange(&call?, policy, Reply::json::<IgnoredAny>)
-                        .await?;
-                    Ok(Input::ServerAnswered)
-                }
-                .boxed_local()
-            }
-            _ => return,
-        };
-        self.reading = Some(Reading {
-            began: now,
-            pending,
-        });
-    }
-
-    /// One read covers all the Leases that are due, and is as narrow as they allow.
-    fn scope_of_due(&self, now: Seconds) -> Option<Scope> {
-        match self.tracker.due(now)[..] {
-            [] => None,
-            [only] => Some(
-                Scope::default()
-                    .in_namespace(Some(&only.namespace))
-                    .named(&only.name),
-            ),
-            [first, .., last] if first.namespace == last.namespace => {
-                Some(self.scope.in_namespace(Some(&first.namespace)))
-            }
-            _ => Some(self.scope.clone()),
-        }
-    }
-
-    fn confirm(
-        &mut self,
-        list: &LeaseList,
-        now: Seconds,
-        events: &mut Vec<WatchEvent>,
-    ) -> Result<(), Failure> {
-        let took = now - list.began;
-        self.reading = None;
-        self.current_at = now;
-        // A slow read may have waited through a stall, in which nobody could renew. Holders get one more chance.
-        if took > SLOW_READ && !self.excused {
-            self.excused = true;
-            self.next_confirmation = now + 3.0;
-            return Ok(());
-        }
-        self.excused = false;
-        events.extend(self.tracker.confirm(&list.leases, list.began, now));
-        // The server gets a rest as long as the read took.
-        self.next_confirmation = now + took.max(0.3);
-        if self.tracker.due(list.began).is_empty() {
-            self.lagging_since = None;
-        } else if now - *self.lagging_since.get_or_insert(now) > LONGEST_LAG {
-            return Err(Failure::Broken(
-                "the watch has fallen behind the server".to_owned(),
-            ));
-        }
-        Ok(())
-    }
-
     fn open_watch(&mut self, length: Duration) {
         let cluster = self.cluster;
         let scope = self.scope.clone();
@@ -475,8 +371,7 @@ impl<'a> Observer<'a> {
                 .await
         };
         self.link = Link::Listing(list.boxed_local());
-        self.reading = None;
-        self.lagging_since = None;
+        self.side_reads.cancel();
         if !self.checks_server && self.tracker.is_connected() {
             // Without checks, a quiet watch was believed until now.
             self.current_at = self
