@@ -5,15 +5,15 @@ use crossterm::event::{KeyCode, KeyModifiers};
 
 use crate::commands::sources::Sources;
 use crate::commands::{describe, failover, history, release, watch};
-use crate::error::{Error, Exit, Program, Result, Subcommand, Suggestion};
+use crate::error::{Error, Exit, Program, Result, Suggestion};
 use crate::lease::record::Key;
-
 use crate::render::column::Column;
 use crate::render::command_line::command_line;
 use crate::render::listing::ListOptions;
 use crate::source::Source;
 use crate::source::query::Query;
 use crate::ui::Ui;
+use crate::ui::live::keys::RowCommand;
 use crate::ui::live::screen::pause_for_key;
 use crate::ui::live::table::{Choice, HISTORY, LiveTable};
 
@@ -50,11 +50,11 @@ async fn visit(
     ui: &Ui,
     sources: &Sources,
     source: &Source,
-    command: Subcommand,
+    command: RowCommand,
     key: &Key,
 ) -> Result<Option<Exit>> {
     let typed = Suggestion {
-        program: Program::Plugin(command),
+        program: Program::Plugin(command.into()),
         words: vec![key.name.clone(), "-n".to_owned(), key.namespace.clone()],
     };
     ui.say("");
@@ -92,12 +92,12 @@ async fn visit(
     })
 }
 
-async fn dispatch(ui: &Ui, sources: &Sources, command: Subcommand, name: &str) -> Result<Exit> {
+async fn dispatch(ui: &Ui, sources: &Sources, command: RowCommand, name: &str) -> Result<Exit> {
     match command {
-        Subcommand::Release => release::run(ui, sources, &arguments(name)?).await,
-        Subcommand::Failover => failover::run(ui, sources, &arguments(name)?).await,
-        Subcommand::History => history::run(ui, sources, &arguments(name)?).await,
-        _ => describe::run(ui, sources, &arguments(name)?).await,
+        RowCommand::Release => release::run(ui, sources, &arguments(name)?).await,
+        RowCommand::Failover => failover::run(ui, sources, &arguments(name)?).await,
+        RowCommand::History => history::run(ui, sources, &arguments(name)?).await,
+        RowCommand::Describe => describe::run(ui, sources, &arguments(name)?).await,
     }
 }
 

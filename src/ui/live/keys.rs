@@ -25,8 +25,28 @@ pub enum KeyAction {
     Repaint,
     Move(isize),
     /// Runs this command on the selected Lease.
-    Run(Subcommand),
+    Run(RowCommand),
     Leave(Exit),
+}
+
+/// The commands that have a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowCommand {
+    Describe,
+    History,
+    Release,
+    Failover,
+}
+
+impl From<RowCommand> for Subcommand {
+    fn from(command: RowCommand) -> Self {
+        match command {
+            RowCommand::Describe => Self::Describe,
+            RowCommand::History => Self::History,
+            RowCommand::Release => Self::Release,
+            RowCommand::Failover => Self::Failover,
+        }
+    }
 }
 
 impl Controls {
@@ -61,10 +81,10 @@ impl Controls {
             KeyCode::Char('k') => return KeyAction::Move(-1),
             KeyCode::Char(' ') => return KeyAction::Move(page),
             KeyCode::Char('q') | KeyCode::Esc => return KeyAction::Leave(Exit::Done),
-            KeyCode::Enter => return KeyAction::Run(Subcommand::Describe),
-            KeyCode::Char('h') => return KeyAction::Run(Subcommand::History),
-            KeyCode::Char('r') => return KeyAction::Run(Subcommand::Release),
-            KeyCode::Char('f') => return KeyAction::Run(Subcommand::Failover),
+            KeyCode::Enter => return KeyAction::Run(RowCommand::Describe),
+            KeyCode::Char('h') => return KeyAction::Run(RowCommand::History),
+            KeyCode::Char('r') => return KeyAction::Run(RowCommand::Release),
+            KeyCode::Char('f') => return KeyAction::Run(RowCommand::Failover),
             _ => {}
         }
         KeyAction::Redraw
@@ -85,7 +105,7 @@ mod tests {
         assert_eq!(press(KeyCode::Enter), KeyAction::Redraw);
         assert_eq!(
             press(KeyCode::Char('r')),
-            KeyAction::Run(Subcommand::Release)
+            KeyAction::Run(RowCommand::Release)
         );
         assert_eq!(press(KeyCode::Esc), KeyAction::Redraw);
         assert_eq!(press(KeyCode::Esc), KeyAction::Leave(Exit::Done));

@@ -6,7 +6,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::observer::{Observer, ViewHealth};
-use crate::error::{Exit, Result, Subcommand};
+use crate::error::{Exit, Result};
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
 use crate::lease::time::{Seconds, age};
@@ -19,7 +19,7 @@ use crate::ui::Ui;
 use crate::ui::live::chart;
 use crate::ui::live::draw::TableFrame;
 use crate::ui::live::holders::HolderCache;
-use crate::ui::live::keys::{Controls, KeyAction};
+use crate::ui::live::keys::{Controls, KeyAction, RowCommand};
 use crate::ui::live::rows::{self, Folded};
 use crate::ui::live::screen::{Screen, next_key};
 
@@ -53,7 +53,7 @@ pub struct LiveTable<'a> {
 /// Why the table has given the screen back.
 pub enum Choice {
     Leave(Exit),
-    Run(Subcommand, Key),
+    Run(RowCommand, Key),
 }
 
 impl<'a> LiveTable<'a> {
