@@ -103,7 +103,7 @@ impl LeaseListing<'_> {
     ) -> Result<()> {
         let mut leases: Vec<&Judged> = parts.iter().flat_map(|part| &part.found.leases).collect();
         (self.order)(&mut leases);
-        let query = self.query;
+        let is_overview = |part: &Part| self.query.is_overview(part.found.namespace.as_deref());
         let is_everywhere = parts.iter().all(|part| part.found.namespace.is_none());
         let spans_namespaces = leases
             .windows(2)
@@ -119,7 +119,7 @@ impl LeaseListing<'_> {
                 || spans_namespaces
                 || parts.iter().any(has_lease_elsewhere),
             single: !contexts && parts.iter().all(|part| part.found.is_single),
-            may_fold: is_everywhere && query.names.is_empty() && query.filter.types.is_empty(),
+            may_fold: parts.iter().all(is_overview),
         };
         if shape.single && parts.iter().any(|part| !part.found.misses.is_empty()) {
             return Ok(());

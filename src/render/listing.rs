@@ -17,7 +17,7 @@ use crate::render::custom_columns::Columns;
 use crate::render::escape::escape;
 use crate::render::jsonpath::{FieldPath, Template};
 use crate::render::style::OutputStyle;
-use crate::render::{advice, json, yaml};
+use crate::render::{advice, election, json, yaml};
 
 const MOST_HEARTBEATS_SHOWN: usize = 50;
 
@@ -116,7 +116,6 @@ impl ListOptions {
         TableLayout {
             columns,
             wide,
-
             headers: !self.no_headers,
             style,
         }
@@ -246,11 +245,7 @@ pub fn object(judged: &Judged, managed_fields: bool) -> Value {
         metadata.remove("managedFields");
     }
 
-    object["status"] = json!(Status::of(
-        judged,
-        advice::note(judged),
-        crate::render::election::reason
-    ));
+    object["status"] = json!(Status::of(judged, advice::note(judged), election::reason));
     object
 }
 
