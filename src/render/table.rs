@@ -1,6 +1,7 @@
 //! Tables in kubectl's style: no borders, three spaces between columns, nothing after the last cell.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::io::{self, Write};
 
 use tabled::grid::CompactGrid;
@@ -51,18 +52,19 @@ impl Table {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for line in self.render().split('\n').take(self.rows) {
-            writeln!(out, "{}", line.trim_end_matches(' '))?;
-        }
-        Ok(())
+        let mut result = Ok(());
+        self.render(|line| {
+            if result.is_ok() {
+                result = writeln!(out, "{line}");
+            }
+        });
+        result
     }
 
     pub fn lines(&self) -> Vec<String> {
-        self.render()
-            .split('\n')
-            .take(self.rows)
-            .map(|line| line.trim_end_matches(' ').to_owned())
-            .collect()
+        let mut lines = Vec::new();
+        self.render(|line| lines.push(line.to_owned()));
+        lines
     }
 
     fn cell(&self, index: usize) -> &str {
@@ -74,8 +76,10 @@ impl Table {
         &self.text[start..self.cell_ends[index]]
     }
 
-    fn render(&self) -> String {
-        let columns = self.cell_ends.len().checked_div(self.rows).unwrap_or(0);
+    fn render(&self, take_line: impl FnMut(&str)) {
+        let Some(columns) = self.cell_ends.len().checked_div(self.rows) else {
+            return;
+        };
         let records = || {
             let row =
                 move |row: usize| (0..columns).map(move |column| self.cell(row * columns + column));
@@ -90,7 +94,38 @@ impl Table {
             .set_padding(padding);
         let mut widths = CompactGridDimension::default();
         widths.estimate(records(), &config);
-        CompactGrid::new(records(), config, widths, &self.colours).to_string()
+        let mut lines = LineByLine {
+            line: String::new(),
+            take_line,
+        };
+        let grid = CompactGrid::new(records(), config, widths, &self.colours);
+        grid.build(&mut lines).expect("LineByLine cannot fail");
+        lines.end_line();
+    }
+}
+
+/// Passes each line on as tabled ends it, without its padding, so that a large table is never held twice.
+struct LineByLine<F> {
+    line: String,
+    take_line: F,
+}
+
+impl<F: FnMut(&str)> LineByLine<F> {
+    fn end_line(&mut self) {
+        (self.take_line)(self.line.trim_end_matches(' '));
+        self.line.clear();
+    }
+}
+
+impl<F: FnMut(&str)> fmt::Write for LineByLine<F> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        // Cells are escaped, so a line break is always tabled's own, which it writes by itself.
+        if text == "\n" {
+            self.end_line();
+        } else {
+            self.line.push_str(text);
+        }
+        Ok(())
     }
 }
 
