@@ -18,7 +18,7 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
     let invalid = found
         .leases
         .iter()
-        .flat_map(|judged| annotations::invalid(&judged.lease).map(|name| (&judged.lease, name)));
+        .flat_map(|judged| annotations::invalid(&judged.lease).map(|name| (&*judged.lease, name)));
     if let Some(warning) = render::election::invalid_annotations(invalid) {
         ui.warn(&warning);
     }

@@ -132,7 +132,7 @@ async fn choose_leases(
         if let Some(problem) = found.problems.into_iter().next() {
             return Err(problem);
         }
-        let mut keys: BTreeSet<Key> = found.leases.into_iter().map(|it| it.lease.key).collect();
+        let mut keys: BTreeSet<Key> = found.leases.iter().map(|it| it.lease.key.clone()).collect();
         let mut missing = None;
         for (key, error) in found.misses {
             // A name that says exactly which Lease is meant can be watched before it exists.

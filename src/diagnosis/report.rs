@@ -140,7 +140,7 @@ impl<'a> Checker<'a> {
         let leases = evidence
             .leases
             .iter()
-            .map(|observed| &observed.judged.lease);
+            .map(|observed| &*observed.judged.lease);
         let mut checker = Self {
             evidence,
             ignore,

@@ -59,7 +59,7 @@ pub fn in_pod(pod: &Pod, inventory: &Inventory) -> Holder {
         None => Holder::new(HolderStatus::Running),
     };
     Holder {
-        pod: Some(pod.clone()),
+        pod: Some(Box::new(pod.clone())),
         node: pod.node.clone(),
         ..status
     }

@@ -41,7 +41,7 @@ impl Awaited {
         let mut awaited = Self {
             condition,
             holder: holder.map(str::to_owned),
-            first: first.as_ref().map(|judged| judged.lease.clone()),
+            first: first.clone().map(Judged::into_lease),
             latest: first.clone(),
             is_met: false,
         };

@@ -63,7 +63,7 @@ pub fn looked_up(lease: Lease, status: HolderStatus) -> Judged {
     use HolderStatus::*;
     let has_pod = matches!(status, Running | NotReady | Terminating);
     let holder = Holder {
-        pod: has_pod.then(|| pod(&format!("apps/{POD}"), "worker-1")),
+        pod: has_pod.then(|| pod(&format!("apps/{POD}"), "worker-1").into()),
         node: (has_pod || matches!(status, NodeReady | NodeNotReady)).then(|| "worker-1".into()),
         ..Holder::new(status)
     };

@@ -67,7 +67,8 @@ pub enum Gap {
 pub struct Holder {
     pub status: HolderStatus,
     pub reason: Option<Reason>,
-    pub pod: Option<Pod>,
+    /// It is boxed, because most Leases are heartbeats, whose holders have none.
+    pub pod: Option<Box<Pod>>,
     pub node: Option<String>,
 }
 

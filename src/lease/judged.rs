@@ -20,7 +20,8 @@ const DEFAULT_REMEDY: &str = "ask whoever protected it what to do instead";
 /// A Lease with its verdict and, if they were looked up, its holder and its workload.
 #[derive(Clone, Debug)]
 pub struct Judged {
-    pub lease: Lease,
+    /// It is shared, because a watch hands out a copy of every Lease for each event, redraw and diagnosis.
+    pub lease: Arc<Lease>,
     pub verdict: Verdict,
     pub holder: Option<Box<Holder>>,
     pub workload: Option<Box<Workload>>,
@@ -34,7 +35,7 @@ impl Judged {
     pub fn new(lease: Lease, moment: Moment, systems: &'static Systems) -> Self {
         Self {
             verdict: Verdict::of(&lease, moment, systems),
-            lease,
+            lease: Arc::new(lease),
             holder: None,
             workload: None,
             object: None,
@@ -53,6 +54,15 @@ impl Judged {
         })
     }
 
+    pub fn into_lease(self) -> Lease {
+        Arc::unwrap_or_clone(self.lease)
+    }
+
+    #[cfg(test)]
+    pub fn lease_mut(&mut self) -> &mut Lease {
+        Arc::make_mut(&mut self.lease)
+    }
+
     /// The whole object, with the type that a list's items lack. `None` unless the Lease was read whole.
     pub fn value(&self) -> Option<Value> {
         let mut value: Value = serde_json::from_str(self.object.as_deref()?).ok()?;
@@ -63,7 +73,7 @@ impl Judged {
 
     /// The holder's Pod, if it was looked up and found.
     pub fn pod(&self) -> Option<&Pod> {
-        self.holder.as_ref()?.pod.as_ref()
+        self.holder.as_ref()?.pod.as_deref()
     }
 
     pub fn node(&self) -> Option<&str> {

@@ -123,7 +123,7 @@ impl Status {
         Some(Holder {
             status: *status,
             reason: reason.clone().map(Reason::Saved),
-            pod,
+            pod: pod.map(Box::new),
             node: node.clone(),
         })
     }

@@ -214,7 +214,7 @@ async fn all_keys(cluster: &Cluster, scope: &Scope) -> Vec<Key> {
             return list
                 .leases
                 .into_iter()
-                .map(|judged| judged.lease.key)
+                .map(|judged| judged.into_lease().key)
                 .collect();
         }
     }

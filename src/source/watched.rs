@@ -46,7 +46,7 @@ impl Watched {
             query: query.clone(),
             namespace: scope.namespace,
             spans_namespaces: narrowest.namespace.is_none(),
-            owned: RefCell::new(found.leases.into_iter().map(|it| it.lease.key).collect()),
+            owned: RefCell::new(found.leases.iter().map(|it| it.lease.key.clone()).collect()),
             targets: found.targets,
             inventory: found.inventory,
         };

@@ -18,7 +18,7 @@ fn handovers(apart: i64) -> Evidence {
     let mut evidence = unrelated(1);
     evidence.leases.pop();
     for (n, observed) in (0..).zip(&mut evidence.leases) {
-        let spec = &mut observed.judged.lease.spec;
+        let spec = &mut observed.judged.lease_mut().spec;
         spec.acquire_time = Some(ago(60 + apart * n));
         spec.lease_transitions = Some(5);
     }
@@ -122,7 +122,7 @@ fn only_the_handover_that_a_release_caused_is_left_out_of_a_stall() {
             json!({"time": ago(240), "previous": {"leaseTransitions": transitions_at_release}});
         evidence.leases[0]
             .judged
-            .lease
+            .lease_mut()
             .annotations
             .insert(RECORD_ANNOTATION.into(), record.to_string());
         assert_eq!(found(&evidence), expected);

@@ -48,7 +48,7 @@ fn stale_needs_an_unchanged_read_that_began_after_the_lapse() {
 fn a_label_is_no_renewal() {
     let mut tracker = started();
     let mut labelled = written("a", 0);
-    labelled.lease.resource_version = "labelled".into();
+    labelled.lease_mut().resource_version = "labelled".into();
     assert_eq!(kinds(tracker.change(labelled.clone(), 16.0)), []);
     assert_eq!(kinds(tracker.confirm(&[labelled], 18.0, 18.0)), [Stale]);
 }
@@ -75,7 +75,7 @@ fn a_renewal_that_was_seen_counts_whatever_time_it_carries() {
 #[test]
 fn a_new_list_reports_what_happened_in_the_dark() {
     let called = |name: &str, judged: Judged| Judged {
-        lease: named(&format!("apps/{name}"), judged.lease),
+        lease: named(&format!("apps/{name}"), judged.clone().into_lease()).into(),
         ..judged
     };
     let mut tracker = Tracker::new(0);
@@ -97,7 +97,7 @@ fn a_new_list_reports_what_happened_in_the_dark() {
             .all(|tracked| tracker.view(tracked, 50.0).verdict.state == State::Unknown)
     );
     let mut reborn = called("reborn", written("a", 60));
-    reborn.lease.uid = "other".into();
+    reborn.lease_mut().uid = "other".into();
     let list = vec![
         called("dead", written("a", 0)),
         called("live", written("a", 60)),
@@ -175,7 +175,7 @@ fn renewals_that_waited_through_a_pause_are_not_delays() {
     tracker.pause(6.5..13.0);
     for written_at in [8, 10, 12] {
         let late = Judged::new(
-            written("a", written_at).lease,
+            written("a", written_at).into_lease(),
             Moment::at(NOW.plus(13)),
             Systems::built_in(),
         );
@@ -195,7 +195,7 @@ fn renewals_that_waited_through_a_pause_are_not_delays() {
 fn after_an_outage_a_holder_has_one_duration_to_renew() {
     let silent = || {
         Judged::new(
-            written("a", 0).lease,
+            written("a", 0).into_lease(),
             Moment::at(NOW.plus(60)),
             Systems::built_in(),
         )

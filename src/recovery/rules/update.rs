@@ -126,7 +126,7 @@ impl Update {
             Self::Restore => {
                 let Lease {
                     spec, annotations, ..
-                } = &original.lease;
+                } = &*original.lease;
                 let earlier_record = annotations.get(RECORD_ANNOTATION);
                 let spec = json!({
                     "holderIdentity": spec.holder_identity,

@@ -176,7 +176,7 @@ impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
             }
             other => Err(Ending::Changed(Change::between(
                 original,
-                other.map(|it| it.lease),
+                other.map(Judged::into_lease),
             ))),
         }
     }
@@ -202,7 +202,7 @@ impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
         self.lock.expects_renewals = true;
         match self.read_same_holder().await {
             Ok(current) if was_renewed_after(&current.lease, finished) => {
-                Ending::Changed(Change::Renewed(current.lease.into()))
+                Ending::Changed(Change::Renewed(current.into_lease().into()))
             }
             Ok(current) => self.finish(&current.lease).await,
             Err(ending) => ending,
@@ -231,7 +231,7 @@ impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
             .read_lease(&basis.key, TimeoutPolicy::Retry)
             .await
         {
-            Ok(current) => current.map(|judged| judged.lease),
+            Ok(current) => current.map(Judged::into_lease),
             Err(_) if was_rejected => return Ending::Failed(FailedStep::LastWrite, failure),
             Err(_) => return Ending::Unknown(Doubt::Unanswered(failure)),
         };

@@ -65,7 +65,7 @@ impl<'a, A: Api> ExitWatch<'a, A> {
             api,
             feed,
             pod: known.key.clone(),
-            lease: task.judged.lease.clone(),
+            lease: Lease::clone(&task.judged.lease),
             marked,
             marked_index: index,
             next_index: index,

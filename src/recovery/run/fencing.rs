@@ -49,7 +49,7 @@ impl<A: Api> Attempt<'_, '_, A> {
         let (shared, task) = (self.shared, self.task);
         let fence = Fence::new(
             format!("{FENCE_PREFIX}{:016x}", fastrand::u64(..)),
-            task.judged.lease.clone(),
+            Lease::clone(&task.judged.lease),
             task.duration,
             shared.options.release.fence_for,
             shared.elapsed(),

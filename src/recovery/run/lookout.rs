@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use crate::cluster::failure::Failure;
 use crate::cluster::follow::Followed;
 use crate::cluster::request::TimeoutPolicy;
+use crate::lease::judged::Judged;
 use crate::lease::record::{Key, Lease};
 use crate::recovery::run::api::{Api, Changes};
 
@@ -47,7 +48,7 @@ impl Look {
         let began = Instant::now();
         let read = api.read_lease(key, policy).await;
         Self {
-            lease: read.map(|found| found.map(|judged| judged.lease)),
+            lease: read.map(|found| found.map(Judged::into_lease)),
             began,
             ended: Instant::now(),
         }

@@ -150,7 +150,7 @@ async fn fail_over(stage: &Stage, method: FailoverMethod) -> Option<FailoverEndi
     };
     let job = Job {
         judged: Judged {
-            holder: looked_up(judged.lease.clone(), HolderStatus::Running).holder,
+            holder: looked_up(judged.clone().into_lease(), HolderStatus::Running).holder,
             ..judged
         },
         plan: Plan::Act(Method::Fence),

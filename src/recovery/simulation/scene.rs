@@ -344,7 +344,7 @@ impl Stage {
             _ => HolderStatus::Unknown,
         };
         Judged {
-            holder: looked_up(judged.lease.clone(), status).holder,
+            holder: looked_up(judged.clone().into_lease(), status).holder,
             ..judged
         }
     }

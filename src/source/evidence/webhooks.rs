@@ -83,7 +83,7 @@ impl LeaseWebhooks {
             };
             let spared = leases
                 .iter()
-                .map(|observed| &observed.judged.lease)
+                .map(|observed| &*observed.judged.lease)
                 .filter(is_spared);
             let spared: HashSet<Key> = spared.map(|lease| lease.key.clone()).collect();
             if spared.is_empty() || spared.len() < leases.len() {

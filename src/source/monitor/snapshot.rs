@@ -70,7 +70,7 @@ impl Snapshot {
                 state,
                 renewal_age: judged.verdict.age().filter(|_| is_current),
                 holder_changes: (!is_heartbeat).then(|| holder_changes(&judged)),
-                key: judged.lease.key,
+                key: judged.lease.key.clone(),
             });
         }
         snapshot

@@ -118,7 +118,7 @@ async fn ask(cluster: &Cluster, mut leases: Vec<Judged>) -> Vec<(Key, Answer)> {
             holder: judged.holder,
             failed,
         };
-        (judged.lease.key, answer)
+        (judged.lease.key.clone(), answer)
     };
     leases.into_iter().map(answer).collect()
 }

@@ -80,7 +80,7 @@ impl Scene {
     pub fn judged(&self) -> Judged {
         let leader = self.pods.first();
         let holder = Holder {
-            pod: leader.map(|(pod, _)| pod.clone()),
+            pod: leader.map(|(pod, _)| pod.clone().into()),
             node: Some("node-0".into()),
             ..Holder::new(leader.map_or(HolderStatus::NodeReady, |(_, status)| *status))
         };

@@ -149,7 +149,7 @@ pub fn plan_for_legacy_lock(
     let moment = Moment::at(now.unwrap_or(judged.verdict.observed));
     let lock = Judged {
         verdict: Verdict::with_traits(&lease, moment, traits),
-        lease,
+        lease: lease.into(),
         object: None,
         ..judged.clone()
     };

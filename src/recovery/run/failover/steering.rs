@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
+use crate::lease::judged::Judged;
 use crate::lease::record::Lease;
 use crate::lease::release_record::{RECORD_ANNOTATION, ReleaseRecord};
 use crate::lease::reservation::{RESERVED, Reservation};
@@ -107,7 +108,7 @@ impl<A: FailoverApi> Mover<'_, A> {
         let seen = &failover.task.judged.lease;
         let read = self.api.read_lease(&seen.key, TimeoutPolicy::Retry).await;
         let failed = |failure| FailoverEnding::not_freed(Ending::Failed(FailedStep::Read, failure));
-        let change = match read.map_err(failed)?.map(|judged| judged.lease) {
+        let change = match read.map_err(failed)?.map(Judged::into_lease) {
             Some(lease) if lease.uid == seen.uid && lease.holder() == seen.holder() => {
                 // A new reservation is another failover's.
                 if Reservation::of(&lease).is_none_or(|it| Some(it) == Reservation::of(seen)) {
