@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::StatusCode;
 use kube::core::Status;
 
+use crate::cluster::protobuf;
 use crate::error::Error;
 
 #[derive(Clone, Debug)]
@@ -30,7 +31,7 @@ impl Failure {
         let message = serde_json::from_slice::<Status>(body)
             .ok()
             .map(|status| status.message);
-        let message = message.or_else(|| crate::cluster::protobuf::status_message(body));
+        let message = message.or_else(|| protobuf::status_message(body));
         Self::Status {
             code,
             message: message.unwrap_or_default(),

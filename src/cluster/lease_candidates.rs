@@ -20,13 +20,13 @@ impl Cluster {
     /// The result is empty where the API has no LeaseCandidates.
     pub async fn lease_candidates(&self, key: &Key) -> Result<Vec<LeaseCandidate>, Failure> {
         #[derive(Deserialize)]
-        struct Object {
+        struct LeaseCandidateJson {
             metadata: ObjectMeta,
             spec: LeaseCandidate,
         }
         for api_version in ["v1", "v1beta1", "v1alpha2"] {
             let mut candidates = Vec::new();
-            let keep = |Object { metadata, spec }| {
+            let keep = |LeaseCandidateJson { metadata, spec }| {
                 if spec.lease_name == key.name {
                     candidates.push(LeaseCandidate {
                         name: metadata.name.unwrap_or_default(),

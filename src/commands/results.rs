@@ -29,7 +29,7 @@ pub struct Printed {
 }
 
 /// What one source found, and the hints to show under the table.
-struct Part<'a> {
+struct SourceResult<'a> {
     source: &'a Source,
     found: Found,
     hints: Vec<Hint>,
@@ -71,7 +71,7 @@ impl LeaseListing<'_> {
                 break;
             }
             let (parts, failed) = report_failures(ui, batch);
-            for Part { source, found, .. } in &parts {
+            for SourceResult { source, found, .. } in &parts {
                 report::unseen_holders(&ui.about(&source.origin), source, found);
             }
             let leases: usize = parts.iter().map(|part| part.found.leases.len()).sum();
@@ -98,12 +98,13 @@ impl LeaseListing<'_> {
         &self,
         ui: &Ui,
         fleet: &Fleet,
-        parts: &[Part],
+        parts: &[SourceResult],
         options: &ListOptions,
     ) -> Result<()> {
         let mut leases: Vec<&Judged> = parts.iter().flat_map(|part| &part.found.leases).collect();
         (self.order)(&mut leases);
-        let is_overview = |part: &Part| self.query.is_overview(part.found.namespace.as_deref());
+        let is_overview =
+            |part: &SourceResult| self.query.is_overview(part.found.namespace.as_deref());
         let is_everywhere = parts.iter().all(|part| part.found.namespace.is_none());
         let spans_namespaces = leases
             .windows(2)
@@ -135,7 +136,7 @@ impl LeaseListing<'_> {
         rendered
     }
 
-    fn print_notes(&self, ui: &Ui, part: &Part) -> Exit {
+    fn print_notes(&self, ui: &Ui, part: &SourceResult) -> Exit {
         let ui = ui.about(&part.source.origin);
         let exit = report::gaps(&ui, part.source, self.query, &part.found);
         if !part.hints.is_empty() {
@@ -189,7 +190,7 @@ impl LeaseListing<'_> {
 }
 
 /// A workload's Lease need not be in the namespace that `-n` gave.
-fn has_lease_elsewhere(Part { found, .. }: &Part) -> bool {
+fn has_lease_elsewhere(SourceResult { found, .. }: &SourceResult) -> bool {
     let mut namespaces = found.leases.iter().map(|it| &it.lease.key.namespace);
     !found.targets.is_empty() && namespaces.any(|it| Some(it) != found.namespace.as_ref())
 }
@@ -198,12 +199,12 @@ fn has_lease_elsewhere(Part { found, .. }: &Part) -> bool {
 fn report_failures<'a>(
     ui: &Ui,
     answers: Vec<Answer<'a, (Found, Vec<Hint>)>>,
-) -> (Vec<Part<'a>>, Exit) {
+) -> (Vec<SourceResult<'a>>, Exit) {
     let mut parts = Vec::new();
     let mut exit = Exit::Done;
     for Answer { origin, result } in answers {
         match result {
-            Ok((source, (found, hints))) => parts.push(Part {
+            Ok((source, (found, hints))) => parts.push(SourceResult {
                 source,
                 found,
                 hints,

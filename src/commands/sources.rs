@@ -15,6 +15,7 @@ use crate::commands::selection::Saved;
 use crate::commands::systems::SystemsFlag;
 use crate::error::{Error, Origin, Result};
 use crate::lease::systems::{Purpose, Systems};
+use crate::render::dump::time_basis;
 use crate::source::dump::reader;
 use crate::source::fleet::{Fleet, Member};
 use crate::source::{Source, Store};
@@ -174,7 +175,7 @@ impl Sources {
         )?;
         drop(progress);
         if let Some(basis) = &dump.time_basis {
-            self.ui.say(&crate::render::dump::time_basis(basis));
+            self.ui.say(&time_basis(basis));
         }
         let files = saved
             .filename

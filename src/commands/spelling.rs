@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use clap::{Arg, ArgAction, Command};
 
 pub fn normalise(words: Vec<OsString>, definition: &Command) -> Vec<OsString> {
-    let mut line = Line {
+    let mut line = TypedLine {
         root: definition,
         subcommand: None,
         words: Vec::new(),
@@ -54,14 +54,14 @@ enum Next {
 }
 
 /// The command line so far.
-struct Line<'a> {
+struct TypedLine<'a> {
     root: &'a Command,
     subcommand: Option<&'a Command>,
     /// Each word, with the switch that it turns on.
     words: Vec<(OsString, Option<&'a clap::Id>)>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> TypedLine<'a> {
     fn keep(&mut self, words: impl IntoIterator<Item = impl Into<OsString>>) {
         self.words
             .extend(words.into_iter().map(|word| (word.into(), None)));

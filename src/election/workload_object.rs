@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::lease::workload::{WorkloadId, WorkloadKind};
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Object")]
+#[serde(from = "WorkloadJson")]
 pub struct WorkloadObject {
     pub namespace: String,
     pub name: String,
@@ -23,8 +23,8 @@ impl WorkloadObject {
     }
 }
 
-impl From<Object> for WorkloadObject {
-    fn from(object: Object) -> Self {
+impl From<WorkloadJson> for WorkloadObject {
+    fn from(object: WorkloadJson) -> Self {
         let spec = object.spec;
         let wanted = spec.replicas.or(object.status.desired_number_scheduled);
         let service_account = spec.template.spec.service_account_name;
@@ -40,30 +40,30 @@ impl From<Object> for WorkloadObject {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Object {
-    metadata: Metadata,
-    spec: Spec,
-    status: Status,
+struct WorkloadJson {
+    metadata: WorkloadMetadataJson,
+    spec: WorkloadSpecJson,
+    status: WorkloadStatusJson,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Metadata {
+struct WorkloadMetadataJson {
     namespace: String,
     name: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Spec {
+struct WorkloadSpecJson {
     replicas: Option<i32>,
     selector: LabelSelector,
-    template: Template,
+    template: PodTemplateJson,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Template {
+struct PodTemplateJson {
     spec: PodSpec,
 }
 
@@ -75,6 +75,6 @@ struct PodSpec {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct WorkloadStatusJson {
     desired_number_scheduled: Option<i32>,
 }

@@ -1,5 +1,6 @@
 //! The annotations with which a user teaches the plugin about one Lease.
 
+use crate::lease::identity::is_dns_name;
 use crate::lease::name::namespace_name;
 use crate::lease::record::Lease;
 use crate::lease::systems::system::Type;
@@ -27,7 +28,7 @@ pub fn workload(lease: &Lease) -> Option<WorkloadId> {
         _ => return None,
     };
     let kind = WorkloadKind::from_word(kind)?;
-    let is_valid = namespace_name(namespace).is_ok() && crate::lease::identity::is_dns_name(name);
+    let is_valid = namespace_name(namespace).is_ok() && is_dns_name(name);
     is_valid.then(|| WorkloadId::new(kind.as_str(), namespace, name))
 }
 

@@ -68,7 +68,7 @@ impl Awaited {
             return false;
         }
         let is_held =
-            matches!(verdict.state, State::Held | State::Locked) && !verdict.is_past_term();
+            matches!(verdict.state, State::Held | State::Locked) && !verdict.has_expired();
         match self.condition {
             Condition::Held => match &self.latest {
                 Some(previous) => is_held && was_renewed_or_taken(&previous.lease, lease),

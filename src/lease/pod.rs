@@ -19,7 +19,7 @@ const APP_LABELS: [&str; 5] = [
 const CRASH_LOOP: &str = "CrashLoopBackOff";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Object")]
+#[serde(from = "PodJson")]
 pub struct Pod {
     pub key: Key,
     pub uid: String,
@@ -227,15 +227,15 @@ impl PodMetadata {
     }
 }
 
-impl From<Object> for Pod {
-    fn from(object: Object) -> Self {
+impl From<PodJson> for Pod {
+    fn from(object: PodJson) -> Self {
         let (spec, mut status) = (object.spec, object.status);
         let mut containers: Vec<Container> = status
             .container_statuses
             .drain(..)
             .map(Container::from)
             .collect();
-        for Named { name } in spec.containers {
+        for NamedJson { name } in spec.containers {
             if !containers.iter().any(|known| known.name == name) {
                 containers.push(Container {
                     name,
@@ -292,13 +292,13 @@ impl From<ContainerStatus> for Container {
     }
 }
 
-impl Status {
+impl PodStatusJson {
     fn is_finished(&self) -> bool {
         matches!(self.phase.as_str(), "Failed" | "Succeeded")
     }
 
     fn trouble(&self, containers: &[Container]) -> Option<Trouble> {
-        let says_ready = |it: &Condition| it.r#type == "Ready" && it.status == "True";
+        let says_ready = |it: &PodCondition| it.r#type == "Ready" && it.status == "True";
         if !self.is_finished() && self.conditions.iter().any(says_ready) {
             return None;
         }
@@ -312,32 +312,32 @@ impl Status {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Object {
+struct PodJson {
     metadata: PodMetadata,
-    spec: Spec,
-    status: Status,
+    spec: PodSpecJson,
+    status: PodStatusJson,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct PodSpecJson {
     node_name: Option<String>,
     hostname: Option<String>,
     host_network: bool,
     service_account_name: Option<String>,
     #[serde(deserialize_with = "or_default")]
-    containers: Vec<Named>,
+    containers: Vec<NamedJson>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Named {
+struct NamedJson {
     name: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct PodStatusJson {
     phase: String,
     reason: Option<String>,
     start_time: Option<Time>,
@@ -346,7 +346,7 @@ struct Status {
     #[serde(rename = "podIPs", deserialize_with = "or_default")]
     pod_ips: Vec<PodIp>,
     #[serde(deserialize_with = "or_default")]
-    conditions: Vec<Condition>,
+    conditions: Vec<PodCondition>,
     #[serde(deserialize_with = "or_default")]
     container_statuses: Vec<ContainerStatus>,
 }
@@ -359,7 +359,7 @@ struct PodIp {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Condition {
+struct PodCondition {
     r#type: String,
     status: String,
 }

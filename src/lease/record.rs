@@ -74,7 +74,7 @@ pub struct Owner {
 
 impl Lease {
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        let Object { metadata, spec } = serde_json::from_str(json)?;
+        let LeaseJson { metadata, spec } = serde_json::from_str(json)?;
         let owning = metadata.managed_fields.iter().filter(|entry| {
             let fields = entry.fields_v1.map_or("", RawValue::get);
             owns_own_time(fields.as_bytes(), spec.renew_time.is_some())
@@ -148,16 +148,16 @@ pub fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
 }
 
 #[derive(Deserialize)]
-struct Object<'a> {
+struct LeaseJson<'a> {
     #[serde(borrow)]
-    metadata: Metadata<'a>,
+    metadata: LeaseMetadataJson<'a>,
     #[serde(default, deserialize_with = "or_default")]
     spec: Spec,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata<'a> {
+struct LeaseMetadataJson<'a> {
     name: String,
     #[serde(default)]
     namespace: String,
@@ -173,12 +173,12 @@ struct Metadata<'a> {
     #[serde(default, deserialize_with = "or_default")]
     owner_references: Vec<Owner>,
     #[serde(borrow, default, deserialize_with = "or_default")]
-    managed_fields: Vec<ManagedFields<'a>>,
+    managed_fields: Vec<ManagedFieldsJson<'a>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ManagedFields<'a> {
+struct ManagedFieldsJson<'a> {
     manager: Option<Box<str>>,
     time: Option<Time>,
     #[serde(borrow)]

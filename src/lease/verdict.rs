@@ -161,7 +161,7 @@ impl Verdict {
     }
 
     /// Also true of a Lease that is Held only by a dump's slack, or until a read confirms its silence.
-    pub fn is_past_term(&self) -> bool {
+    pub fn has_expired(&self) -> bool {
         self.lateness().is_some_and(|late| late > GRACE)
     }
 

@@ -27,7 +27,7 @@ pub fn note(judged: &Judged) -> Option<String> {
         State::Locked => lock_note(judged),
         State::Fenced => Some("forced release in progress".to_owned()),
         State::Stale if lease.is_fence() => Some("abandoned fence".to_owned()),
-        State::Held if verdict.is_past_term() => {
+        State::Held if verdict.has_expired() => {
             Some("expired, but too recently to be called Stale".to_owned())
         }
         State::Stale | State::Held if judged.is_suspect() => holder_note(judged),

@@ -17,7 +17,7 @@ use crate::render::json;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Line<'a> {
+struct EventJson<'a> {
     time: Time,
     event: WatchEventKind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +52,7 @@ pub fn write_json(
     event: &WatchEvent,
 ) -> io::Result<()> {
     let subject = event.subject.as_ref();
-    let line = Line {
+    let line = EventJson {
         time,
         event: event.kind,
         context,

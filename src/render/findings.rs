@@ -27,7 +27,7 @@ pub struct ReportJson {
 #[derive(Serialize)]
 pub struct FindingJson {
     #[serde(skip_serializing_if = "Option::is_none")]
-    cause: Option<CauseJson>,
+    cause: Option<LoggedCauseJson>,
     check: Check,
     leases: Vec<String>,
     message: String,
@@ -39,7 +39,7 @@ pub struct FindingJson {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct CauseJson {
+struct LoggedCauseJson {
     cause_kind: CauseKind,
     line: String,
     message: String,
@@ -97,7 +97,7 @@ pub fn finding_json(finding: &Finding, origin: &Origin) -> FindingJson {
         }) => text.clone(),
         None => String::new(),
     };
-    let cause = finding.cause.as_ref().map(|explanation| CauseJson {
+    let cause = finding.cause.as_ref().map(|explanation| LoggedCauseJson {
         cause_kind: explanation.cause.kind(),
         line: explanation.evidence.message.clone(),
         message: cause::sentence(&explanation.cause),

@@ -6,7 +6,9 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::DoubleQuoted;
 
+use crate::lease::time::Time;
 use crate::render::escape::is_unsafe;
+use crate::render::json::with_escapes;
 
 pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     let options =
@@ -14,7 +16,7 @@ pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     let yaml =
         serde_saphyr::to_string_with_options(&Quoting(value), options).map_err(io::Error::other)?;
     // What is unsafe stands only between double quotes, where YAML's escapes are JSON's.
-    out.write_all(crate::render::json::with_escapes(yaml, |c| c > '~' && is_unsafe(c)).as_bytes())
+    out.write_all(with_escapes(yaml, |c| c > '~' && is_unsafe(c)).as_bytes())
 }
 
 /// Quotes what is unsafe, and what other readers would take for a time.
@@ -26,7 +28,7 @@ impl Serialize for Quoting<'_> {
             Value::String(text)
                 if text.contains(is_unsafe)
                     || text.parse::<jiff::civil::Date>().is_ok()
-                    || text.parse::<crate::lease::time::Time>().is_ok() =>
+                    || text.parse::<Time>().is_ok() =>
             {
                 DoubleQuoted(text.as_str()).serialize(serializer)
             }

@@ -4,16 +4,16 @@ use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
-type Job = Box<dyn FnOnce() + Send>;
+type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct Background {
-    running: Mutex<Option<(Sender<Job>, JoinHandle<()>)>>,
+    running: Mutex<Option<(Sender<Work>, JoinHandle<()>)>>,
 }
 
 impl Background {
     pub fn start(&self) {
-        let (sender, jobs) = channel::<Job>();
+        let (sender, jobs) = channel::<Work>();
         let thread = std::thread::spawn(move || jobs.into_iter().for_each(|job| job()));
         if let Ok(mut running) = self.running.lock() {
             *running = Some((sender, thread));

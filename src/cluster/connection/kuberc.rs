@@ -19,7 +19,7 @@ pub enum PluginPolicy {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Preference {
+struct Kuberc {
     credential_plugin_policy: Option<String>,
     credential_plugin_allowlist: Option<Vec<AllowlistEntry>>,
 }
@@ -62,9 +62,9 @@ impl PluginPolicy {
 
     fn parse(text: &str) -> Result<Self, String> {
         let options = serde_saphyr::options! { with_snippet: false };
-        let documents: Vec<Preference> = serde_saphyr::from_multiple_with_options(text, options)
+        let documents: Vec<Kuberc> = serde_saphyr::from_multiple_with_options(text, options)
             .map_err(|cause| cause.to_string())?;
-        let has_policy = |document: &Preference| {
+        let has_policy = |document: &Kuberc| {
             document.credential_plugin_policy.is_some()
                 || document.credential_plugin_allowlist.is_some()
         };

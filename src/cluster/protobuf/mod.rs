@@ -18,12 +18,12 @@ const LENGTH_DELIMITED: u64 = 2;
 #[derive(Default)]
 pub struct ListDecoder {
     buffer: BytesMut,
-    place: Place,
+    place: Section,
     resource_version: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Place {
+enum Section {
     #[default]
     Start,
     Envelope,
@@ -47,26 +47,26 @@ impl ListDecoder {
         self.buffer.extend_from_slice(chunk);
         loop {
             match self.place {
-                Place::Start if self.buffer.len() >= MAGIC.len() => {
+                Section::Start if self.buffer.len() >= MAGIC.len() => {
                     if self.buffer.split_to(MAGIC.len()) != MAGIC {
                         return Err("no Kubernetes envelope".to_owned());
                     }
-                    self.place = Place::Envelope;
+                    self.place = Section::Envelope;
                     continue;
                 }
-                Place::List { bytes_left: 0 } => {
-                    self.place = Place::End;
+                Section::List { bytes_left: 0 } => {
+                    self.place = Section::End;
                     return Ok(());
                 }
-                Place::Start | Place::End => return Ok(()),
-                Place::Envelope | Place::List { .. } => {}
+                Section::Start | Section::End => return Ok(()),
+                Section::Envelope | Section::List { .. } => {}
             }
             let Some((field, header, length)) = field_header(&self.buffer)? else {
                 return Ok(());
             };
-            if (self.place, field) == (Place::Envelope, 2) {
+            if (self.place, field) == (Section::Envelope, 2) {
                 self.buffer.advance(header);
-                self.place = Place::List { bytes_left: length };
+                self.place = Section::List { bytes_left: length };
                 continue;
             }
             if self.buffer.len() - header < length {
@@ -74,7 +74,7 @@ impl ListDecoder {
             }
             self.buffer.advance(header);
             let message = self.buffer.split_to(length).freeze();
-            if let Place::List { bytes_left } = &mut self.place {
+            if let Section::List { bytes_left } = &mut self.place {
                 *bytes_left = bytes_left
                     .checked_sub(header + length)
                     .ok_or("an item overruns its list")?;
@@ -93,7 +93,7 @@ impl ListDecoder {
 
     /// The list's resourceVersion, if all of the list has arrived.
     pub fn finish(self) -> Result<String, String> {
-        (self.place == Place::End)
+        (self.place == Section::End)
             .then_some(self.resource_version)
             .ok_or_else(|| "the list has no end".to_owned())
     }
@@ -125,11 +125,11 @@ pub fn status_message(body: &[u8]) -> Option<String> {
 #[derive(Message)]
 struct Envelope {
     #[prost(message, tag = "2")]
-    status: Option<Status>,
+    status: Option<ErrorStatus>,
 }
 
 #[derive(Message)]
-struct Status {
+struct ErrorStatus {
     #[prost(string, tag = "3")]
     message: String,
 }

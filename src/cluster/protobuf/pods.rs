@@ -8,13 +8,13 @@ use crate::lease::pod::PodMetadata;
 use crate::lease::record::{Labels, Owner};
 
 #[derive(Message)]
-struct Item {
+struct PodItem {
     #[prost(message, required, tag = "1")]
-    metadata: ObjectMeta,
+    metadata: PodMeta,
 }
 
 #[derive(Message)]
-struct ObjectMeta {
+struct PodMeta {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(string, tag = "3")]
@@ -32,7 +32,7 @@ struct ObjectMeta {
 }
 
 pub fn decode_metadata(item: Bytes) -> Result<PodMetadata, prost::DecodeError> {
-    let metadata = Item::decode(item)?.metadata;
+    let metadata = PodItem::decode(item)?.metadata;
     Ok(PodMetadata {
         name: metadata.name,
         namespace: metadata.namespace,

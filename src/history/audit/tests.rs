@@ -8,7 +8,7 @@ use crate::history::leaders::tests::{at, rows};
 const PLUGIN: &str = "kubectl-lease/0.2.0";
 
 #[derive(Clone)]
-struct Call {
+struct AuditedCall {
     second: i64,
     /// The client's address.
     from: &'static str,
@@ -18,8 +18,8 @@ struct Call {
     holder: &'static str,
 }
 
-fn write(second: i64, holder: &'static str) -> Call {
-    Call {
+fn write(second: i64, holder: &'static str) -> AuditedCall {
+    AuditedCall {
         second,
         from: holder,
         agent: "app/v1",
@@ -29,15 +29,15 @@ fn write(second: i64, holder: &'static str) -> Call {
     }
 }
 
-fn renewals(holder: &'static str, from: i64, to: i64) -> Vec<Call> {
+fn renewals(holder: &'static str, from: i64, to: i64) -> Vec<AuditedCall> {
     (from..=to)
         .step_by(2)
         .map(|second| write(second, holder))
         .collect()
 }
 
-fn by_plugin(second: i64, holder: &'static str) -> Call {
-    Call {
+fn by_plugin(second: i64, holder: &'static str) -> AuditedCall {
+    AuditedCall {
         from: "laptop",
         agent: PLUGIN,
         verb: "patch",
@@ -45,7 +45,7 @@ fn by_plugin(second: i64, holder: &'static str) -> Call {
     }
 }
 
-impl Call {
+impl AuditedCall {
     fn body(&self) -> String {
         let time = at(self.second).with_micros();
         format!(
@@ -96,7 +96,7 @@ impl Call {
     }
 }
 
-fn file(calls: &[Call], line: impl Fn(&Call) -> String) -> String {
+fn file(calls: &[AuditedCall], line: impl Fn(&AuditedCall) -> String) -> String {
     calls.iter().map(|call| line(call) + "\n").collect()
 }
 
@@ -113,15 +113,15 @@ fn leaders(files: &[&str]) -> String {
 
 #[test]
 fn each_way_of_ending_is_told_at_both_levels() {
-    let failed = Call {
+    let failed = AuditedCall {
         code: 429,
         ..write(22, "a")
     };
-    let own_release = Call {
+    let own_release = AuditedCall {
         from: "a",
         ..write(21, "")
     };
-    let label = Call {
+    let label = AuditedCall {
         from: "laptop",
         agent: "kubectl/v1.34.3",
         verb: "get",
@@ -147,7 +147,7 @@ fn each_way_of_ending_is_told_at_both_levels() {
             "39 Released:Displaced",
         ),
         (
-            vec![Call {
+            vec![AuditedCall {
                 verb: "delete",
                 ..by_plugin(21, "")
             }],
@@ -169,7 +169,7 @@ fn each_way_of_ending_is_told_at_both_levels() {
 
 #[test]
 fn an_edit_during_a_leadership_does_not_split_it() {
-    let edit = Call {
+    let edit = AuditedCall {
         from: "laptop",
         agent: "argocd/v2",
         verb: "patch",
@@ -193,7 +193,7 @@ fn a_holder_that_an_annotation_quotes_is_not_taken_for_the_spec() {
     );
     let calls = [
         renewals("a", 0, 20),
-        vec![Call {
+        vec![AuditedCall {
             from: "a",
             ..write(21, "")
         }],
@@ -207,21 +207,21 @@ fn a_holder_that_an_annotation_quotes_is_not_taken_for_the_spec() {
 
 #[test]
 fn every_clouds_export_gives_the_same_leaders() {
-    let failed = Call {
+    let failed = AuditedCall {
         code: 429,
         ..write(22, "a")
     };
     let calls = [renewals("a", 0, 20), vec![failed], renewals("b", 40, 50)].concat();
-    let newest_first: Vec<Call> = calls.iter().rev().cloned().collect();
-    let list = |entry: &dyn Fn(&Call) -> Value| Value::from_iter(newest_first.iter().map(entry));
-    let cloudwatch = |call: &Call| json!({"logStreamName": "kube-apiserver-audit-1", "message": call.line(true)});
-    let azure =
-        |call: &Call| json!({"category": "kube-audit", "properties": {"log": call.line(true)}});
+    let newest_first: Vec<AuditedCall> = calls.iter().rev().cloned().collect();
+    let list =
+        |entry: &dyn Fn(&AuditedCall) -> Value| Value::from_iter(newest_first.iter().map(entry));
+    let cloudwatch = |call: &AuditedCall| json!({"logStreamName": "kube-apiserver-audit-1", "message": call.line(true)});
+    let azure = |call: &AuditedCall| json!({"category": "kube-audit", "properties": {"log": call.line(true)}});
     let mut table = csv::Writer::from_writer(Vec::new());
     table
         .write_record(calls[0].azure_row().as_object().unwrap().keys())
         .unwrap();
-    for row in calls.iter().map(Call::azure_row) {
+    for row in calls.iter().map(AuditedCall::azure_row) {
         table
             .write_record(
                 row.as_object()
@@ -233,7 +233,7 @@ fn every_clouds_export_gives_the_same_leaders() {
     }
     for export in [
         file(&calls, |call| call.google().to_string()),
-        format!("{:#}", list(&Call::google)),
+        format!("{:#}", list(&AuditedCall::google)),
         file(&calls, |call| cloudwatch(call).to_string()),
         format!("{:#}", json!({"events": list(&cloudwatch)})),
         file(&calls, |call| {
@@ -241,7 +241,7 @@ fn every_clouds_export_gives_the_same_leaders() {
         }),
         file(&calls, |call| azure(call).to_string()),
         json!({"records": list(&azure)}).to_string(),
-        list(&Call::azure_row).to_string(),
+        list(&AuditedCall::azure_row).to_string(),
         String::from_utf8(table.into_inner().unwrap()).unwrap(),
         file(&calls, |call| {
             call.google().to_string().replace(":15,", ":15.0,")
@@ -273,7 +273,7 @@ fn the_logs_of_two_servers_merge() {
 
 #[test]
 fn a_leader_that_falls_silent_before_the_log_ends_is_not_present() {
-    let standby = Call {
+    let standby = AuditedCall {
         code: 403,
         ..write(300, "b")
     };

@@ -59,6 +59,11 @@ impl EndReason {
         }
     }
 
+    /// Whether someone other than a candidate changed the Lease.
+    fn is_outside_write(&self) -> bool {
+        matches!(self, Self::Release { .. } | Self::DeletedBy(_))
+    }
+
     /// Higher for an account that says more.
     fn worth(&self) -> u8 {
         match self {
@@ -119,7 +124,7 @@ impl LeadershipEnd {
         if self.was_earlier && !later.was_earlier {
             (self.at, self.was_earlier) = (later.at, false);
         }
-        let is_outside_write = later.reason.worth() == 6 || later.how == Ended::Fenced;
+        let is_outside_write = later.reason.is_outside_write() || later.how == Ended::Fenced;
         let was_displaced = self.cause_kind() == CauseKind::Displaced;
         let is_unexplained = self.cause_kind() == CauseKind::Unknown;
         match (self.how, later.how) {

@@ -32,7 +32,7 @@ pub fn leaders(mut sightings: Vec<Sighting>) -> Vec<Leader> {
         Seen::Present => sighting.at.plus(CLOCK_DIFFERENCE),
         _ => sighting.at,
     });
-    let mut succession = Succession::default();
+    let mut succession = LeaderList::default();
     for Sighting { at, who, seen } in sightings {
         match seen {
             Seen::Acquired => succession.acquired(who, at),
@@ -57,11 +57,11 @@ pub fn leaders(mut sightings: Vec<Sighting>) -> Vec<Leader> {
 }
 
 #[derive(Default)]
-struct Succession {
+struct LeaderList {
     leaders: Vec<Leader>,
 }
 
-impl Succession {
+impl LeaderList {
     fn acquired(&mut self, who: Actor, at: Time) {
         if let Some(last) = self.leaders.last_mut() {
             let since_start = at.seconds_since(last.from);

@@ -27,12 +27,12 @@ pub enum Author {
 #[serde(deny_unknown_fields, expecting = "the field `systems`, with a list")]
 struct File {
     #[serde(deserialize_with = "or_default")]
-    systems: Vec<Spanned<Entry>>,
+    systems: Vec<Spanned<SystemEntry>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Entry {
+struct SystemEntry {
     name: Spanned<String>,
     r#match: Spanned<Vec<Spanned<Match>>>,
     r#type: Option<Spanned<String>>,
@@ -116,7 +116,7 @@ fn kept(text: String) -> &'static str {
     text.leak()
 }
 
-impl Entry {
+impl SystemEntry {
     fn into_system(self, author: Author) -> Result<System, Mistake> {
         if self.name.value.trim().is_empty() {
             return Err(mistake("name", &self.name, "is empty"));

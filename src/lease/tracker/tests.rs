@@ -31,7 +31,7 @@ fn kinds(events: impl IntoIterator<Item = WatchEvent>) -> Vec<WatchEventKind> {
 }
 
 #[test]
-fn stale_needs_an_unchanged_read_that_began_after_the_lapse() {
+fn stale_needs_an_unchanged_read_that_began_after_the_expiry() {
     let mut tracker = started();
     assert_eq!((tracker.due(17.0).len(), tracker.due(17.1).len()), (0, 1));
     assert_eq!(kinds(tracker.confirm(&[written("a", 0)], 10.0, 30.0)), []);

@@ -29,7 +29,7 @@ pub struct Look {
 }
 
 #[derive(Clone, Default)]
-enum Probe {
+enum WatchCheck {
     /// There is no watch, so each Lease has to be read.
     #[default]
     Off,
@@ -40,7 +40,7 @@ enum Probe {
 #[derive(Default)]
 pub struct Lookout {
     leases: RefCell<HashMap<Key, Option<Lease>>>,
-    probe: watch::Sender<Probe>,
+    probe: watch::Sender<WatchCheck>,
 }
 
 impl Look {
@@ -58,7 +58,7 @@ impl Look {
 impl Lookout {
     /// The returned work keeps the watch current. It ends if the watch is not allowed, or fails.
     pub fn keep<'a>(&'a self, api: &'a impl Api, keys: Vec<Key>) -> impl Future<Output = ()> + 'a {
-        self.probe.send_replace(Probe::Starting);
+        self.probe.send_replace(WatchCheck::Starting);
         async move {
             if let Some(first) = keys.first().cloned() {
                 let is_one_namespace = keys.iter().all(|key| key.namespace == first.namespace);
@@ -73,18 +73,18 @@ impl Lookout {
                     }
                 }
             }
-            self.probe.send_replace(Probe::Off);
+            self.probe.send_replace(WatchCheck::Off);
         }
     }
 
     /// Waits for the next probe, and gives the Lease as the watch has it then. `None` means that there is no watch.
     pub async fn next(&self, key: &Key) -> Option<Look> {
         let mut probes = self.probe.subscribe();
-        if matches!(*probes.borrow(), Probe::Off) || !self.covers(key) {
+        if matches!(*probes.borrow(), WatchCheck::Off) || !self.covers(key) {
             return None;
         }
         probes.changed().await.ok()?;
-        let Probe::Made(probe) = &*probes.borrow() else {
+        let WatchCheck::Made(probe) = &*probes.borrow() else {
             return None;
         };
         let lease = match &probe.lease {
@@ -95,7 +95,8 @@ impl Lookout {
     }
 
     fn covers(&self, key: &Key) -> bool {
-        matches!(*self.probe.borrow(), Probe::Starting) || self.leases.borrow().contains_key(key)
+        matches!(*self.probe.borrow(), WatchCheck::Starting)
+            || self.leases.borrow().contains_key(key)
     }
 
     /// Gives false once the watch has ended.
@@ -125,7 +126,7 @@ impl Lookout {
         loop {
             if self.probe.receiver_count() > 0 {
                 let look = Look::at(api, key, TimeoutPolicy::OneTry).await;
-                self.probe.send_replace(Probe::Made(look.into()));
+                self.probe.send_replace(WatchCheck::Made(look.into()));
             }
             tokio::time::sleep(PROBE_INTERVAL).await;
         }

@@ -14,6 +14,7 @@ use crate::diagnosis::skipped::SkipReason;
 use crate::election::candidates::Election;
 use crate::error::{Hint, Origin};
 use crate::lease::time::{Time, age};
+use crate::render;
 use crate::render::column::labels;
 use crate::render::description::election::CandidateJson;
 pub use crate::render::description::election::holder_status;
@@ -70,7 +71,7 @@ pub fn object(described: &Described, description: &Description, origin: &Origin)
 
 /// What could not be read for any of the Leases, and `more` besides.
 pub fn not_looked_at(description: &Description, more: &[SkipReason]) -> Vec<String> {
-    let mut parts = crate::render::election::not_looked_at(&description.inventory);
+    let mut parts = render::election::not_looked_at(&description.inventory);
     let skipped = description
         .skipped
         .iter()

@@ -2,7 +2,7 @@
 
 use crate::render::command_line::PLUGIN;
 
-struct Key {
+struct Shortcut {
     subcommand: &'static str,
     shortcut: &'static str,
     /// k9s hides such a key when it runs with `--readonly`.
@@ -10,23 +10,23 @@ struct Key {
 }
 
 /// k9s itself uses Shift-R and Shift-F in the Pod view.
-const KEYS: [Key; 4] = [
-    Key {
+const KEYS: [Shortcut; 4] = [
+    Shortcut {
         subcommand: "describe",
         shortcut: "Shift-D",
         writes: false,
     },
-    Key {
+    Shortcut {
         subcommand: "history",
         shortcut: "Shift-H",
         writes: false,
     },
-    Key {
+    Shortcut {
         subcommand: "release",
         shortcut: "Shift-E",
         writes: true,
     },
-    Key {
+    Shortcut {
         subcommand: "failover",
         shortcut: "Shift-V",
         writes: true,
@@ -42,7 +42,7 @@ pub fn plugins() -> String {
                     plugins:\n"
             .to_owned();
     let plugin = PLUGIN.replace(' ', ", ");
-    for Key {
+    for Shortcut {
         subcommand,
         shortcut,
         writes,

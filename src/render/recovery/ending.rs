@@ -16,7 +16,7 @@ use crate::render::recovery::refusal::{about_renewed, refused};
 use crate::render::recovery::report::{OutcomeKind, Report, Successor};
 
 /// What a job and a task have in common.
-struct Subject<'a> {
+struct EndedLease<'a> {
     judged: &'a Judged,
     goal: &'a Goal,
     exact: bool,
@@ -25,7 +25,7 @@ struct Subject<'a> {
 
 /// For a job that ended before it became a task.
 pub fn settled(job: &Job, ending: &Ending, options: &EngineOptions) -> Report {
-    let subject = Subject {
+    let subject = EndedLease {
         judged: &job.judged,
         goal: &job.goal,
         exact: job.exact,
@@ -35,7 +35,7 @@ pub fn settled(job: &Job, ending: &Ending, options: &EngineOptions) -> Report {
 }
 
 pub fn report(task: &Task, outcome: &Outcome, options: &EngineOptions) -> Report {
-    let subject = Subject {
+    let subject = EndedLease {
         judged: &task.judged,
         goal: &task.goal,
         exact: task.exact,
@@ -71,7 +71,7 @@ pub fn report(task: &Task, outcome: &Outcome, options: &EngineOptions) -> Report
     report
 }
 
-impl Subject<'_> {
+impl EndedLease<'_> {
     fn ended(&self, ending: &Ending) -> Report {
         let key = &self.judged.lease.key;
         match ending {

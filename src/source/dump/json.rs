@@ -21,7 +21,7 @@ pub fn read(text: &mut dyn Read, sink: &mut Sink) -> io::Result<()> {
     let mut documents = serde_json::Deserializer::from_reader(BufReader::new(limited));
     loop {
         let mut list = SavedList::new(sink);
-        match documents.deserialize_any(Document {
+        match documents.deserialize_any(DocumentReader {
             list: &mut list,
             held_bytes: &held_bytes,
         }) {
@@ -60,12 +60,12 @@ impl Read for Limited<'_> {
     }
 }
 
-struct Document<'a, 'list, 'sink> {
+struct DocumentReader<'a, 'list, 'sink> {
     list: &'a mut SavedList<'list, 'sink>,
     held_bytes: &'a Cell<usize>,
 }
 
-impl<'de> Visitor<'de> for Document<'_, '_, '_> {
+impl<'de> Visitor<'de> for DocumentReader<'_, '_, '_> {
     /// The document's JSON, unless it was a list.
     type Value = Option<String>;
 
@@ -92,7 +92,7 @@ impl<'de> Visitor<'de> for Document<'_, '_, '_> {
         while let Some(name) = map.next_key::<String>()? {
             if name == "items" {
                 has_items = true;
-                map.next_value_seed(Items(Document {
+                map.next_value_seed(ItemsReader(DocumentReader {
                     list: self.list,
                     held_bytes: self.held_bytes,
                 }))?;
@@ -125,9 +125,9 @@ impl<'de> Visitor<'de> for Document<'_, '_, '_> {
 }
 
 /// The value of `items`, which is read like a document that is an array.
-struct Items<'a, 'list, 'sink>(Document<'a, 'list, 'sink>);
+struct ItemsReader<'a, 'list, 'sink>(DocumentReader<'a, 'list, 'sink>);
 
-impl<'de> DeserializeSeed<'de> for Items<'_, '_, '_> {
+impl<'de> DeserializeSeed<'de> for ItemsReader<'_, '_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, items: D) -> Result<(), D::Error> {

@@ -26,6 +26,6 @@ pub fn held_by_slack<'a>(dump: &'a Dump, query: &Query, found: &Found) -> Vec<&'
     let expired = dump
         .leases
         .iter()
-        .filter(|judged| judged.verdict.is_past_term());
+        .filter(|judged| judged.verdict.has_expired());
     expired.filter(is_selected).collect()
 }

@@ -54,7 +54,7 @@ impl Lines<'_> {
         limited.read_line(&mut self.line).map(drop)
     }
 
-    fn move_to(&mut self, part: &mut Part) -> io::Result<()> {
+    fn move_to(&mut self, part: &mut YamlPart) -> io::Result<()> {
         part.text.push_str(&self.line);
         if part.text.len() > LARGEST_PART {
             return Err(io::Error::other(too_large()));
@@ -78,8 +78,8 @@ impl Lines<'_> {
         content == "-" || content.starts_with("- ")
     }
 
-    fn new_part(&self) -> Part {
-        Part {
+    fn new_part(&self) -> YamlPart {
+        YamlPart {
             text: String::new(),
             first_line: self.number,
         }
@@ -87,7 +87,7 @@ impl Lines<'_> {
 }
 
 /// Lines that are parsed together.
-struct Part {
+struct YamlPart {
     text: String,
     first_line: usize,
 }
@@ -128,7 +128,7 @@ fn document(lines: &mut Lines, sink: &mut Sink) -> io::Result<()> {
 fn next_batch(
     lines: &mut Lines,
     item_indent: &mut Option<usize>,
-) -> io::Result<(Part, Option<usize>)> {
+) -> io::Result<(YamlPart, Option<usize>)> {
     let mut batch = lines.new_part();
     while !lines.ends_document() {
         if let Some(indent) = lines.indent() {
@@ -147,8 +147,8 @@ fn next_batch(
 
 fn long_list(
     lines: &mut Lines,
-    mut head: Part,
-    first: Part,
+    mut head: YamlPart,
+    first: YamlPart,
     indent: usize,
     sink: &mut Sink,
 ) -> io::Result<()> {
@@ -173,7 +173,7 @@ fn long_list(
     Ok(())
 }
 
-impl Part {
+impl YamlPart {
     /// Most of a bundle is kubectl's output for other kinds, which is far quicker to search than to parse.
     fn has_nothing_kept(&self) -> bool {
         let start = self.text.trim_start_matches(['-', ' ', '\r', '\n']);

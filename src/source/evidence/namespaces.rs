@@ -46,14 +46,14 @@ pub async fn nodes_without_lease(
     lacks_lease: impl Fn(&str) -> bool,
 ) -> Result<Vec<NodeWithoutLease>, Failure> {
     #[derive(Deserialize)]
-    struct Row {
+    struct NodeRow {
         /// It is empty if something on the way does not pass tables on.
         #[serde(default)]
-        cells: Vec<Cell>,
+        cells: Vec<NodeCell>,
     }
     #[derive(Deserialize)]
     #[serde(untagged)]
-    enum Cell {
+    enum NodeCell {
         Text(String),
         Other(IgnoredAny),
     }
@@ -62,8 +62,9 @@ pub async fn nodes_without_lease(
 
     // A table is far smaller than the Nodes' metadata, and nearly always shows that none lacks a Lease.
     let mut all_have_one = true;
-    let check_row = |row: Row| {
-        all_have_one &= matches!(row.cells.first(), Some(Cell::Text(name)) if !lacks_lease(name))
+    let check_row = |row: NodeRow| {
+        all_have_one &=
+            matches!(row.cells.first(), Some(NodeCell::Text(name)) if !lacks_lease(name))
     };
     cluster
         .each(&nodes, &every, View::TableRow, check_row)

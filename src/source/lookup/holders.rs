@@ -12,12 +12,12 @@ use crate::lease::verdict::State;
 use crate::source::lookup::reader::{FEW, MANY, Reader, SOME, for_each};
 use crate::source::query::HolderLookup;
 
-type Subject<'a> = (&'a Judged, Clue<'a>);
+type Sought<'a> = (&'a Judged, Clue<'a>);
 /// The name of every Pod in the cluster.
 type PodNames = HashSet<String>;
 
 pub async fn read(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup) {
-    let mut subjects: Vec<Subject> = leases
+    let mut subjects: Vec<Sought> = leases
         .iter()
         .filter_map(|judged| Some((*judged, Clue::of(judged)?)))
         .collect();
@@ -39,21 +39,21 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup) 
 
     let missing = unplaced(reader, &subjects);
     // A host may be a Node under another spelling, which only the whole list shows. A kubelet's name is exact.
-    let may_be_respelled = |(_, clue): &Subject| clue.may_be_node() && clue.form != Form::Kubelet;
+    let may_be_respelled = |(_, clue): &Sought| clue.may_be_node() && clue.form != Form::Kubelet;
     let nodes = async {
         if missing.iter().any(may_be_respelled) {
             reader.all_nodes().await;
         }
     };
     // Few Nodes are named like a Deployment's Pods, so the search for such a Pod does not wait for them.
-    let is_pod_like = |(_, clue): &Subject| identity::is_from_deployment(clue.name);
-    let pod_like: Vec<Subject> = missing.iter().copied().filter(is_pod_like).collect();
+    let is_pod_like = |(_, clue): &Sought| identity::is_from_deployment(clue.name);
+    let pod_like: Vec<Sought> = missing.iter().copied().filter(is_pod_like).collect();
     tokio::join!(nodes, further_afield(reader, &pod_like, names.as_ref()));
 
-    let is_node = |(_, clue): &Subject| {
+    let is_node = |(_, clue): &Sought| {
         clue.may_be_node() && reader.inventory().node_called(clue.name).is_some()
     };
-    let (on_nodes, mut nowhere): (Vec<Subject>, Vec<Subject>) =
+    let (on_nodes, mut nowhere): (Vec<Sought>, Vec<Sought>) =
         missing.into_iter().partition(is_node);
     nowhere.retain(|subject| !is_pod_like(subject));
     tokio::join!(
@@ -66,19 +66,19 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup) 
     );
 }
 
-fn unplaced<'a>(reader: &Reader, subjects: &[Subject<'a>]) -> Vec<Subject<'a>> {
+fn unplaced<'a>(reader: &Reader, subjects: &[Sought<'a>]) -> Vec<Sought<'a>> {
     let inventory = reader.inventory();
-    let is_unplaced = |(judged, clue): &&Subject| pods_named(judged, clue, &inventory).is_empty();
+    let is_unplaced = |(judged, clue): &&Sought| pods_named(judged, clue, &inventory).is_empty();
     subjects.iter().filter(is_unplaced).copied().collect()
 }
 
 /// Gives the names of all Pods, if it read them.
 async fn by_likeliest_name(
     reader: &Reader<'_>,
-    subjects: &[Subject<'_>],
+    subjects: &[Sought<'_>],
     depth: HolderLookup,
 ) -> Option<PodNames> {
-    let likeliest = |(_, clue): &Subject| match clue.form {
+    let likeliest = |(_, clue): &Sought| match clue.form {
         Form::Host if clue.is_pod_name() => Some(Key::new(clue.namespace, clue.name)),
         Form::ControlPlane | Form::HostLabel => {
             Some(Key::new(clue.namespace, &clue.static_pods().next()?))
@@ -105,7 +105,7 @@ async fn by_likeliest_name(
     None
 }
 
-async fn on_their_nodes(reader: &Reader<'_>, subjects: &[Subject<'_>]) {
+async fn on_their_nodes(reader: &Reader<'_>, subjects: &[Sought<'_>]) {
     let mut places = BTreeSet::new();
     for (_, clue) in subjects.iter().filter(|(_, clue)| has_pods_on_node(clue)) {
         if let Some(node) = reader.inventory().node_called(clue.name) {
@@ -123,7 +123,7 @@ async fn on_their_nodes(reader: &Reader<'_>, subjects: &[Subject<'_>]) {
 }
 
 /// For identities that are neither a Node's name nor that of a Pod beside the Lease.
-async fn further_afield(reader: &Reader<'_>, subjects: &[Subject<'_>], names: Option<&PodNames>) {
+async fn further_afield(reader: &Reader<'_>, subjects: &[Sought<'_>], names: Option<&PodNames>) {
     let mut by_name = BTreeSet::new();
     let mut briefly = BTreeSet::new();
     let mut whole = BTreeSet::new();
@@ -167,7 +167,7 @@ fn needs_whole_pods(clue: &Clue) -> bool {
 
 async fn in_other_namespaces(
     reader: &Reader<'_>,
-    subjects: &[Subject<'_>],
+    subjects: &[Sought<'_>],
     names: Option<&PodNames>,
 ) {
     let elsewhere = subjects.iter().filter(|(_, clue)| clue.may_be_elsewhere());
@@ -187,7 +187,7 @@ async fn in_other_namespaces(
 }
 
 /// A row is enough for a healthy holder. The server's cache may also lack the new Pod of one that is renewing.
-async fn whole_where_it_matters(reader: &Reader<'_>, subjects: &[Subject<'_>]) {
+async fn whole_where_it_matters(reader: &Reader<'_>, subjects: &[Sought<'_>]) {
     let mut keys = BTreeSet::new();
     for (judged, clue) in subjects {
         let inventory = reader.inventory();
@@ -203,7 +203,7 @@ async fn whole_where_it_matters(reader: &Reader<'_>, subjects: &[Subject<'_>]) {
     reader.whole_pods(keys).await;
 }
 
-async fn their_nodes(reader: &Reader<'_>, subjects: &[Subject<'_>]) {
+async fn their_nodes(reader: &Reader<'_>, subjects: &[Sought<'_>]) {
     let mut nodes = BTreeSet::new();
     for (judged, clue) in subjects {
         if clue.form == Form::Kubelet {

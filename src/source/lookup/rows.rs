@@ -21,13 +21,13 @@ pub struct PodRow {
     cells: Vec<Value>,
     /// A Pod that has ended for good has one.
     conditions: Vec<Value>,
-    object: Option<Object>,
+    object: Option<RowObject>,
     /// Only where a gateway dropped the request for a table, so that this is a Pod and no row.
     metadata: Option<Named>,
 }
 
 #[derive(Deserialize)]
-struct Object {
+struct RowObject {
     metadata: PodMetadata,
 }
 

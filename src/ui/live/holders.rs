@@ -23,7 +23,7 @@ struct Holding {
     is_suspect: bool,
 }
 
-struct Answer {
+struct LookedUp {
     holding: Holding,
     holder: Option<Box<Holder>>,
     /// The look-up failed, so it is worth making again.
@@ -34,8 +34,8 @@ pub struct HolderCache<'a> {
     cluster: &'a Cluster,
     /// Otherwise only the suspects are looked up.
     wants_all: bool,
-    answers: HashMap<Key, Answer>,
-    pending: Option<LocalBoxFuture<'a, Vec<(Key, Answer)>>>,
+    answers: HashMap<Key, LookedUp>,
+    pending: Option<LocalBoxFuture<'a, Vec<(Key, LookedUp)>>>,
     pause: Seconds,
     next_lookup: Seconds,
 }
@@ -108,12 +108,12 @@ fn holding(judged: &Judged) -> Holding {
     }
 }
 
-async fn ask(cluster: &Cluster, mut leases: Vec<Judged>) -> Vec<(Key, Answer)> {
+async fn ask(cluster: &Cluster, mut leases: Vec<Judged>) -> Vec<(Key, LookedUp)> {
     let inventory = look_up(cluster, &mut leases, HolderLookup::All).await;
     let answer = |judged: Judged| {
         let failed =
             inventory.gap.is_some() && judged.holder_status() == Some(HolderStatus::Unknown);
-        let answer = Answer {
+        let answer = LookedUp {
             holding: holding(&judged),
             holder: judged.holder,
             failed,

@@ -26,7 +26,7 @@ pub fn identity(name: &str) -> String {
 }
 
 /// A Deployment with one of [`PODS`] on each of `node-0` to `node-2`. The first leads.
-pub struct Scene {
+pub struct ExampleElection {
     pub lease: Lease,
     pub pods: Vec<(Pod, HolderStatus)>,
     pub nodes: HashMap<String, NodeCondition>,
@@ -39,7 +39,7 @@ pub struct Scene {
     pub options: FailoverOptions,
 }
 
-impl Scene {
+impl ExampleElection {
     pub fn new() -> Self {
         let node = |index| format!("node-{index}");
         let replica = |index: usize| Pod {

@@ -18,10 +18,10 @@ use crate::recovery::rules::failover::standby::is_held_at;
 pub struct Takeover {
     /// The name that the plugin itself wrote as the holder, which is no sign of life.
     written: Option<String>,
-    present: Option<Sighting>,
+    present: Option<LeaderSeen>,
 }
 
-struct Sighting {
+struct LeaderSeen {
     holder: String,
     own_time: Option<Time>,
     since: Duration,
@@ -50,7 +50,7 @@ impl Takeover {
                 (seen.own_time != lease.own_time()).then_some(began)
             }
             _ => {
-                self.present = Some(Sighting {
+                self.present = Some(LeaderSeen {
                     holder: holder.to_owned(),
                     own_time: lease.own_time(),
                     since: now,
@@ -69,7 +69,7 @@ impl Takeover {
 
 /// Where leadership went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Destination {
+pub enum Placement {
     AsWanted,
     /// The old leader's Pod or host won again.
     SamePlace,
@@ -85,19 +85,19 @@ pub fn destination(
     new: &Judged,
     planned: &Move,
     options: &FailoverOptions,
-) -> Destination {
+) -> Placement {
     let holder = new.lease.holder().unwrap_or_default();
     let is_planned = planned.standbys.iter().any(|it| it.has_identity(holder));
     if is_planned {
-        Destination::AsWanted
+        Placement::AsWanted
     } else if place(old) == place(new) {
-        Destination::SamePlace
+        Placement::SamePlace
     } else if options.to.as_ref().is_some_and(|to| !is_held_at(new, to)) {
-        Destination::NotTheTarget
+        Placement::NotTheTarget
     } else if options.node.is_some() && new.node() == options.node.as_deref() {
-        Destination::SameNode
+        Placement::SameNode
     } else {
-        Destination::AsWanted
+        Placement::AsWanted
     }
 }
 

@@ -10,20 +10,20 @@ use crate::lease::reservation::{RESERVED, Reservation};
 use crate::lease::time::seconds;
 use crate::lease::workload::STATIC_POD;
 use crate::recovery::rules::failover::coordinated::NotElectable;
-use crate::recovery::rules::failover::examples::{PODS, Scene, identity};
+use crate::recovery::rules::failover::examples::{ExampleElection, PODS, identity};
 use crate::recovery::rules::failover::method::{EvictionObstacle, MethodChoice};
 use crate::recovery::rules::failover::plan::{
     FailoverPlan, FailoverRefusal, Move, NoSteering, Steering, reservation_for_eviction,
     reservation_window,
 };
-use crate::recovery::rules::failover::result::{Destination, Takeover, destination};
+use crate::recovery::rules::failover::result::{Placement, Takeover, destination};
 use crate::recovery::rules::failover::situation::{EvictionCheck, FailoverMethod};
 use crate::recovery::rules::failover::standby::NoStandby;
 
-type Edit = fn(&mut Scene);
+type Edit = fn(&mut ExampleElection);
 
-fn scene(edits: &[Edit]) -> Scene {
-    let mut scene = Scene::new();
+fn scene(edits: &[Edit]) -> ExampleElection {
+    let mut scene = ExampleElection::new();
     edits.iter().for_each(|edit| edit(&mut scene));
     scene
 }
@@ -320,13 +320,13 @@ fn a_leader_counts_once_it_has_renewed() {
 #[test]
 fn leadership_has_moved_only_if_it_went_where_it_was_wanted() {
     let replacement = "web-7d9f8b6c5d-zzzzz";
-    let cases: [(&[Edit], &str, &str, Destination); 6] = [
-        (&[], PODS[2], "node-2", Destination::AsWanted),
-        (&[], replacement, "node-0", Destination::AsWanted),
-        (&[DRAIN], replacement, "node-0", Destination::SameNode),
-        (&[FENCE], PODS[0], "node-0", Destination::SamePlace),
-        (&[FENCE], PODS[2], "node-2", Destination::AsWanted),
-        (&[TO_LAST], PODS[1], "node-1", Destination::NotTheTarget),
+    let cases: [(&[Edit], &str, &str, Placement); 6] = [
+        (&[], PODS[2], "node-2", Placement::AsWanted),
+        (&[], replacement, "node-0", Placement::AsWanted),
+        (&[DRAIN], replacement, "node-0", Placement::SameNode),
+        (&[FENCE], PODS[0], "node-0", Placement::SamePlace),
+        (&[FENCE], PODS[2], "node-2", Placement::AsWanted),
+        (&[TO_LAST], PODS[1], "node-1", Placement::NotTheTarget),
     ];
     for (edits, pod, node, expected) in cases {
         let holder = Holder {

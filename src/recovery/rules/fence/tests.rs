@@ -6,9 +6,9 @@ use crate::recovery::rules::observation::Observation::{Failed, Gone, Rejected};
 const FENCE: &str = "kubectl-lease-fence_1";
 
 /// Feeds a fence one observation at a time, each at a given second.
-struct Run(Fence);
+struct FenceDriver(Fence);
 
-impl Run {
+impl FenceDriver {
     fn new(duration: i64, length: Option<i64>) -> Self {
         Self(Fence::new(
             FENCE.into(),
@@ -68,7 +68,7 @@ fn it_lasts_two_durations_plus_the_renewal_interval_or_three() {
         (400, 2, 2, Ok(802)),
         (400, 30, 0, Err(FenceEnd::TooLong)),
     ] {
-        let mut run = Run::new(duration, None);
+        let mut run = FenceDriver::new(duration, None);
         assert_eq!(run.read(0, "old", 0), Ok(Read));
         assert_eq!(
             run.read(second_read, "old", renewed_at)
@@ -80,7 +80,7 @@ fn it_lasts_two_durations_plus_the_renewal_interval_or_three() {
 
 #[test]
 fn it_is_renewed_to_its_end_and_then_cleared() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     assert_eq!(
         [6, 11, 12].map(|at| run.wrote(at)),
         [Ok(Renew), Ok(Renew), Ok(Finish)]
@@ -90,7 +90,7 @@ fn it_is_renewed_to_its_end_and_then_cleared() {
 
 #[test]
 fn a_gap_longer_than_the_duration_starts_the_countdown_again() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     assert_eq!(
         [13, 20, 24, 25].map(|at| run.wrote(at)),
         [Ok(Renew), Ok(Renew), Ok(Renew), Ok(Finish)]
@@ -99,7 +99,7 @@ fn a_gap_longer_than_the_duration_starts_the_countdown_again() {
 
 #[test]
 fn a_returning_holder_is_fenced_again_three_times() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     for at in [5, 10, 15] {
         assert_eq!(run.overtaken(at, "old", at), Ok(Raise));
         assert_eq!(run.wrote(at + 1), Ok(Renew));
@@ -113,11 +113,17 @@ fn a_returning_holder_is_fenced_again_three_times() {
 
 #[test]
 fn it_ends_when_it_is_emptied_taken_or_deleted() {
-    assert_eq!(Run::fenced().overtaken(2, "", 2), Err(FenceEnd::Yielded));
-    assert_eq!(Run::fenced().overtaken(2, "new", 2), Err(FenceEnd::Yielded));
-    assert_eq!(Run::fenced().see(2, Gone), Err(FenceEnd::Deleted));
     assert_eq!(
-        Run::fenced().see(
+        FenceDriver::fenced().overtaken(2, "", 2),
+        Err(FenceEnd::Yielded)
+    );
+    assert_eq!(
+        FenceDriver::fenced().overtaken(2, "new", 2),
+        Err(FenceEnd::Yielded)
+    );
+    assert_eq!(FenceDriver::fenced().see(2, Gone), Err(FenceEnd::Deleted));
+    assert_eq!(
+        FenceDriver::fenced().see(
             2,
             Observation::Read(Lease {
                 uid: "other".into(),
@@ -130,7 +136,7 @@ fn it_ends_when_it_is_emptied_taken_or_deleted() {
 
 #[test]
 fn one_renewal_through_the_fence_starts_it_again_and_a_second_puts_the_holder_back() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     assert_eq!(run.overtaken(3, FENCE, 2), Ok(Raise));
     assert_eq!(run.overtaken(3, FENCE, 2), Ok(Raise));
     assert_eq!(run.wrote(4), Ok(Renew));
@@ -149,22 +155,25 @@ fn a_read_tells_what_became_of_the_first_write() {
         (Rejected, "old", Err(FenceEnd::NotWritten)),
         (Rejected, "new", Err(FenceEnd::Changed)),
     ] {
-        let mut run = Run::new(10, Some(12));
+        let mut run = FenceDriver::new(10, Some(12));
         assert_eq!(run.read(0, "old", 0), Ok(Raise));
         assert_eq!(run.see(1, reply), Ok(Read));
         assert_eq!(run.read(2, holder, 1), expected);
     }
-    assert_eq!(Run::new(10, None).read(0, "new", 0), Err(FenceEnd::Changed));
+    assert_eq!(
+        FenceDriver::new(10, None).read(0, "new", 0),
+        Err(FenceEnd::Changed)
+    );
 }
 
 #[test]
 fn a_lost_server_or_a_standing_denial_leaves_the_fence() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     assert_eq!(
         [1, 10, 23].map(|at| run.see(at, Failed)),
         [Ok(Read), Ok(Read), Err(FenceEnd::Abandoned)]
     );
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     assert_eq!(
         [1, 13, 23].map(|at| run.overtaken(at, FENCE, 0)),
         [Ok(Renew), Ok(Renew), Err(FenceEnd::Abandoned)]
@@ -174,7 +183,7 @@ fn a_lost_server_or_a_standing_denial_leaves_the_fence() {
 #[test]
 fn an_unanswered_first_write_is_waited_for_and_then_left_in_doubt() {
     for (holder, expected) in [(FENCE, Ok(Renew)), ("old", Err(FenceEnd::InDoubt))] {
-        let mut run = Run::new(10, Some(12));
+        let mut run = FenceDriver::new(10, Some(12));
         assert_eq!(
             [
                 run.read(0, "old", 0),
@@ -190,14 +199,14 @@ fn an_unanswered_first_write_is_waited_for_and_then_left_in_doubt() {
 #[test]
 fn a_duration_that_the_user_has_not_seen_is_a_change() {
     assert_eq!(
-        Run::new(10, None).see(0, Observation::Read(lease("old", 137, 0))),
+        FenceDriver::new(10, None).see(0, Observation::Read(lease("old", 137, 0))),
         Err(FenceEnd::Changed)
     );
 }
 
 #[test]
 fn a_last_write_that_was_rejected_did_not_finish_it() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     assert_eq!([6, 12].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
     assert_eq!(run.overtaken(12, "new", 12), Err(FenceEnd::Yielded));
 }
@@ -205,7 +214,7 @@ fn a_last_write_that_was_rejected_did_not_finish_it() {
 #[test]
 fn a_lost_reply_to_the_last_write_does_not_fence_a_new_leader_with_the_same_identity() {
     let finishing = || {
-        let mut run = Run::fenced();
+        let mut run = FenceDriver::fenced();
         assert_eq!([6, 12].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
         assert_eq!(run.see(13, Failed), Ok(Read));
         run
@@ -219,14 +228,14 @@ fn a_lost_reply_to_the_last_write_does_not_fence_a_new_leader_with_the_same_iden
 #[test]
 fn a_fence_that_is_taken_after_its_renewals_stopped_has_expired() {
     assert_eq!(
-        Run::fenced().overtaken(11, "new", 11),
+        FenceDriver::fenced().overtaken(11, "new", 11),
         Err(FenceEnd::Expired)
     );
 }
 
 #[test]
 fn each_renewal_writes_the_time_that_is_left_but_never_less_than_one_duration() {
-    let mut run = Run::new(10, Some(30));
+    let mut run = FenceDriver::new(10, Some(30));
     assert_eq!(run.read(0, "old", 0), Ok(Raise));
     assert_eq!(run.0.written_seconds(seconds(0)), 30);
     assert_eq!(run.wrote(0), Ok(Renew));
@@ -236,11 +245,11 @@ fn each_renewal_writes_the_time_that_is_left_but_never_less_than_one_duration() 
 
 #[test]
 fn an_exit_ends_it_early_unless_the_holder_has_written_since() {
-    let mut run = Run::fenced();
+    let mut run = FenceDriver::fenced();
     run.0.end_early(seconds(2));
     assert_eq!([1, 2].map(|at| run.wrote(at)), [Ok(Renew), Ok(Finish)]);
     for holder in ["old", FENCE] {
-        let mut run = Run::fenced();
+        let mut run = FenceDriver::fenced();
         run.0.end_early(seconds(2));
         assert_eq!(run.overtaken(2, holder, 1), Ok(Raise));
         run.0.end_early(seconds(2));
@@ -251,7 +260,7 @@ fn an_exit_ends_it_early_unless_the_holder_has_written_since() {
 #[test]
 fn its_times_are_as_far_ahead_as_the_holders() {
     for (ahead, lead) in [(-60, 0), (1, 0), (60, 60), (1_000_000, 0)] {
-        let mut run = Run::new(10, Some(12));
+        let mut run = FenceDriver::new(10, Some(12));
         assert_eq!(run.read(0, "old", ahead), Ok(Raise));
         assert_eq!(run.0.clock_lead(), seconds(lead));
     }
@@ -259,7 +268,7 @@ fn its_times_are_as_far_ahead_as_the_holders() {
 
 #[test]
 fn a_fixed_identity_that_keeps_overtaking_the_first_write_is_fenced_with_no_early_end() {
-    let mut run = Run::new(10, Some(12));
+    let mut run = FenceDriver::new(10, Some(12));
     assert_eq!(run.read(0, "old", 0), Ok(Raise));
     for at in 1..=3 {
         assert!(run.0.pins_version());

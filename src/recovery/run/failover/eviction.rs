@@ -13,7 +13,7 @@ use crate::recovery::rules::change::Change;
 use crate::recovery::rules::failover::plan::exit_limit;
 use crate::recovery::run::exit_watch::ExitWatch;
 use crate::recovery::run::failover::api::FailoverApi;
-use crate::recovery::run::failover::outcome::{FailoverEnding, Stage, Vacated};
+use crate::recovery::run::failover::outcome::{FailoverEnding, FailoverStage, Vacated};
 use crate::recovery::run::failover::takeover::LastRead;
 use crate::recovery::run::failover::task::{FailoverEvent, FailoverTask, Mover, POLL_INTERVAL};
 use crate::recovery::run::outcome::Ending;
@@ -38,7 +38,7 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
             |ending: FailoverEnding| failovers.iter().map(|_| Err(ending.clone())).collect();
         let watches = join_all(failovers.iter().map(|it| self.engine.watch_exit(&it.task)));
         let Some(watches) = self.cancel.run_until_cancelled(watches).await else {
-            return for_all(FailoverEnding::Interrupted(Stage::NotBegun));
+            return for_all(FailoverEnding::Interrupted(FailoverStage::NotBegun));
         };
         let readiness = join_all(failovers.iter().map(|it| self.make_ready(it))).await;
         if let Some(index) = readiness.iter().position(Result::is_err) {
@@ -47,7 +47,7 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
             return readiness.into_iter().map(end).collect();
         }
         if self.cancel.is_cancelled() {
-            return for_all(FailoverEnding::Interrupted(Stage::NotBegun));
+            return for_all(FailoverEnding::Interrupted(FailoverStage::NotBegun));
         }
         let doubt = match self.api.evict_pod(pod).await {
             Err(failure) if failure.changed_nothing() => {
@@ -77,7 +77,7 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
         loop {
             let stopped = tokio::select! {
                 biased;
-                () = self.cancel.cancelled() => return Err(FailoverEnding::Interrupted(Stage::Evicted)),
+                () = self.cancel.cancelled() => return Err(FailoverEnding::Interrupted(FailoverStage::Evicted)),
                 () = sleep_until(deadline) => break,
                 stopped = exit(&mut evicted.watch) => stopped,
                 stopped_at = self.until_lost(failover, &mut last_read) => {
@@ -95,14 +95,16 @@ impl<'a, A: FailoverApi> Mover<'a, A> {
                     let stopped_at = outcome.stopped_at.unwrap_or_else(Instant::now);
                     return Ok(Vacated::by_itself(stopped_at));
                 }
-                Ending::Interrupted => return Err(FailoverEnding::Interrupted(Stage::Evicted)),
+                Ending::Interrupted => {
+                    return Err(FailoverEnding::Interrupted(FailoverStage::Evicted));
+                }
                 Ending::Failed(_, failure) => {
                     return Err(FailoverEnding::NotCleared(failure.clone()));
                 }
                 _ => return Vacated::by(outcome),
             }
         }
-        last_read.check(Stage::Evicted)?;
+        last_read.check(FailoverStage::Evicted)?;
         Err(FailoverEnding::StillHeld {
             doubt: evicted.doubt,
         })

@@ -9,7 +9,9 @@ use crate::lease::record::Key;
 use crate::lease::time::Time;
 use crate::recovery::rules::update::new_record;
 use crate::recovery::run::failover::api::FailoverApi;
-use crate::recovery::run::failover::outcome::{FailoverEnding, FailoverOutcome, Stage, Vacated};
+use crate::recovery::run::failover::outcome::{
+    FailoverEnding, FailoverOutcome, FailoverStage, Vacated,
+};
 use crate::recovery::run::failover::task::{FailoverTask, Mover};
 use crate::recovery::run::outcome::{Ending, Outcome};
 use crate::recovery::run::task::DryRun;
@@ -86,7 +88,7 @@ impl<A: FailoverApi> Mover<'_, A> {
                     .cancel
                     .run_until_cancelled(self.await_leader(failover, &vacated));
                 let (ending, ()) = join(leader, self.engine.follow_up(task, release)).await;
-                ending.unwrap_or(FailoverEnding::Interrupted(Stage::Freed))
+                ending.unwrap_or(FailoverEnding::Interrupted(FailoverStage::Freed))
             }
         };
         let mut closing_failure = None;

@@ -33,8 +33,8 @@ pub enum FailoverEnding {
         doubt: Option<Failure>,
     },
     /// The Lease could no longer be read. There is no failure if a read was still unanswered at the limit.
-    Unseen(Stage, Option<Failure>),
-    Interrupted(Stage),
+    Unseen(FailoverStage, Option<Failure>),
+    Interrupted(FailoverStage),
     EvictionFailed(Failure),
     /// The evicted Pod has exited, but the Lease could not be cleared.
     NotCleared(Failure),
@@ -47,7 +47,7 @@ pub enum FailoverEnding {
 
 /// How far a failover had come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum FailoverStage {
     NotBegun,
     Evicted,
     Freed,

@@ -12,7 +12,7 @@ use crate::recovery::rules::failover::plan::{Steering, reservation_window};
 use crate::recovery::rules::failover::result::Takeover;
 use crate::recovery::rules::lengths::LONG_SILENCE;
 use crate::recovery::run::failover::api::FailoverApi;
-use crate::recovery::run::failover::outcome::{FailoverEnding, Stage, Vacated};
+use crate::recovery::run::failover::outcome::{FailoverEnding, FailoverStage, Vacated};
 use crate::recovery::run::failover::task::{FailoverEvent, FailoverTask, Mover, POLL_INTERVAL};
 
 /// A read that has taken this long no longer vouches for the one before it.
@@ -38,7 +38,7 @@ impl LastRead {
         read.ok()
     }
 
-    pub fn check(&self, stage: Stage) -> Result<(), FailoverEnding> {
+    pub fn check(&self, stage: FailoverStage) -> Result<(), FailoverEnding> {
         let is_hanging = self
             .unanswered_since
             .is_some_and(|since| since.elapsed() > SLOW_READ);
@@ -94,7 +94,7 @@ impl<A: FailoverApi> Mover<'_, A> {
             }
             sleep(POLL_INTERVAL).await;
         }
-        match (last_read.check(Stage::Freed), takeover.unproven()) {
+        match (last_read.check(FailoverStage::Freed), takeover.unproven()) {
             (Err(unseen), _) => unseen,
             (Ok(()), Some((holder, _))) => FailoverEnding::NotRenewed(holder.to_owned()),
             (Ok(()), None) => FailoverEnding::NobodyTook,

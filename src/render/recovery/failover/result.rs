@@ -8,9 +8,9 @@ use crate::lease::identity;
 use crate::lease::judged::Judged;
 use crate::lease::time::wait;
 use crate::recovery::rules::failover::plan::exit_limit;
-use crate::recovery::rules::failover::result::{Destination, destination};
+use crate::recovery::rules::failover::result::{Placement, destination};
 use crate::recovery::rules::failover::situation::FailoverOptions;
-use crate::recovery::run::failover::outcome::{FailoverEnding, FailoverOutcome, Stage};
+use crate::recovery::run::failover::outcome::{FailoverEnding, FailoverOutcome, FailoverStage};
 use crate::recovery::run::failover::task::FailoverTask;
 use crate::recovery::run::outcome::Ending;
 use crate::recovery::run::task::EngineOptions;
@@ -123,7 +123,7 @@ fn about_ending(
         FailoverEnding::NotCleared(failure) => {
             let text = format!(
                 "could not be cleared: {failure}. {}",
-                left_behind(Stage::Evicted, &old)
+                left_behind(FailoverStage::Evicted, &old)
             );
             new(Failed, text)
         }
@@ -170,20 +170,20 @@ fn led(
     let seconds = (without_leader.as_secs_f64() * 10.0).round() / 10.0;
     let went = destination(judged, now, &failover.planned, options);
     let text = match went {
-        Destination::AsWanted => {
+        Placement::AsWanted => {
             format!("moved from {old} to {new}, after {seconds:.1}s without a leader")
         }
-        Destination::SamePlace => format!("was not moved: {new} won it again"),
-        Destination::NotTheTarget => {
+        Placement::SamePlace => format!("was not moved: {new} won it again"),
+        Placement::NotTheTarget => {
             format!(
                 "was taken by {new}, not {}",
                 options.to.as_deref().unwrap_or_default()
             )
         }
-        Destination::SameNode => format!("was taken by {new}, the Node that it had to leave"),
+        Placement::SameNode => format!("was taken by {new}, the Node that it had to leave"),
     };
     let mut report = match went {
-        Destination::AsWanted => Report::new(judged, OutcomeKind::Moved, text),
+        Placement::AsWanted => Report::new(judged, OutcomeKind::Moved, text),
         _ => Report::new(judged, OutcomeKind::NotMoved, text).hint(advice::describe(
             "it has a leader. To see its candidates",
             failover.key(),
@@ -191,7 +191,7 @@ fn led(
     };
     report.holder_identity = now.lease.holder().map(str::to_owned);
     report.successor = Some(match went {
-        Destination::SamePlace => Successor::Same,
+        Placement::SamePlace => Successor::Same,
         _ => Successor::New,
     });
     report.seconds_without_leader = Some(seconds);
@@ -218,12 +218,12 @@ fn still_held(judged: &Judged, doubt: Option<&Failure>, request: &FailoverReques
     report.hint(fence_instead(text, &judged.lease.key, request.failover))
 }
 
-fn left_behind(stage: Stage, old: &str) -> String {
+fn left_behind(stage: FailoverStage, old: &str) -> String {
     match stage {
-        Stage::NotBegun => format!("{old} was not disturbed"),
-        Stage::Evicted => format!(
+        FailoverStage::NotBegun => format!("{old} was not disturbed"),
+        FailoverStage::Evicted => format!(
             "{old} was evicted, and a standby takes over once the Lease is given up or expires"
         ),
-        Stage::Freed => format!("It was freed from {old}, and a standby can take over"),
+        FailoverStage::Freed => format!("It was freed from {old}, and a standby can take over"),
     }
 }
