@@ -106,7 +106,7 @@ fn holder_with_exit(ns: &Namespace, node_is_ready: bool, exited: i64) {
     let node_name = format!("{}-node", ns.name);
     ns.lab.api().create("", &node(&node_name, node_is_ready));
     let mut holder =
-        pod("web-7d9f8b6c5d-x2x9z", &node_name).with(restarting(3, Some("CrashLoopBackOff")));
+        pod("exited-7d9f8b6c5d-x2x9z", &node_name).with(restarting(3, Some("CrashLoopBackOff")));
     holder["status"]["containerStatuses"][0]["lastState"]["terminated"]["finishedAt"] =
         ago(exited).into();
     ns.create(holder);
@@ -121,7 +121,7 @@ fn an_exit_on_record_skips_the_safety_wait_if_it_is_later_than_the_last_renewal_
     ] {
         let ns = Namespace::fresh();
         holder_with_exit(&ns, node_is_ready, exited);
-        ns.create_aged(lease("lock", &identity("web-7d9f8b6c5d-x2x9z"), 60, 100));
+        ns.create_aged(lease("lock", &identity("exited-7d9f8b6c5d-x2x9z"), 60, 100));
         ns.run("release lock --dry-run").exits(0).says(plan);
     }
 }
