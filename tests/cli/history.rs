@@ -278,6 +278,24 @@ fn a_bundle_gives_its_leases_events_and_logs() {
 }
 
 #[test]
+fn kubectls_cluster_info_dump_gives_its_events_and_its_logs() {
+    let ns = Namespace::fresh();
+    let cart = ns.workload("cart").replicas(1).start(&ns.nodes(1));
+    let leader = cart.leader();
+    // Only the log then knows of the present leader, and only an Event of the earlier one.
+    let delete = format!("delete events --all -n {}", ns.name);
+    ns.lab.kubectl(&delete).exits(0);
+    ns.create(object("v1", "Event", "led").with(json!({
+        "involvedObject": {"kind": "Lease", "namespace": ns.name, "name": "cart"},
+        "message": "earlier became leader", "lastTimestamp": ago(600),
+    })));
+    let command = format!("cluster-info dump --namespaces {}", ns.name);
+    let dump = ns.lab.kubectl(&command).exits(0).stdout;
+    let output = Workspace::new().run("history -f -", dump).exits(0);
+    output.prints("earlier").prints(&leader.name);
+}
+
+#[test]
 fn a_log_that_names_no_lease_is_used_once_the_user_names_it() {
     let log = "2026-03-01 10:00:00,000 INFO cart-0 successfully acquired lease\n";
     let workspace = Workspace::new();

@@ -10,7 +10,7 @@ mod paste;
 pub mod reader;
 pub mod related;
 mod saved;
-mod sections;
+pub mod sections;
 pub mod selector;
 pub mod slack;
 pub mod time;

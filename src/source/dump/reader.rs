@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -94,8 +94,8 @@ pub fn is_dump_path(path: &str) -> bool {
     }
 }
 
-/// For a command that also reads logs: whether this file is saved objects.
-/// The output of `kubectl cluster-info dump` is both, and counts as a log.
+/// For a command that also reads logs: whether this file is only saved objects.
+/// The output of `kubectl cluster-info dump` has logs too.
 pub fn is_dump(entry: &Entry) -> bool {
     let has = |text: &str| memchr::memmem::find(entry.start, text.as_bytes()).is_some();
     let is_cluster_info =
@@ -130,6 +130,15 @@ fn failed_resource(name: &str) -> Option<&'static str> {
 impl DumpReader {
     /// Keeps what it can of a file. Fails only if its text cannot be read, or passes a limit.
     pub fn add(&mut self, entry: Entry) -> io::Result<()> {
+        self.add_with_logs(entry, &mut |_, _| Ok(()))
+    }
+
+    /// The same, and gives `read_log` each log that the output of `kubectl cluster-info dump` has between its objects.
+    pub fn add_with_logs(
+        &mut self,
+        entry: Entry,
+        read_log: &mut dyn FnMut(&PodLog, &mut dyn Read) -> io::Result<()>,
+    ) -> io::Result<()> {
         if let Some(resource) = failed_resource(entry.name) {
             return self.add_collector_errors(resource, entry);
         }
@@ -148,10 +157,9 @@ impl DumpReader {
         if sections::has_logs_inside(entry.start) {
             sections::split(entry.text, &mut |log, text| {
                 has_logs |= log.is_some();
-                if log.is_some() {
-                    Ok(())
-                } else {
-                    documents::read(text, &mut sink)
+                match log {
+                    Some(log) => read_log(log, text),
+                    None => documents::read(text, &mut sink),
                 }
             })?;
         } else {

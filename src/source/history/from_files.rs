@@ -23,6 +23,7 @@ use crate::lease::record::Key;
 use crate::lease::systems::Systems;
 use crate::lease::time::Time;
 use crate::source::dump::reader::{DumpReader, is_dump, is_dump_path};
+use crate::source::dump::sections::has_logs_inside;
 use crate::source::history::records;
 use crate::source::query::{Found, Query};
 use crate::source::related::{self, LeaseEvent};
@@ -159,6 +160,11 @@ impl FileReader<'_> {
         let damaged = match FileKind::of(entry.start) {
             FileKind::Audit => self.audit.read(entry.text, progress)?,
             FileKind::Watch => from_watch::read(entry.text, &mut self.sightings)?,
+            FileKind::Log if has_logs_inside(entry.start) => {
+                return self.dump.add_with_logs(entry, &mut |pod_log, text| {
+                    log::read(&pod_log.into(), text, &mut self.logs, drop)
+                });
+            }
             FileKind::Log if is_dump(&entry) || !file_kind::may_be_log(name) => {
                 return self.dump.add(entry);
             }
