@@ -9,8 +9,8 @@ use jiff::civil::DateTime;
 use crate::history::cause::errors::cause_of;
 use crate::history::cause::kind::Cause;
 use crate::history::cause::symptoms::{
-    DEADLINE_END, LONGEST_DEADLINE, LONGEST_RETRY, cause_in_loss, is_server_start, own_cause,
-    unbroken_run,
+    DEADLINE_END, LONGEST_DEADLINE, LONGEST_RETRY, cause_in_loss, is_harmless_conflict,
+    is_server_start, own_cause, unbroken_run,
 };
 use crate::history::lease_ref::LeaseRef;
 use crate::history::log::event::LogEventKind;
@@ -200,6 +200,9 @@ impl LeaseLines<'_> {
             return Some(explanation(TroubleOutcome::Open, campaign, campaign, found));
         };
         let run = unbroken_run(&elector.entries, last.at);
+        if is_harmless_conflict(&run) {
+            return None;
+        }
         let is_waiting = last.event.kind == LogEventKind::Waiting;
         let suspects = run
             .iter()

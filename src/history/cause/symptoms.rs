@@ -66,6 +66,18 @@ pub fn is_server_start(run: &[&TimelineEntry]) -> bool {
         && earlier.any(|entry| own_cause(entry).is_some_and(|cause| cause.is_shared()))
 }
 
+/// client-go renews without reading first, so any other write to its Lease, even of a label, causes one conflict.
+/// It then reads and tries again at once, and says more only if that fails too.
+pub fn is_harmless_conflict(run: &[&TimelineEntry]) -> bool {
+    let [earlier @ .., last] = run else {
+        return false;
+    };
+    let is_long_past = |entry: &&TimelineEntry| last.at.duration_since(entry.at) > LONGEST_RETRY;
+    last.event.message.contains("optimistically")
+        && own_cause(last) == Some(Cause::Conflict)
+        && earlier.iter().all(is_long_past)
+}
+
 /// What one line points to by itself.
 pub fn own_cause(entry: &TimelineEntry) -> Option<Cause> {
     let event = &entry.event;

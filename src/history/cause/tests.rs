@@ -236,6 +236,20 @@ fn a_candidates_trouble_is_what_kept_it_waiting() {
 }
 
 #[test]
+fn one_conflict_that_client_go_retries_is_no_trouble() {
+    let retried = "Failed to update lock optimistically: the object has been modified, falling back to slow path";
+    for (messages, cause) in [
+        (&[(4, retried)][..], None),
+        (&[(4, retried), (90, retried)], None),
+        (&[(4, retried), (6, retried)], Some(Cause::Conflict)),
+        (&[(4, retried), (14, GAVE_UP)], Some(Cause::Conflict)),
+    ] {
+        let leader = log(&[(0, ACQUIRED)]) + &log(messages);
+        assert_eq!(likely(&[&leader]), cause, "{messages:?}");
+    }
+}
+
+#[test]
 fn a_standbys_failure_does_not_explain_the_leaders_loss() {
     let leader = log(&[(0, ACQUIRED), (290, CONFLICT), (300, GAVE_UP)]);
     assert_eq!(
