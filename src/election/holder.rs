@@ -16,15 +16,12 @@ pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Holder> {
     let Some(clue) = Clue::of(judged) else {
         return Some(Holder::because(HolderStatus::Unknown, Reason::NamesNothing));
     };
-    Some(match pods_with_identity(judged, &clue, inventory)[..] {
-        [pod] => in_pod(pod, inventory),
-        ref several => match node_named(&clue, inventory) {
-            Some(node) if pods_named(judged, &clue, inventory).is_empty() => {
-                on_node(node, inventory)
-            }
-            _ if several.is_empty() => missing(&clue, inventory),
-            _ => Holder::because(HolderStatus::Unknown, Reason::SeveralPods(several.len())),
-        },
+    let (pods, node) = pods_and_node(judged, &clue, inventory);
+    Some(match (&pods[..], node) {
+        ([pod], _) => in_pod(pod, inventory),
+        (_, Some(node)) => on_node(node, inventory),
+        ([], None) => missing(&clue, inventory),
+        (_, None) => Holder::because(HolderStatus::Unknown, Reason::SeveralPods(pods.len())),
     })
 }
 
@@ -34,17 +31,23 @@ pub fn pods_with_identity<'a>(
     clue: &Clue,
     inventory: &'a Inventory,
 ) -> Vec<&'a Pod> {
-    let named = pods_named(judged, clue, inventory);
-    match node_named(clue, inventory) {
-        Some(node) if named.is_empty() => pods_on_node(judged, clue, node, inventory),
-        _ => named,
-    }
+    pods_and_node(judged, clue, inventory).0
 }
 
-fn node_named<'a>(clue: &Clue, inventory: &'a Inventory) -> Option<&'a str> {
-    inventory
-        .node_called(clue.name)
-        .filter(|_| clue.may_be_node())
+/// Those Pods, and the Node if the identity is a Node's name and no Pod's.
+fn pods_and_node<'a>(
+    judged: &Judged,
+    clue: &Clue,
+    inventory: &'a Inventory,
+) -> (Vec<&'a Pod>, Option<&'a str>) {
+    let named = pods_named(judged, clue, inventory);
+    if named.is_empty()
+        && clue.may_be_node()
+        && let Some(node) = inventory.node_called(clue.name)
+    {
+        return (pods_on_node(judged, clue, node, inventory), Some(node));
+    }
+    (named, None)
 }
 
 pub fn in_pod(pod: &Pod, inventory: &Inventory) -> Holder {

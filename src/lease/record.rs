@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -136,8 +138,10 @@ impl Lease {
 
 /// Whether the JSON of a `managedFields` entry names the field of [`Lease::own_time`]. It is searched, never parsed.
 pub fn owns_own_time(fields: &[u8], has_renew_time: bool) -> bool {
-    let names = |field: &[u8]| memchr::memmem::find(fields, field).is_some();
-    names(br#""f:renewTime""#) || (!has_renew_time && names(br#""f:acquireTime""#))
+    static RENEW_TIME: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""f:renewTime""#));
+    static ACQUIRE_TIME: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""f:acquireTime""#));
+    let names = |field: &Finder| field.find(fields).is_some();
+    names(&RENEW_TIME) || (!has_renew_time && names(&ACQUIRE_TIME))
 }
 
 /// Go writes an empty list or map as `null`.
