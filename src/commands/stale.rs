@@ -1,6 +1,7 @@
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::mem::discriminant;
 
 use crate::commands::ignore::IgnoreFlags;
@@ -11,7 +12,7 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::diagnosis::finding::Finding;
 use crate::diagnosis::ignore::Ignore;
-use crate::error::{Error, Exit, Hint, Result};
+use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::lease::judged::Judged;
 use crate::lease::verdict::State;
 use crate::render::column::Column;
@@ -21,6 +22,7 @@ use crate::source::diagnose;
 use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
+const MOST_DIAGNOSED: usize = 5;
 const COLUMNS: &[Column] = &[
     Column::State,
     Column::Holder,
@@ -118,21 +120,41 @@ async fn fails(source: &Source, found: &Found, ignore: &Ignore) -> bool {
     })
 }
 
-/// One example of each case is enough.
+/// The first step for each kind of trouble. A hint that several Leases share is given once.
 async fn hints(source: &Source, found: &Found) -> Vec<Hint> {
-    let mut examples: Vec<&Judged> = found.leases.iter().collect();
-    examples.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
-    let mut cases = HashSet::new();
-    examples.retain(|judged| {
-        cases.insert((
-            discriminant(&judged.verdict.kind),
-            judged.holder_status().as_ref().map(discriminant),
-        ))
-    });
+    let examples = examples(&found.leases);
     let diagnoses = diagnose::briefly(source, &examples).await;
+    let mut cases = HashSet::new();
     let mut hints = Vec::new();
     for (judged, diagnosis) in examples.iter().zip(&diagnoses) {
-        hints.extend(remedy::first_steps(&judged.lease.key, diagnosis));
+        let first = diagnosis.findings.first();
+        let trouble = first.map(|finding| (finding.check(), finding.severity));
+        let steps = remedy::first_steps(&judged.lease.key, diagnosis);
+        if cases.insert((case(judged), trouble)) && !steps.iter().all(|it| hints.contains(it)) {
+            hints.extend(steps);
+        }
+    }
+    let left_out = found.leases.len() - examples.len();
+    if left_out > 0 {
+        let text = format!("these hints leave out {left_out} of the Leases. To check them all");
+        let words = found.namespace.iter().flat_map(|name| ["-n", name]);
+        hints.push(Hint::plugin(text, Subcommand::Doctor, words));
     }
     hints
+}
+
+/// A few Leases are all diagnosed. Of many, it is the most overdue of each case.
+fn examples(leases: &[Judged]) -> Vec<&Judged> {
+    let mut examples: Vec<&Judged> = leases.iter().collect();
+    examples.sort_by_key(|judged| Reverse(judged.verdict.overdue()));
+    if examples.len() > MOST_DIAGNOSED {
+        let mut cases = HashSet::new();
+        examples.retain(|judged| cases.insert(case(judged)));
+    }
+    examples
+}
+
+fn case(judged: &Judged) -> impl Eq + Hash + use<> {
+    let status = judged.holder_status().as_ref().map(discriminant);
+    (discriminant(&judged.verdict.kind), status)
 }

@@ -68,4 +68,12 @@ pub fn explain(finding: &mut Finding, mut explanations: impl Iterator<Item = Exp
     {
         finding.remedies = vec![Remedy::RemoveCause(explanation.cause.clone())];
     }
+    if check == Check::MassStall
+        && let Some(Explanation { cause, .. }) = &finding.cause
+        && matches!(cause.kind(), CauseKind::Webhook | CauseKind::Policy)
+    {
+        finding
+            .remedies
+            .insert(0, Remedy::RemoveCause(cause.clone()));
+    }
 }

@@ -274,9 +274,16 @@ fn an_unreachable_webhook_is_named_as_the_one_cause() {
     );
     assert_eq!(finding["leases"].as_array().unwrap().len(), 3);
     ns.run("describe a").lacks("delete pod");
-    ns.run("stale")
-        .says("validatingwebhookconfiguration/policy")
-        .lacks("delete pod");
+    let hints = ns.run("stale").lacks("delete pod").stderr;
+    assert_eq!(
+        hints
+            .matches("validatingwebhookconfiguration/policy")
+            .count(),
+        1
+    );
+    // The alert LeaseRenewalsBlocked selects these.
+    ns.run("metrics")
+        .prints(r#"check="webhook",severity="error""#);
 }
 
 #[test]

@@ -13,18 +13,23 @@ pub fn check(webhook: &Webhook, evidence: &Evidence) -> Finding {
     let blocked = blocked_by(webhook, evidence);
     let stalling: Vec<Key> = covered(webhook, evidence)
         .filter(|observed| {
-            stall::stopped(observed).is_some()
+            // Once some are known to be blocked, one that stopped before them has a cause of its own.
+            (blocked.is_empty() && stall::stopped(observed).is_some())
                 || !observed.delays.is_empty()
                 || blocked.contains(&observed.judged.lease.key)
         })
         .map(Observed::key)
         .collect();
+    // A blocked Lease gets no finding of its own, so this one must be as severe as that would be.
+    let severity = if !blocked.is_empty() {
+        Severity::Error
+    } else if !stalling.is_empty() {
+        Severity::Warning
+    } else {
+        Severity::Info
+    };
     Finding {
-        severity: if stalling.is_empty() {
-            Severity::Info
-        } else {
-            Severity::Warning
-        },
+        severity,
         remedies: vec![Remedy::FixWebhook {
             configuration: webhook.configuration.clone(),
             is_stalling: !stalling.is_empty(),

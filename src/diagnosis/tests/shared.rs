@@ -67,7 +67,7 @@ fn a_shared_cause_is_reported_in_place_of_its_effects() {
         }),
         [(ApiSlow, Error)]
     );
-    assert_eq!(found(&behind_webhook(60)), [(Webhook, Warning)]);
+    assert_eq!(found(&behind_webhook(60)), [(Webhook, Error)]);
     assert_eq!(commands(&behind_webhook(60)), ["edit c"]);
     assert_eq!(found(&behind_webhook(1)), [(Webhook, Info)]);
 
@@ -96,7 +96,7 @@ fn ignoring_a_cause_does_not_hide_its_effects() {
     );
     assert_eq!(
         found_ignoring(&evidence, &["apps/lock-0"]),
-        [(Webhook, Warning)]
+        [(Webhook, Error)]
     );
     assert_eq!(found_ignoring(&evidence, &["apps/*"]), []);
 }
@@ -149,7 +149,7 @@ fn a_webhook_explains_even_one_expiry_unless_something_still_gets_through_it() {
         webhooks: vec![webhook()],
         ..evidence([expired()])
     };
-    assert_eq!(found(&alone), [(Webhook, Warning)]);
+    assert_eq!(found(&alone), [(Webhook, Error)]);
     let live = (named("apps/live", lease("b", 15, 1)), Running);
     let beside_a_live_one = Evidence {
         webhooks: vec![webhook()],
@@ -158,6 +158,27 @@ fn a_webhook_explains_even_one_expiry_unless_something_still_gets_through_it() {
     assert_eq!(
         found(&beside_a_live_one),
         [(NotCampaigning, Error), (Webhook, Warning)]
+    );
+}
+
+#[test]
+fn a_blocking_webhook_is_not_blamed_for_a_lease_that_stopped_before_it() {
+    let earlier = (named("apps/earlier", lease("b", 15, 2400)), Running);
+    let evidence = Evidence {
+        webhooks: vec![webhook()],
+        ..evidence([(lease(POD, 15, 60), Running), earlier])
+    };
+    let findings = diagnose(&evidence, &Default::default()).findings;
+    let named = |index: usize| {
+        (
+            findings[index].check(),
+            findings[index].leases[0].name.as_str(),
+        )
+    };
+    assert_eq!(findings[0].leases.len(), 1);
+    assert_eq!(
+        [named(0), named(1)],
+        [(Webhook, "lock"), (NotCampaigning, "earlier")]
     );
 }
 
