@@ -104,10 +104,20 @@ impl Ignore {
         if !self.obeys_annotation || value.trim().eq_ignore_ascii_case("false") {
             return Vec::new();
         }
-        let listed: Result<Vec<Check>, _> =
-            value.split(',').map(|name| name.trim().parse()).collect();
-        listed.unwrap_or_else(|_| Check::VARIANTS.to_vec())
+        let names = value.split(',').map(str::trim);
+        if !names.clone().any(resembles_a_check) {
+            return Check::VARIANTS.to_vec();
+        }
+        names.filter_map(|name| name.parse().ok()).collect()
     }
+}
+
+/// A misspelt check must not pass for a reason, which would hide every check.
+fn resembles_a_check(text: &str) -> bool {
+    const MOST_TYPOS: usize = 2;
+    let text = text.to_lowercase();
+    let is_near = |check: &Check| strsim::damerau_levenshtein(&text, check.into()) <= MOST_TYPOS;
+    Check::VARIANTS.iter().any(is_near)
 }
 
 #[cfg(test)]
@@ -143,6 +153,9 @@ mod tests {
             ("kept until the migration", true),
             ("flapping, dead-holder", true),
             ("flapping", false),
+            ("flaping", false),
+            ("flapping, for now", false),
+            ("flaping, dead-holder", true),
             ("False", false),
         ] {
             let mut lease = lease("a", 15, 0);

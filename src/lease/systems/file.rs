@@ -240,6 +240,10 @@ fn signs(spanned: &Spanned<Match>) -> Result<Vec<Sign>, Mistake> {
         signs.push(Sign::Namespace(WildMatch::new(glob)));
     }
     if let Some(glob) = &given.name {
+        if glob.contains('/') {
+            let problem = "has a slash, so it matches no Lease; give `namespace` separately";
+            return Err(mistake("name", spanned, problem));
+        }
         signs.push(Sign::Name(WildMatch::new(glob)));
     }
     for (key, glob) in &given.labels {

@@ -164,6 +164,7 @@ fn a_mistake_names_its_line_and_field() {
         ("    takesFence: true", 5, "`takesFence`"),
         ("    pods: web", 5, "pods"),
         ("    deleteOnly: perhaps", 5, "deleteOnly"),
+        ("      - name: shop/cart", 5, "`name`"),
         ("      - {}", 5, "`match`"),
         ("      - label: {a: b}", 5, "label"),
         ("  - name: Other", 5, "match"),
