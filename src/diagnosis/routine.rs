@@ -27,7 +27,10 @@ pub fn remedies(observed: &Observed, election: &Election) -> Vec<Remedy> {
         (Type::Lock, State::Free) => vec![Remedy::Nothing(NoAction::LockIsFree)],
         (Type::Election, State::Free) => match leaderless::vacancy(judged, election) {
             Vacancy::Harmless(reason) => vec![Remedy::Nothing(reason)],
-            Vacancy::Brief | Vacancy::Outage { .. } => watch(WatchReason::Handover),
+            Vacancy::Brief | Vacancy::Outage { .. } => match leaderless::why_no_pods(election) {
+                Some(remedy) => vec![remedy],
+                None => watch(WatchReason::Handover),
+            },
         },
         (_, State::Held)
             if judged.holder_status() == Some(HolderStatus::NotFound)

@@ -92,7 +92,7 @@ pub fn hint(remedy: &Remedy) -> Hint {
         Remedy::DescribePod(pod) => {
             Hint::kubectl("see why its Pod does not start", ["describe", "pod", &pod.name, "-n", &pod.namespace])
         }
-        Remedy::DescribeWorkload(workload) => on_workload("see why it has no Pod", &["describe"], workload),
+        Remedy::DescribeWorkload(workload) => on_workload("see why its workload has no Pod", &["describe"], workload),
         Remedy::DescribeNode { node, question } => Hint::kubectl(about_node(node, *question), ["describe", "node", node]),
         Remedy::CheckSystem(system) => format!(
             "it is a heartbeat, and nobody waits for it; look at {}",

@@ -291,6 +291,14 @@ pub fn restart_candidates(election: &Election, reason: RestartReason) -> Option<
     })
 }
 
+/// For a workload that wants Pods and has none, which no release can help.
+pub fn why_no_pods(election: &Election) -> Option<Remedy> {
+    let workload = election.workload.as_ref()?;
+    let has_none = election.is_complete && election.candidates.is_empty();
+    (has_none && workload.wanted > Some(0) && !workload.is_guess)
+        .then(|| Remedy::DescribeWorkload(workload.id.clone()))
+}
+
 fn why_it_fails(pod: &Pod) -> Remedy {
     // A Pod that has never run has no log.
     if pod.last_exit.is_none() && pod.restarts == 0 {

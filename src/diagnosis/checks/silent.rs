@@ -158,6 +158,9 @@ fn dead_holder(observed: &Observed, election: &Election) -> Option<Finding> {
     } else {
         Severity::Warning
     };
+    if observed.is_stale() {
+        remedies.splice(..0, leaderless::why_no_pods(election));
+    }
     // A working candidate takes an expired Lease by itself, so these may not take a free one either.
     if observed.is_stale()
         && others

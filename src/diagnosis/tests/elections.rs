@@ -27,6 +27,14 @@ fn pending(started_ago: i64) -> Pod {
 }
 
 #[test]
+fn a_workload_with_no_pod_comes_before_a_release_or_a_wait() {
+    for lease in [lease(POD, 15, 600), free(5)] {
+        let commands = commands(&election(lease, NotFound, 2, &[]));
+        assert_eq!(commands[0], "describe deployment/web -n apps");
+    }
+}
+
+#[test]
 fn a_free_election_is_an_outage_only_if_its_workload_should_lead() {
     let between_crashes = Pod {
         trouble: None,
