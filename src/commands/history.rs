@@ -152,6 +152,9 @@ fn warn_of_files(ui: &Ui, gathered: &FileHistory) {
     for warning in render::dump::left_out(&gathered.left_out) {
         ui.warn(&warning);
     }
+    for file in &gathered.empty {
+        ui.warn(&format!("{file} is empty"));
+    }
     for (file, count) in &gathered.damaged {
         ui.warn(&format!(
             "entries of {file} that are not whole JSON were left out: {count}"

@@ -83,6 +83,9 @@ fn read(ui: &Ui, paths: &[PathBuf]) -> Result<(Vec<Log>, Vec<Error>)> {
         if entry.inner_path.is_some() && is_dump(&entry) {
             return Ok(());
         }
+        if entry.is_named_and_empty() {
+            ui.warn(&format!("{name} is empty"));
+        }
         if FileKind::of(entry.start) != FileKind::Log {
             ui.warn(&format!(
                 "{name} is an audit log or a saved watch, which {} history -f reads",

@@ -163,6 +163,14 @@ impl Axis {
             };
             draw(ending.at, ending.at, mark);
         }
+        // A leader that is seen before and after a gap need not have led throughout.
+        for unseen in &lease.unseen {
+            let inside = self.column(unseen.from) + 1..self.column(unseen.to);
+            let cells = marks.get_mut(inside).into_iter().flatten();
+            cells
+                .filter(|cell| **cell == Mark::Led)
+                .for_each(|cell| *cell = Mark::NotSeen);
+        }
         marks
     }
 }

@@ -289,10 +289,26 @@ fn kubectls_cluster_info_dump_gives_its_events_and_its_logs() {
         "involvedObject": {"kind": "Lease", "namespace": ns.name, "name": "cart"},
         "message": "earlier became leader", "lastTimestamp": ago(600),
     })));
-    let command = format!("cluster-info dump --namespaces {}", ns.name);
-    let dump = ns.lab.kubectl(&command).exits(0).stdout;
-    let output = Workspace::new().run("history -f -", dump).exits(0);
-    output.prints("earlier").prints(&leader.name);
+    for format in ["json", "yaml"] {
+        let command = format!("cluster-info dump --namespaces {} -o {format}", ns.name);
+        let dump = ns.lab.kubectl(&command).exits(0).stdout;
+        let output = Workspace::new().run("history -f -", &dump).exits(0);
+        output.prints("earlier").prints(&leader.name);
+        let cut = &dump[..dump.find("==== END").unwrap()];
+        Workspace::new()
+            .run("history -f -", cut)
+            .exits(1)
+            .says("cut short");
+    }
+}
+
+#[test]
+fn an_empty_file_is_not_taken_for_a_quiet_log() {
+    for command in ["history -f -", "timeline"] {
+        Workspace::new()
+            .run(command, "")
+            .says("standard input is empty");
+    }
 }
 
 #[test]

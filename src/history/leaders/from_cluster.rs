@@ -91,7 +91,8 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
         let earliest = created.plus(-EARLIEST_ACQUISITION);
         let is_restored = seen.sightings[others..].iter().any(|own| own.at < earliest);
         if !is_restored {
-            seen.add_ending(&anyone, LeadershipEnd::before(Ended::Deleted, earliest));
+            let ending = LeadershipEnd::before(Ended::Deleted, created);
+            seen.add(earliest, &anyone, Seen::Ended(ending));
         }
     }
     seen.watched.push(Period {

@@ -73,13 +73,15 @@ pub fn read(input: impl Read, sightings: &mut Sightings) -> io::Result<usize> {
         {
             last.to = end;
         }
+        let between = |pair: &[Period]| Period {
+            from: pair[0].to,
+            to: pair[1].from,
+        };
         for key in cluster.leases {
-            sightings
-                .leases
-                .entry(key)
-                .or_default()
-                .watched
-                .extend(&cluster.periods);
+            let seen = sightings.leases.entry(key).or_default();
+            seen.watched.extend(&cluster.periods);
+            seen.interruptions
+                .extend(cluster.periods.windows(2).map(between));
         }
     }
     Ok(unreadable)

@@ -19,6 +19,8 @@ pub struct LeaseHistory {
     pub leaders: Vec<Leader>,
     /// Others may have led during these.
     pub unseen: Vec<Period>,
+    /// Those of `unseen` after which a watch went on, and would have shown a change.
+    interruptions: Vec<Period>,
     /// When the Lease was created, if that is within the period and no leader is known from before.
     pub created: Option<Time>,
 }
@@ -56,7 +58,20 @@ impl LeaseHistory {
             .filter(is_first);
         // A log shows a loss, so with nothing but logs the last leader led until their end.
         let has_only_logs = seen.watched.is_empty();
+        let mut interruptions = Vec::new();
+        for interruption in seen.interruptions {
+            let from = interruption.from.max(period.from);
+            interruptions.extend(uncovered(
+                Period {
+                    from,
+                    ..interruption
+                },
+                seen.watched.clone(),
+                1,
+            ));
+        }
         let mut known = seen.watched;
+        known.extend(&interruptions);
         known.extend(leaders.iter().map(|leader| Period {
             from: leader.from,
             to: match &leader.ending {
@@ -67,9 +82,15 @@ impl LeaseHistory {
             },
         }));
         let from = created.unwrap_or(period.from);
+        let mut unseen = uncovered(Period { from, ..period }, known, SHORTEST_UNSEEN);
+        // These count however short they are, and even if one leader is seen on both sides.
+        unseen.extend(&interruptions);
+        unseen.sort();
+        unseen.dedup();
         Self {
             key,
-            unseen: uncovered(Period { from, ..period }, known),
+            unseen,
+            interruptions,
             leaders,
             created,
         }
@@ -78,7 +99,11 @@ impl LeaseHistory {
     /// How long the present leader is known to have led. `end` is the end of the period.
     pub fn present_until(&self, end: Time) -> Time {
         let last_seen = self.leaders.last().map(|leader| leader.last_seen);
-        let mut starts = self.unseen.iter().map(|unseen| unseen.from);
+        let lasting = self
+            .unseen
+            .iter()
+            .filter(|it| !self.interruptions.contains(it));
+        let mut starts = lasting.map(|unseen| unseen.from);
         starts.find(|from| Some(*from) >= last_seen).unwrap_or(end)
     }
 
@@ -97,7 +122,8 @@ impl LeaseHistory {
     }
 }
 
-fn uncovered(period: Period, mut known: Vec<Period>) -> Vec<Period> {
+/// The parts of `period` outside `known` that last for `shortest` seconds or more.
+fn uncovered(period: Period, mut known: Vec<Period>, shortest: i64) -> Vec<Period> {
     known.sort();
     known.push(Period {
         from: period.to,
@@ -107,7 +133,7 @@ fn uncovered(period: Period, mut known: Vec<Period>) -> Vec<Period> {
     let mut from = period.from;
     for next in known {
         let to = next.from.min(period.to);
-        if to.seconds_since(from) >= SHORTEST_UNSEEN {
+        if to.seconds_since(from) >= shortest {
             gaps.push(Period { from, to });
         }
         from = from.max(next.to);

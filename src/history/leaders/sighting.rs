@@ -47,6 +47,8 @@ pub struct LeaseSightings {
     pub sightings: Vec<Sighting>,
     /// When some input would have shown every change of holder.
     pub watched: Vec<Period>,
+    /// When a watch was disconnected or stopped, and then went on.
+    pub interruptions: Vec<Period>,
     /// The Pods that compete for the Lease now.
     pub candidates: Vec<Actor>,
     pub created: Option<Time>,

@@ -1,7 +1,7 @@
 //! Folds one Lease's sightings into its leaders.
 
 use crate::history::leaders::actor::Actor;
-use crate::history::leaders::ending::{Ended, LeadershipEnd};
+use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{Seen, Sighting};
 use crate::lease::time::Time;
 
@@ -24,6 +24,17 @@ pub struct Leader {
     pub last_seen: Time,
     /// `None` for the present leader.
     pub ending: Option<LeadershipEnd>,
+}
+
+impl Leader {
+    /// Whether `later` releases it after its Lease was deleted, so that it must have created that again.
+    fn held_a_new_lease(&self, later: &LeadershipEnd) -> bool {
+        let was_deleted_before = |own: &LeadershipEnd| {
+            own.how == Ended::Deleted && later.at.seconds_since(own.at) > SAME_MOMENT
+        };
+        matches!(later.reason, EndReason::Release { .. })
+            && self.ending.as_ref().is_some_and(was_deleted_before)
+    }
 }
 
 /// Oldest first.
@@ -135,6 +146,9 @@ impl LeaderList {
             .chain(unknown)
             .find(|&index| is_recent(&self.leaders[index]))
         {
+            Some(index) if self.leaders[index].held_a_new_lease(&ending) => {
+                self.insert_ended(who, ending)
+            }
             Some(index) => {
                 self.leaders[index].who.learn(&who);
                 self.end(index, ending);

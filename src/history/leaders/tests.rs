@@ -180,6 +180,54 @@ fn an_earlier_release_is_known_by_its_event() {
 }
 
 #[test]
+fn a_leader_that_created_its_deleted_lease_again_has_two_rows() {
+    let mut seen = LeaseSightings::default();
+    let who = Actor::with_identity("a");
+    seen.add(at(0), &who, Seen::Acquired);
+    seen.add_ending(
+        &Actor::default(),
+        LeadershipEnd::before(Ended::Deleted, at(100)),
+    );
+    let release = EndReason::Release {
+        user: "ops".into(),
+        reason: None,
+        was_silent: false,
+    };
+    seen.add_ending(&who, LeadershipEnd::new(Ended::Released, at(130), release));
+    assert_eq!(
+        rows(seen),
+        "a 0-<100 Deleted:Displaced, a <130-130 Released:Displaced"
+    );
+}
+
+#[test]
+fn a_watch_saw_nothing_while_it_was_interrupted_however_briefly() {
+    let line = |second, event: &str| {
+        let mut line = json!({"time": at(second), "event": event});
+        if event == "Listed" {
+            line = json!({"time": at(second), "event": event, "namespace": "ns", "name": "a",
+                "holderIdentity": "a", "state": "Held"});
+        }
+        format!("{line}\n")
+    };
+    let file = [
+        line(0, "Listed"),
+        line(500, "Listed"),
+        line(600, "Disconnected"),
+        line(620, "Reconnected"),
+    ];
+    let mut sightings = Sightings::default();
+    from_watch::read(file.concat().as_bytes(), &mut sightings).unwrap();
+    let period = |from, to| Period {
+        from: at(from),
+        to: at(to),
+    };
+    let lease = &History::of(sightings, period(0, 620)).leases[0];
+    assert_eq!(lease.unseen, [period(0, 500), period(600, 620)]);
+    assert_eq!(lease.present_until(at(620)), at(620));
+}
+
+#[test]
 fn a_loss_logged_after_the_successor_began_stays_with_its_leader() {
     let lines = [(120, "b", ACQUIRED), (200, "a", GAVE_UP)];
     let seen = cluster(spec("b", 120, 999), None, &[], &lines);

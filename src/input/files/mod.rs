@@ -36,6 +36,13 @@ pub struct Entry<'a> {
     pub text: &'a mut dyn Read,
 }
 
+impl Entry<'_> {
+    /// A failed `kubectl logs > FILE` leaves such a file. In a bundle they are common, and mean nothing.
+    pub fn is_named_and_empty(&self) -> bool {
+        self.inner_path.is_none() && self.start.is_empty()
+    }
+}
+
 /// Calls `visit` with each file in `paths`. Of those in a folder or an archive, `wanted` picks by the inner path.
 ///
 /// A file that cannot be read, or that `visit` fails on, hides no other: the result has an error for each.

@@ -154,18 +154,19 @@ impl DumpReader {
             Err(problem) => problems.push(problem),
         };
         let mut has_logs = false;
-        if sections::has_logs_inside(entry.start) {
+        let read = if sections::has_logs_inside(entry.start) {
             sections::split(entry.text, &mut |log, text| {
                 has_logs |= log.is_some();
                 match log {
                     Some(log) => read_log(log, text),
                     None => documents::read(text, &mut sink),
                 }
-            })?;
+            })
         } else {
-            documents::read(entry.text, &mut sink)?;
-        }
+            documents::read(entry.text, &mut sink)
+        };
         self.logs.exist |= has_logs;
+        read?;
 
         let is_empty = entry.start.trim_ascii().is_empty();
         if problems.is_empty() && !has_objects && (is_empty || should_have_leases) {

@@ -13,10 +13,16 @@ const LONGEST_LINE: u64 = 1 << 20;
 
 type Visit<'a> = dyn FnMut(Option<&PodLog>, &mut dyn Read) -> io::Result<()> + 'a;
 
-/// That command begins with its Nodes, and prints one field a line.
+/// That command begins with its Nodes, and prints one field a line. In YAML a list's kind comes last,
+/// but its items have no `apiVersion`, unlike those of `kubectl get`.
 pub fn has_logs_inside(start: &[u8]) -> bool {
     let mut lines = start.split(|byte| *byte == b'\n').take(3);
-    lines.any(|line| line.trim_ascii() == br#""kind": "NodeList","#)
+    lines.any(|line| {
+        matches!(
+            line.trim_ascii(),
+            br#""kind": "NodeList","# | b"- metadata:"
+        )
+    })
 }
 
 /// Calls `visit` with each log, and with the text between logs, which belongs to no Pod.
@@ -33,9 +39,16 @@ pub fn split(text: &mut dyn Read, visit: &mut Visit) -> io::Result<()> {
         log = match section.end.take() {
             Some(Boundary::StartOfLog(next)) => Some(next),
             Some(Boundary::EndOfLog) => None,
-            Some(Boundary::EndOfFile) | None => return Ok(()),
+            Some(Boundary::EndOfFile) | None => return log.map_or(Ok(()), cut_short),
         };
     }
+}
+
+fn cut_short(log: PodLog) -> io::Result<()> {
+    Err(io::Error::other(format!(
+        "it is cut short, in the log of Pod {}/{}",
+        log.namespace, log.pod
+    )))
 }
 
 enum Boundary {

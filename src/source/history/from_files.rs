@@ -52,6 +52,8 @@ pub struct FileHistory {
     pub left_out: Vec<Error>,
     /// Each file with entries that are not whole JSON, and their number.
     pub damaged: Vec<(String, usize)>,
+    /// The files that the user named, and that have nothing in them.
+    pub empty: Vec<String>,
     /// Logs whose lines show a leader, but name no Lease.
     pub unnamed: Vec<LogSource>,
     /// The number of acquisitions and losses whose lines have no date.
@@ -82,7 +84,11 @@ pub async fn gather(
         damaged: Vec::new(),
     };
     let wanted = |path: &str| file_kind::may_be_log(path) || is_dump_path(path);
+    let mut empty = Vec::new();
     let problems = read_files(options.paths, &wanted, &mut |entry| {
+        if entry.is_named_and_empty() {
+            empty.push(entry.name.to_owned());
+        }
         reader.add(entry, progress)
     })?;
     let FileReader {
@@ -96,6 +102,7 @@ pub async fn gather(
     let mut result = FileHistory {
         problems,
         damaged,
+        empty,
         ..FileHistory::default()
     };
 
