@@ -5,7 +5,9 @@ use std::fmt::Write;
 use clap::Command;
 
 use crate::render::command_line::PLUGIN;
+use crate::render::style::OutputStyle;
 
+const NAME_WIDTH: usize = 12;
 /// clap cannot put subcommands under headings.
 const GROUPS: [(&str, &[&str]); 4] = [
     (
@@ -18,10 +20,10 @@ const GROUPS: [(&str, &[&str]); 4] = [
 ];
 
 /// Makes `definition` ready to print help. Parsing and completion do not need this.
-pub fn arrange(mut definition: Command) -> Command {
+pub fn arrange(mut definition: Command, style: OutputStyle) -> Command {
     let template = format!(
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{}{{all-args}}{{after-help}}",
-        grouped_commands(&definition)
+        grouped_commands(&definition, style)
     );
     // Building copies the global flags into each subcommand, where they can then be hidden.
     definition.build();
@@ -50,7 +52,7 @@ pub fn arrange(mut definition: Command) -> Command {
         })
 }
 
-fn grouped_commands(definition: &Command) -> String {
+fn grouped_commands(definition: &Command, style: OutputStyle) -> String {
     let heading = definition.get_styles().get_header();
     let literal = definition.get_styles().get_literal();
     let mut text = String::new();
@@ -64,11 +66,9 @@ fn grouped_commands(definition: &Command) -> String {
                 .get_about()
                 .map(ToString::to_string)
                 .unwrap_or_default();
-            let _ = writeln!(
-                text,
-                "  {literal}{:12}{literal:#}{about}",
-                command.get_name()
-            );
+            let name = format!("  {literal}{:NAME_WIDTH$}{literal:#}", command.get_name());
+            let indent = " ".repeat(2 + NAME_WIDTH);
+            let _ = writeln!(text, "{}", style.wrap(&name, &indent, &about));
         }
         text.push('\n');
     }

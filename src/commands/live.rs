@@ -58,7 +58,7 @@ async fn visit(
         words: vec![key.name.clone(), "-n".to_owned(), key.namespace.clone()],
     };
     ui.say("");
-    ui.say(&format!("$ {}", command_line(&typed, &source.origin)));
+    ui.say_unwrapped(&format!("$ {}", command_line(&typed, &source.origin)));
 
     let sources = sources.in_namespace(&key.namespace);
     // A command that writes takes the interrupt over before its first write, so it is never dropped half way.

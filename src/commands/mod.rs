@@ -106,7 +106,7 @@ fn explain(ui: &Ui, mut error: clap::Error, words: &[OsString]) -> Result<Exit> 
     if matches!(
         error.kind(),
         ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
-    ) && let Err(help) = help::arrange(definition()).try_get_matches_from(words)
+    ) && let Err(help) = help::arrange(definition(), ui.style()).try_get_matches_from(words)
     {
         error = help;
     }
@@ -123,6 +123,8 @@ fn explain(ui: &Ui, mut error: clap::Error, words: &[OsString]) -> Result<Exit> 
         ui.print(|out| out.write_all(text.as_bytes()))?;
         return Ok(Exit::Done);
     }
-    text.to_string().lines().for_each(|line| ui.say(line));
+    text.to_string()
+        .lines()
+        .for_each(|line| ui.say_unwrapped(line));
     Ok(Exit::Usage)
 }

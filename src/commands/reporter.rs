@@ -70,7 +70,10 @@ impl<'a> Reporter<'a> {
             | OutcomeKind::Failed => self.ui.error(message),
             OutcomeKind::Skipped => self.ui.say(&format!("skipped: {message}")),
             _ if stdout_is_taken => self.ui.say(message),
-            _ => self.print(|out| writeln!(out, "{}", escape(message))),
+            _ => {
+                let text = self.ui.style().wrap("", "  ", &escape(message));
+                self.print(|out| writeln!(out, "{text}"));
+            }
         }
         for warning in &report.warnings {
             if self.said.insert(warning.clone()) {

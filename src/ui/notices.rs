@@ -30,7 +30,7 @@ pub fn show_notices(ui: &Ui, logs_requests: bool) -> Notify {
                     // kube's builders leave these separators where a query has no parameters before them.
                     let url = url.trim_end_matches('?').replace("?&", "?");
                     let status = status.map_or("no reply".to_owned(), |status| status.to_string());
-                    ui.say(&format!(
+                    ui.say_unwrapped(&format!(
                         "{method} {url} {status} in {} ms",
                         took.as_millis()
                     ));

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Error, Exit, Hint, Origin, Result};
 use crate::render::command_line::command_line;
 use crate::render::escape::escape;
+use crate::render::recovery::plan::LABEL_WIDTH;
 use crate::render::style::{Colour, OutputStyle};
 use crate::ui::background::Background;
 use crate::ui::interrupt::Interrupts;
@@ -87,15 +88,22 @@ impl Ui {
         (done, self.stdout_result())
     }
 
-    /// One line on stderr, never wrapped.
+    /// Prose on stderr.
     pub fn say(&self, text: &str) {
+        self.write_stderr(self.stderr_style.wrap("", "", &self.message(text)));
+    }
+
+    /// One line on stderr that is never wrapped, such as a command.
+    pub fn say_unwrapped(&self, text: &str) {
         self.write_stderr(self.message(text));
     }
 
-    /// Lines on stderr that `render/` has escaped and laid out already.
+    /// The lines of a plan on stderr, which `render/` has escaped and laid out already.
     pub fn show(&self, lines: &[String]) {
         if !lines.is_empty() {
-            self.write_stderr(lines.join("\n"));
+            let indent = " ".repeat(LABEL_WIDTH);
+            let wrap = |line: &String| self.stderr_style.wrap("", &indent, line);
+            self.write_stderr(Vec::from_iter(lines.iter().map(wrap)).join("\n"));
         }
     }
 

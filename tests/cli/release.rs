@@ -7,6 +7,24 @@ mod silence;
 use crate::prelude::*;
 
 #[test]
+fn a_narrow_terminal_breaks_no_word_of_a_plan_or_of_the_help() {
+    let ns = Namespace::fresh();
+    ns.create_aged(abandoned_lease("lock"));
+    for line in [&format!("release lock -n {} --dry-run", ns.name), "-h"] {
+        let piped = ns.lab.run(line).exits(0);
+        let mut terminal = Terminal::run(&ns.lab.plugin_command(line), 200, 66);
+        terminal.exits(0);
+        let rows: Vec<String> = terminal.screen().rows(0, 66).collect();
+        let shown: Vec<&str> = rows.iter().flat_map(|row| row.split(' ')).collect();
+        let text = piped.stdout + &piped.stderr;
+        let mut words = text
+            .split_whitespace()
+            .filter(|word| word.chars().all(char::is_alphabetic));
+        assert_eq!(words.find(|word| !shown.contains(word)), None, "{rows:#?}");
+    }
+}
+
+#[test]
 fn a_candidate_behind_a_dead_holders_hour_leads_once_it_is_released() {
     let ns = Namespace::fresh();
     ns.create_aged(abandoned_lease("lock").with(json!({"spec": {"leaseDurationSeconds": HOUR}})));

@@ -19,12 +19,13 @@ use crate::render::escape::escape;
 use crate::render::recovery::refusal::{failover, fence_range};
 use crate::render::table::Table;
 
+pub const LABEL_WIDTH: usize = 10;
 /// For a safety wait of more seconds than this, the plan says how to skip it.
 const LONG_WAIT: u64 = 120;
 
 /// One line of a plan, escaped.
 pub fn field(label: &str, text: &str) -> String {
-    format!("{:10}{}", format!("{label}:"), escape(text))
+    format!("{:LABEL_WIDTH$}{}", format!("{label}:"), escape(text))
 }
 
 /// The cluster that will be written to.
