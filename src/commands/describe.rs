@@ -13,7 +13,7 @@ use crate::source::describe::{Description, describe};
 use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
-/// Show an election in full: its holder, workload and candidates, what is wrong, and what to do next
+/// Show an election in full, with what is wrong and what to do
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease describe kube-scheduler -n kube-system
@@ -58,6 +58,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         description.missing.clear();
     }
 
+    report::ignored_annotations(ui, &found);
     report::remind_of_cluster(ui, &source);
     match args.output {
         Some(format) => print_objects(ui, &source, found.is_single, &description, format)?,

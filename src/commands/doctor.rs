@@ -93,6 +93,12 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         let diagnosis = match result {
             Ok((source, examination)) => {
                 exit = exit.max(report_gaps(&ui, source, &examination));
+                if examination.diagnosis.leases == Some(0) && args.output.is_some() {
+                    ui.warn("no Lease was found to check");
+                }
+                if !examination.diagnosis.findings.is_empty() {
+                    report::remind_of_cluster(&ui, source);
+                }
                 exit = exit.max(report_saved_files(&ui, source, args).await?);
                 if examination.diagnosis.fails(args.fail_on.into()) {
                     exit = exit.max(Exit::CheckFailed);
@@ -159,6 +165,5 @@ async fn report_saved_files(ui: &Ui, source: &Source, args: &Args) -> Result<Exi
     };
     let query = selection.query(&Names::default(), Detail::Record, HolderLookup::None);
     let found = source.find(&query).await?;
-    report::remind_of_cluster(ui, source);
     Ok(report::gaps(ui, source, &query, &found))
 }

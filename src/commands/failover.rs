@@ -1,5 +1,5 @@
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::cluster::client::Cluster;
@@ -31,6 +31,8 @@ use crate::recovery::run::task::{DryRun, EngineOptions, Job, Task};
 use crate::render::recovery::failover::result::FailoverRequest;
 use crate::render::recovery::failover::{plan as summary, refusal, result};
 use crate::render::recovery::{ending, plan as release_summary};
+use crate::source::Source;
+use crate::source::diagnose::briefly;
 use crate::source::lookup::look_up;
 use crate::source::query::HolderLookup;
 use crate::ui::Ui;
@@ -106,7 +108,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     };
     // A Node holds heartbeats and locks too, and a selection means only its elections.
     let is_election = |judged: &Judged| judged.verdict.kind == Type::Election;
-    let found = chosen::find(ui, &source, query, is_election, &mut run.reporter).await?;
+    let mut found = chosen::find(ui, &source, query, is_election, &mut run.reporter).await?;
+    run.refuse_hopeless(&source, &mut found.leases).await;
     let failovers = run.plan(found).await;
     if !failovers.is_empty() {
         run.show(&failovers);
@@ -118,6 +121,25 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
 }
 
 impl Run<'_> {
+    /// Reports and drops the Leases that `describe` would give another remedy for. A healthy leader needs no diagnosis.
+    async fn refuse_hopeless(&mut self, source: &Source, leases: &mut Vec<Chosen>) {
+        let doubtful: Vec<&Judged> = leases
+            .iter()
+            .filter(|chosen| chosen.is_selected)
+            .map(|chosen| &chosen.judged)
+            .filter(|judged| judged.is_suspect() || !judged.namesakes_nodes().is_empty())
+            .collect();
+        let mut refused = HashSet::new();
+        for (judged, diagnosis) in doubtful.iter().zip(briefly(source, &doubtful).await) {
+            if diagnosis.rules_out_failover() {
+                self.reporter
+                    .report(refusal::by_diagnosis(judged, &diagnosis));
+                refused.insert(judged.lease.key.clone());
+            }
+        }
+        leases.retain(|chosen| !refused.contains(&chosen.judged.lease.key));
+    }
+
     /// Reports the Leases that will not be moved, and gives the rest.
     async fn plan(&mut self, found: ChosenLeases) -> Vec<FailoverTask> {
         let options = self.request.failover;

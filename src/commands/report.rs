@@ -15,13 +15,7 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
     if found.holder_is_node {
         ui.tip("--holder matches the holder's identity. To select every leader that runs on that Node, use --node");
     }
-    let invalid = found
-        .leases
-        .iter()
-        .flat_map(|judged| annotations::invalid(&judged.lease).map(|name| (&*judged.lease, name)));
-    if let Some(warning) = render::election::invalid_annotations(invalid) {
-        ui.warn(&warning);
-    }
+    ignored_annotations(ui, found);
     if source.cluster().is_none() {
         return;
     }
@@ -32,6 +26,20 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
     let unseen = render::election::not_looked_at(&found.inventory);
     if !unseen.is_empty() {
         ui.warn(&format!("not looked at: {}", unseen.join(", ")));
+    }
+}
+
+pub fn ignored_annotations(ui: &Ui, found: &Found) {
+    let invalid = found
+        .leases
+        .iter()
+        .flat_map(|judged| annotations::invalid(&judged.lease).map(|name| (&*judged.lease, name)));
+    if let Some(warning) = render::election::invalid_annotations(invalid) {
+        ui.warn(&warning);
+    }
+    let missing = &found.inventory.missing_workloads;
+    if !missing.is_empty() {
+        ui.warn(&render::election::missing_workloads(missing));
     }
 }
 
@@ -77,9 +85,10 @@ fn doubts_of_dump(ui: &Ui, dump: &Dump, query: &Query, found: &Found) {
     }
 }
 
-/// Says that there is nothing to show, unless a missing name says so. `what` is as in "No Stale Leases".
+/// Says that there is nothing to show, unless an error says why. `what` is as in "No Stale Leases".
 pub fn if_empty(ui: &Ui, query: &Query, found: &Found, what: &str) {
-    if found.leases.is_empty() && found.misses.is_empty() && !query.ignore_not_found {
+    let has_error = !found.misses.is_empty() || !found.problems.is_empty();
+    if found.leases.is_empty() && !has_error && !query.ignore_not_found {
         nothing_found(ui, query, found.namespace.as_deref(), what);
     }
 }

@@ -18,9 +18,14 @@ use crate::error::{Exit, Origin, Result};
 use crate::lease::tracker::events::WatchEvent;
 use crate::source::Source;
 use crate::source::fleet::{Answer, Fleet};
+use crate::source::in_cluster::missing_node;
+use crate::source::lookup::Reader;
 use crate::source::query::{HolderLookup, Query};
 use crate::source::watched::Watched;
 use crate::ui::{Ui, pipe};
+
+/// However short `--timeout` is, the first cluster gets this long to answer.
+const SHORTEST_START: Duration = Duration::from_secs(5);
 
 /// Stream what happens to Leases: handovers, expiries and delays
 #[derive(clap::Args)]
@@ -76,30 +81,29 @@ pub(super) async fn stream(
     let mut starting = fleet.ask(async |source| start_in(ui, source, query).await);
     let mut unanswered: Vec<&Origin> = fleet.members.iter().map(|it| &it.origin).collect();
     let mut streams = FuturesUnordered::new();
-    let mut deadline = None;
+    let mut deadline = timeout.map(|timeout| Instant::now() + timeout.max(SHORTEST_START));
     let mut exit = Exit::Done;
     let mut reader_gone = pin!(pipe::reader_gone());
     while !unanswered.is_empty() || !streams.is_empty() {
         tokio::select! {
-                   // The first events are printed even if the timeout is very short.
-                   biased;
-                   Some(printed) = streams.next() => {
-        printed?;
-        return Ok(exit);
+            // The first events are printed even if the timeout is very short.
+            biased;
+            Some(printed) = streams.next() => return Result::map(printed, |()| exit),
+            Some(Answer { origin, result }) = starting.next_answer() => {
+                unanswered.retain(|other| *other != origin);
+                match result {
+                    Ok((source, started)) => {
+                        if streams.is_empty() {
+                            deadline = timeout.map(|timeout| Instant::now() + timeout);
+                        }
+                        streams.push(print_events(ui, &printer, source, started));
+                    }
+                    Err(error) => exit = exit.max(ui.about(origin).report(&error, origin)),
+                }
+            }
+            () = &mut reader_gone, if !streams.is_empty() => return Ok(exit),
+            () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break,
         }
-                   Some(Answer { origin, result }) = starting.next_answer() => {
-                       unanswered.retain(|other| *other != origin);
-                       match result {
-                           Ok((source, started)) => {
-                               streams.push(print_events(ui, &printer, source, started));
-                               deadline = deadline.or(timeout.map(|timeout| Instant::now() + timeout));
-                           }
-                           Err(error) => exit = exit.max(ui.about(origin).report(&error, origin)),
-                       }
-                   }
-                   () = &mut reader_gone, if !streams.is_empty() => return Ok(exit),
-                   () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break,
-               }
     }
     for origin in unanswered {
         ui.about(origin)
@@ -161,6 +165,11 @@ pub(super) async fn start<'a>(
         if !keys().any(|key| name.matches(key, namespace)) && !watched.has_lease_of(name) {
             ui.warn(&format!("no Lease matches {name} yet; waiting for one"));
         }
+    }
+    if let Some(node) = &query.filter.node
+        && let Some(error) = missing_node(&Reader::new(cluster), node).await
+    {
+        ui.warn(&format!("{error}; waiting for it"));
     }
     if query.names.is_empty() && keys().next().is_none() {
         report::nothing_found(ui, query, namespace, "Leases");

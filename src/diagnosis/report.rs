@@ -45,6 +45,17 @@ impl LeaseDiagnosis {
             .flat_map(|finding| &finding.remedies)
             .chain(&self.routine)
     }
+
+    /// Whether the standbys may not take the Lease, or believe that they hold it already.
+    pub fn rules_out_failover(&self) -> bool {
+        self.findings.first().is_some_and(|finding| {
+            finding.severity == Severity::Error
+                && matches!(
+                    finding.check(),
+                    Check::CandidateForbidden | Check::SharedIdentity
+                )
+        })
+    }
 }
 
 impl Diagnosis {

@@ -21,7 +21,10 @@ pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Holder> {
         ([pod], _) => in_pod(pod, inventory),
         (_, Some(node)) => on_node(node, inventory),
         ([], None) => missing(&clue, inventory),
-        (_, None) => Holder::because(HolderStatus::Unknown, Reason::SeveralPods(pods.len())),
+        (_, None) => {
+            let nodes = pods.iter().map(|pod| pod.node.clone()).collect();
+            Holder::because(HolderStatus::Unknown, Reason::SeveralPods(nodes))
+        }
     })
 }
 

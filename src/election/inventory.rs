@@ -40,6 +40,8 @@ pub struct Inventory {
     pub listed: Namespaces,
     /// The workloads of which every Pod is known, beside those in `listed`.
     pub listed_workloads: HashSet<WorkloadId>,
+    /// The workloads that an annotation names, and that were looked for in vain.
+    pub missing_workloads: HashSet<WorkloadId>,
     pub forbidden_namespaces: HashSet<String>,
     pub other_namespaces_forbidden: bool,
     pub nodes_forbidden: bool,
@@ -200,6 +202,10 @@ impl Inventory {
 
     pub fn workload_object(&self, id: &WorkloadId) -> Option<&WorkloadObject> {
         self.known_workload(id)?.object.as_ref()
+    }
+
+    pub fn knows_workload(&self, id: &WorkloadId) -> bool {
+        self.known_workload(id).is_some()
     }
 
     fn known_workload(&self, id: &WorkloadId) -> Option<&KnownWorkload> {

@@ -332,8 +332,6 @@ fn replicas_that_share_a_host_name_all_have_the_identity() {
         (2, 2)
     );
     assert_eq!(election.workload.unwrap().id, deployment("apps", "web"));
-    assert_eq!(
-        holder::find(&held, &inventory).unwrap().reason,
-        Some(Reason::SeveralPods(2))
-    );
+    let reason = holder::find(&held, &inventory).unwrap().reason;
+    assert!(matches!(reason, Some(Reason::SeveralPods(nodes)) if nodes.len() == 2));
 }

@@ -13,7 +13,9 @@ use crate::lease::workload::{FoundBy, Workload, WorkloadId, WorkloadKind};
 
 /// The ways are tried in the order of how far each can be trusted.
 pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Workload> {
-    if let Some(id) = annotations::workload(&judged.lease) {
+    if let Some(id) = annotations::workload(&judged.lease)
+        && !inventory.missing_workloads.contains(&id)
+    {
         return Some(described(&id, FoundBy::Annotation, false, inventory));
     }
     if let Some(clue) = Clue::of(judged) {

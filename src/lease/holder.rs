@@ -38,7 +38,8 @@ pub enum Reason {
     Trouble(Trouble),
     /// The identity has no form that names a Pod or a Node.
     NamesNothing,
-    SeveralPods(usize),
+    /// Several Pods have the name. These are their Nodes.
+    SeveralPods(Vec<Option<String>>),
     /// No Pod or Node has that name, which may be that of a host outside the cluster.
     NoSuchName,
     HostIsNoNode,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::lease::annotations;
-use crate::lease::holder::{Holder, HolderStatus};
+use crate::lease::holder::{Holder, HolderStatus, Reason};
 use crate::lease::identity::Form;
 use crate::lease::pod::Pod;
 use crate::lease::record::{API_VERSION, Lease};
@@ -90,13 +90,21 @@ impl Judged {
         system.is_some_and(|system| system.identity == Form::Kubelet)
     }
 
+    /// If the identity fits several Pods, the Node of each.
+    pub fn namesakes_nodes(&self) -> &[Option<String>] {
+        match self.holder.as_ref().and_then(|it| it.reason.as_ref()) {
+            Some(Reason::SeveralPods(nodes)) => nodes,
+            _ => &[],
+        }
+    }
+
     /// What to do in place of changing it, if its system or its annotation protects it.
     pub fn protection(&self) -> Option<&str> {
         let remedy = match self.verdict.system.map(|system| system.freed) {
             Some(Freed::Protected(remedy)) => remedy,
             _ => annotations::protection(&self.lease)?,
         };
-        Some(if remedy.trim().is_empty() {
+        Some(if matches!(remedy.trim(), "" | "true" | "false") {
             DEFAULT_REMEDY
         } else {
             remedy

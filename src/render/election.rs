@@ -1,17 +1,20 @@
 //! Says why a holder has its status, how a workload was found, and what a look-up could not see.
 
+use std::collections::{BTreeSet, HashSet};
+
 use crate::election::inventory::{Inventory, Kind};
 use crate::lease::annotations;
 use crate::lease::holder::{Gap, Reason};
 use crate::lease::record::Lease;
-use crate::lease::workload::{FoundBy, Workload};
+use crate::lease::workload::{FoundBy, Workload, WorkloadId};
+use crate::render::problem::some_of;
 
 /// It is also `status.holder.reason` in JSON.
 pub fn reason(reason: &Reason) -> String {
     match reason {
         Reason::Trouble(trouble) => trouble.as_str().to_owned(),
         Reason::NamesNothing => "the identity names no Pod or Node".to_owned(),
-        Reason::SeveralPods(count) => format!("{count} Pods have that name"),
+        Reason::SeveralPods(nodes) => format!("{} Pods have that name", nodes.len()),
         Reason::NoSuchName => "no Pod or Node has that name".to_owned(),
         Reason::HostIsNoNode => "its host is no Node, as on a managed control plane".to_owned(),
         Reason::PodsForbidden(namespace) => format!("no permission to read Pods in {namespace}"),
@@ -84,6 +87,14 @@ pub fn not_looked_at(inventory: &Inventory) -> Vec<String> {
         items.push(format!("{what} ({why})"));
     }
     items
+}
+
+pub fn missing_workloads(missing: &HashSet<WorkloadId>) -> String {
+    format!(
+        "the annotation {} is ignored where it names a workload that does not exist: {}",
+        annotations::WORKLOAD,
+        some_of(BTreeSet::from_iter(missing))
+    )
 }
 
 /// Names the first of the annotations that mean nothing, and counts the rest.

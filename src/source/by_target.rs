@@ -1,5 +1,7 @@
 //! Chooses the Leases of the workloads and Pods that the user named, and says why one has none.
 
+use std::collections::BTreeSet;
+
 use crate::election::inventory::{Inventory, Kind};
 use crate::election::target::Target;
 use crate::election::workload::{account_of, described};
@@ -86,7 +88,9 @@ fn note_missing(name: &Name, inventory: &Inventory, found: &mut Found) {
                 ""
             };
             let mut error = Error::failed(format!("{subject} not found{place}{files}"));
-            if namespace.is_some() {
+            if let Some(near) = similar_workloads(name, namespace, inventory) {
+                error = error.hint(format!("did you mean {near}?"));
+            } else if namespace.is_some() {
                 error = error.hint(format!(
                     "-n is the {kind}'s namespace; -A looks in all of them"
                 ));
@@ -99,6 +103,18 @@ fn note_missing(name: &Name, inventory: &Inventory, found: &mut Found) {
     found
         .problems
         .push(Error::failed(message).hint("give the Lease's own name instead"));
+}
+
+/// Those with a name like `name`, of any kind, as far as their Pods have shown them.
+fn similar_workloads(
+    name: &Name,
+    namespace: Option<&str>,
+    inventory: &Inventory,
+) -> Option<String> {
+    let mut workloads = inventory.workloads_in(namespace);
+    workloads.retain(|id| name.near([&Key::new(&id.namespace, &id.name)]).len() == 1);
+    let near: BTreeSet<String> = workloads.iter().filter_map(|id| id.argument()).collect();
+    (!near.is_empty()).then(|| Vec::from_iter(near.into_iter().take(3)).join(" or "))
 }
 
 fn note_no_lease(target: &Target, inventory: &Inventory, found: &mut Found) {

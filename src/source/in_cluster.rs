@@ -49,7 +49,7 @@ pub async fn find(cluster: &Cluster, query: &Query, scope: &Scope) -> Result<Fou
     found.holder_is_node = holder_is_node;
     found
         .problems
-        .extend(misses::unseen_holders(filter, &found.leases));
+        .extend(misses::unknown_holders(filter, &found.leases));
     found.leases.retain(|judged| filter.allows_holder(judged));
     if let Some(node) = filter.node.as_ref().filter(|_| found.leases.is_empty()) {
         found.problems.extend(missing_node(&reader, node).await);
@@ -82,7 +82,7 @@ async fn is_node(cluster: &Cluster, holder: Option<&str>) -> bool {
 }
 
 /// A misspelt Node must not pass for one that has no leader on it.
-async fn missing_node(reader: &Reader<'_>, node: &str) -> Option<Error> {
+pub async fn missing_node(reader: &Reader<'_>, node: &str) -> Option<Error> {
     reader.nodes([node.to_owned()].into()).await;
     let inventory = reader.inventory();
     let was_searched = !inventory.nodes_forbidden && inventory.gap.is_none();

@@ -47,7 +47,7 @@ pub fn find(dump: &Dump, query: &Query, scope: &Scope) -> Result<Found> {
     if query.filter.node.is_some() {
         found
             .problems
-            .extend(misses::unseen_holders(&query.filter, &found.leases));
+            .extend(misses::unknown_holders(&query.filter, &found.leases));
     }
     found
         .leases

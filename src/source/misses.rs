@@ -21,7 +21,9 @@ pub fn explain(missing: &[&Name], scope: &Scope, known: &[Key]) -> Vec<(Key, Err
             " by that selector"
         };
         let near: Vec<String> = name.near(known).into_iter().map(Key::to_string).collect();
-        let hint = if near.is_empty() {
+        let hint = if let Some(hint) = for_other_kind(name).filter(|_| near.is_empty()) {
+            hint
+        } else if near.is_empty() {
             Hint::plugin("to see what there is", Subcommand::List, ["-A"])
         } else {
             format!("did you mean {}?", near.join(" or ")).into()
@@ -33,8 +35,41 @@ pub fn explain(missing: &[&Name], scope: &Scope, known: &[Key]) -> Vec<(Key, Err
     missing.iter().map(explain).collect()
 }
 
-/// An error if `filter` leaves out any of `leases` only because its holder could not be looked up.
-pub fn unseen_holders(filter: &Filter, leases: &[Judged]) -> Option<Error> {
+/// For `node/x` and the like, whose first part was taken for a namespace.
+fn for_other_kind(name: &Name) -> Option<Hint> {
+    match name.namespace.as_deref()? {
+        "no" | "node" | "nodes" => Some(Hint::plugin(
+            "to see the Leases that are held on a Node",
+            Subcommand::List,
+            ["-A", &format!("--node={}", name.name)],
+        )),
+        "rs" | "replicaset" | "replicasets" | "svc" | "service" | "job" | "cronjob" => {
+            Some("in KIND/NAME, the kind can be lease, deploy, sts, ds or pod".into())
+        }
+        _ => None,
+    }
+}
+
+/// The errors for those of `leases` that `filter` leaves out only because their holder is not known.
+pub fn unknown_holders(filter: &Filter, leases: &[Judged]) -> Vec<Error> {
+    let ambiguous = leases
+        .iter()
+        .filter_map(|judged| may_be_on_node(judged, filter.node.as_ref()?));
+    ambiguous.chain(unseen_holders(filter, leases)).collect()
+}
+
+fn may_be_on_node(judged: &Judged, node: &String) -> Option<Error> {
+    let key = &judged.lease.key;
+    let mut nodes = judged.namesakes_nodes().iter().flatten();
+    nodes.find(|other| *other == node)?;
+    let message = format!(
+        "--node may have missed {key}: its holder's identity fits several Pods, and one of them runs on {node}"
+    );
+    let words = [key.name.as_str(), "-n", &key.namespace];
+    Some(Error::failed(message).hint(Hint::plugin("to see them", Subcommand::Describe, words)))
+}
+
+fn unseen_holders(filter: &Filter, leases: &[Judged]) -> Option<Error> {
     let is_unseen = |judged: &&Judged| {
         judged.holder.as_ref().is_some_and(|holder| {
             holder.status == HolderStatus::Forbidden

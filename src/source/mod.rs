@@ -9,7 +9,7 @@ pub mod errors;
 pub mod evidence;
 pub mod fleet;
 pub mod history;
-mod in_cluster;
+pub mod in_cluster;
 mod in_dump;
 pub mod lookup;
 mod misses;

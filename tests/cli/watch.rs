@@ -246,6 +246,14 @@ fn it_ends_at_its_timeout_and_when_its_reader_does() {
     ns.run("watch --timeout=1s --watch-only")
         .exits(0)
         .lacks("Listed");
+    let silent = ns.lab.proxy(|_| Fault::None);
+    silent.swallow();
+    ns.run(&format!(
+        "watch --timeout=1s --request-timeout=1h --server {}",
+        silent.url
+    ))
+    .exits(1)
+    .says("did not answer before --timeout");
     let pipeline = format!(
         "-c 'kubectl-lease watch -n {} -o json | grep -m1 Listed'",
         ns.name

@@ -223,6 +223,29 @@ fn a_missing_workload_and_one_with_no_lease_are_told_apart() {
 }
 
 #[test]
+fn a_misspelt_workload_or_node_is_pointed_out() {
+    let ns = Namespace::fresh();
+    ns.create(deployment("spelt"));
+    ns.create(replica("spelt", "bbbbb", "spelt-node"));
+    let typo = json!({"metadata": {"annotations": {"kubectl-lease/workload": "deploy/spetl"}}});
+    ns.create(lease("lock", &identity("spelt-7d9f8b6c5d-bbbbb"), HOUR, 0).with(typo));
+    ns.run("describe deploy/spelt")
+        .exits(0)
+        .prints("found from the holder's Pod")
+        .says("names a workload that does not exist");
+    for name in ["deploy/spetl", "sts/spelt"] {
+        ns.run(&format!("list {name}"))
+            .exits(1)
+            .says("did you mean deployment/spelt?");
+    }
+    ns.run("describe node/spelt-node")
+        .exits(1)
+        .says("--node=spelt-node");
+    ns.run("watch --node spetl-node --timeout=1s")
+        .says(r#"Node "spetl-node" not found"#);
+}
+
+#[test]
 fn a_lease_in_a_namespace_called_deploy_keeps_its_name() {
     let ns = Namespace::fresh();
     ns.create(deployment("twofold"));
@@ -297,6 +320,11 @@ fn workloads_pods_and_nodes_are_completed() {
     for (words, expected) in [
         ("describe dep".to_owned(), "deploy/ :6".to_owned()),
         ("describe deploy/c".into(), "deploy/cart :4".into()),
+        ("doctor --ignore flap".into(), "flapping :4".into()),
+        (
+            format!("failover --to {}-c", ns.name),
+            format!("{node_name} :4"),
+        ),
         ("holder pod/".into(), "pod/db-0 :4".into()),
         (
             format!("list --node {}-c", ns.name),

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use clap::FromArgMatches;
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate, complete};
+use strum::VariantArray;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::connection::kubeconfig;
 use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::request::TimeoutPolicy;
 use crate::commands::connection::ConnectionFlags;
+use crate::diagnosis::finding::Check;
 use crate::error::{Exit, Result};
 use crate::lease::name::Name;
 use crate::render::column::Column;
@@ -44,6 +46,7 @@ enum ValueKind {
     Context,
     Cluster,
     User,
+    Check,
     Column,
     Format,
 }
@@ -53,7 +56,8 @@ impl ValueKind {
         match argument.get_id().as_str() {
             "names" => Some(Self::Lease),
             "namespace" => Some(Self::Namespace),
-            "node" => Some(Self::Node),
+            "node" | "to" => Some(Self::Node),
+            "ignore" => Some(Self::Check),
             "context" | "contexts" => Some(Self::Context),
             "cluster" => Some(Self::Cluster),
             "user" => Some(Self::User),
@@ -159,6 +163,7 @@ impl Typed<'_> {
         let cluster = || Cluster::new(&options, Rc::new(drop)).ok();
         Some(match kind {
             ValueKind::Format => FORMATS.map(str::to_owned).into(),
+            ValueKind::Check => Check::VARIANTS.iter().map(Check::to_string).collect(),
             ValueKind::Column => Column::names(),
             ValueKind::Context => Vec::from_iter(config()?.contexts.into_iter().map(|it| it.name)),
             ValueKind::Cluster => Vec::from_iter(config()?.clusters.into_iter().map(|it| it.name)),

@@ -15,7 +15,7 @@ use crate::lease::time::age;
 use crate::lease::workload::Workload;
 use crate::render::advice;
 use crate::render::problem::cluster_wide::{api_slow, nodes_without_lease, webhook};
-pub use crate::render::problem::phrases::{container_exit, count, pod_state, some_of};
+pub use crate::render::problem::phrases::{container_exit, count, one_of, pod_state, some_of};
 
 pub fn message(finding: &Finding) -> String {
     let leases = &finding.leases[..];
@@ -284,7 +284,7 @@ pub fn pods_state(pods: &PodsState) -> String {
 
 fn forbidden(workload: &Workload, rights: &MissingRights, has_lease: bool) -> String {
     let account = &rights.service_account;
-    let verbs = verbs(rights, " or ");
+    let verbs = one_of(rights.verbs.iter().map(<&str>::from));
     let namespace = &rights.namespace;
     let workload = named(workload);
     match &rights.lease {

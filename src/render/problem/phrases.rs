@@ -28,6 +28,15 @@ pub fn some_of(
     }
 }
 
+/// "a, b or c"
+pub fn one_of(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// A Pod's state in the kubelet's word, as `kubectl get pods` shows it.
 pub fn pod_state(pod: &Pod) -> &str {
     match &pod.trouble {

@@ -14,16 +14,19 @@ use crate::election::holder::pods_with_identity;
 use crate::election::inventory::Kind;
 use crate::election::workload::{self, may_belong_elsewhere};
 use crate::election::workload_object::WorkloadObject;
+use crate::lease::annotations;
 use crate::lease::clue::Clue;
 use crate::lease::holder::Gap;
 use crate::lease::judged::Judged;
 use crate::lease::systems::system::Type;
 use crate::lease::workload::{WorkloadId, WorkloadKind};
+use crate::source::lookup::candidates::read_objects;
 use crate::source::lookup::reader::{FEW, Reader, cached, for_each, gap_of};
 use crate::source::related;
 
 /// Each step asks only about the Leases whose workload is still unknown, or only a guess.
 pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
+    check_annotations(reader, leases).await;
     let open = unresolved(reader, leases);
     tokio::join!(
         read_in(reader, Kind::Workloads, namespaces_of(&open)),
@@ -49,6 +52,21 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
     let mut clues = open.iter().filter_map(|judged| Clue::of(judged));
     if clues.any(|clue| may_belong_elsewhere(&clue)) {
         read_everywhere(reader, Kind::Workloads).await;
+    }
+}
+
+/// A misspelt annotation must not hide the real workload and its standbys.
+async fn check_annotations(reader: &Reader<'_>, leases: &[&Judged]) {
+    let is_unknown = |id: &WorkloadId| !reader.inventory().knows_workload(id);
+    let named = leases
+        .iter()
+        .filter_map(|judged| annotations::workload(&judged.lease));
+    let mut unknown: BTreeSet<WorkloadId> = named.filter(is_unknown).collect();
+    read_objects(reader, &unknown).await;
+    unknown.retain(is_unknown);
+    let mut inventory = reader.inventory_mut();
+    if !inventory.unseen.contains_key(&Kind::Workloads) {
+        inventory.missing_workloads.extend(unknown);
     }
 }
 

@@ -93,6 +93,7 @@ fn candidates_that_may_not_update_get_the_rule_that_lets_them_lead() {
     assert_eq!(finding["cause"]["causeKind"], "Forbidden");
     ns.run("describe cart").prints("cannot update resource");
     ns.run("stale").says(rule).lacks("kubectl lease release");
+    ns.run("failover deploy/cart --yes").exits(3).says(rule);
 
     ns.run("release cart --yes --timeout=2s")
         .prints("nobody took it")
@@ -151,6 +152,12 @@ fn replicas_with_one_host_name_share_an_identity() {
             .iter()
             .all(|pod| finding["message"].as_str().unwrap().contains(&pod.name))
     );
+    ns.run("failover deploy/cart --yes")
+        .exits(3)
+        .says("2 running Pods have the identity cart-host");
+    ns.run(&format!("list --node {}", cart.pods()[0].node))
+        .exits(1)
+        .says("--node may have missed");
 }
 
 #[test]

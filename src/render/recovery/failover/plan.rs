@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::error::Hint;
+use crate::lease::holder::HolderStatus;
 use crate::lease::identity;
 use crate::lease::judged::Judged;
 use crate::lease::time::wait;
@@ -143,6 +144,7 @@ fn successor(failover: &FailoverTask) -> String {
     let planned = &failover.planned;
     let target = planned.target().map(place).unwrap_or_default();
     let any = one_of(&planned.standbys);
+    let is_gone = failover.task.judged.holder_status() == Some(HolderStatus::NotFound);
     match &planned.steering {
         Steering::NotNeeded => {
             format!("{any} will take over, unless the replacement Pod is quicker")
@@ -166,7 +168,7 @@ fn successor(failover: &FailoverTask) -> String {
                 ahead.join(", ")
             )
         }
-        Steering::Impossible(cause) if planned.evicts() => {
+        Steering::Impossible(cause) if planned.evicts() || is_gone => {
             format!(
                 "{any} should take over, but any standby may win: {}",
                 no_steering(cause)

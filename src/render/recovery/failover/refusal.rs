@@ -1,6 +1,7 @@
 //! Why a failover is refused, and what to do instead.
 
 use crate::cluster::failure::Failure;
+use crate::diagnosis::report::LeaseDiagnosis;
 use crate::error::{Hint, Subcommand};
 use crate::lease::judged::Judged;
 use crate::lease::record::Key;
@@ -11,8 +12,8 @@ use crate::recovery::rules::failover::plan::{FailoverRefusal, NoSteering};
 use crate::recovery::rules::failover::situation::FailoverOptions;
 use crate::recovery::rules::failover::standby::{NoStandby, Standby};
 use crate::recovery::run::failover::survey::SurveyStep;
-use crate::render::advice;
 use crate::render::recovery::report::{OutcomeKind, Report};
+use crate::render::{advice, problem, remedy};
 
 /// More standbys than this are counted, and not named.
 const MOST_NAMED: usize = 3;
@@ -85,6 +86,14 @@ pub fn refused(
     }
     let mut report = Report::new(judged, OutcomeKind::Refused, reason);
     report.hints = hints;
+    report
+}
+
+/// For a Lease whose diagnosis shows that no standby could take over.
+pub fn by_diagnosis(judged: &Judged, diagnosis: &LeaseDiagnosis) -> Report {
+    let reason = "was not moved, because a failover cannot help";
+    let mut report = Report::new(judged, OutcomeKind::Refused, reason);
+    report.hints = remedy::first_steps(&judged.lease.key, diagnosis);
     report
 }
 
@@ -177,10 +186,7 @@ pub(super) fn one_of(standbys: &[Standby]) -> String {
     if standbys.len() > MOST_NAMED {
         names.push(format!("{} more", standbys.len() - MOST_NAMED));
     }
-    match names.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        _ => names.concat(),
-    }
+    problem::one_of(names)
 }
 
 pub(super) fn place(standby: &Standby) -> String {
@@ -214,6 +220,10 @@ fn no_standby(
                 add_replica(judged, 2),
                 advice::restart(judged, "or restart the leader, with no leader meanwhile"),
             ],
+        ),
+        NoStandby::NoneReady(1) if judged.pod().is_none() => (
+            "has no standby: its workload's only Pod is not Ready".to_owned(),
+            vec![see_candidates()],
         ),
         NoStandby::NoneReady(1) => (
             "has no standby: its other Pod is not Ready".to_owned(),
