@@ -88,7 +88,11 @@ fn under_coordinated_election_the_youngest_candidate_leads_and_stays() {
         .version(CURRENT)
         .kind(Kind::Static);
     let options = options.releases_on_exit().flags(&[COORDINATION_GATE]);
-    let scheduler = options.start(&ns.nodes(3));
+    let nodes = ns.nodes(3);
+    // The first election waits for all the candidates. If one appears just after it, the server may ask
+    // its choice to step down before that has renewed, and then nobody ever leads.
+    ns.create(lease("kube-scheduler", "earlier", 10, 0));
+    let scheduler = options.start(&nodes);
     let standbys = scheduler.standbys();
     let path = "/apis/coordination.k8s.io/v1beta1/namespaces/kube-system/leasecandidates";
     let candidates = ns.lab.api().get(path)["items"].take();
@@ -106,7 +110,15 @@ fn under_coordinated_election_the_youngest_candidate_leads_and_stays() {
         .max_by_key(|pod| created(&pod.node))
         .unwrap();
 
-    moved(&ns, &format!("kube-scheduler --to {}", target.node));
+    // Creation times are in whole seconds, and those that are moved back must be later than the target's.
+    sleep(1.0);
+    let output = ns.run(&format!(
+        "failover kube-scheduler --to {} --yes -o json",
+        target.node
+    ));
+    let outcome = output.json()["outcome"].take();
+    let lease = ns.lease("kube-scheduler");
+    assert_eq!(outcome, "Moved", "{output}\n{lease}\n{}", scheduler.logs());
     // The server reconsiders every 5 s, and would ask a leader that is not its choice to step down.
     sleep(12.0);
     assert!(target.is_leading(), "{}", scheduler.logs());

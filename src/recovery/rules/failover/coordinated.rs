@@ -5,9 +5,8 @@
 //! So a target leads for good only if it is first in that order.
 
 use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::reservation::is_named_in;
 use crate::recovery::rules::failover::situation::Situation;
-use crate::recovery::rules::failover::standby::{Standby, leaders_name};
+use crate::recovery::rules::failover::standby::Standby;
 
 const BUILT_IN_STRATEGY: &str = "OldestEmulationVersion";
 
@@ -49,7 +48,6 @@ pub fn prefer(situation: &Situation, target: &Standby) -> Result<Preference, Not
     if situation.judged.lease.spec.strategy.as_deref() != Some(BUILT_IN_STRATEGY) {
         return Ok(preference);
     }
-    let leaders_name = leaders_name(situation);
     for rival in &situation.lease_candidates {
         if target.has_identity(&rival.name) || rival.missed_its_ping() {
             continue;
@@ -57,10 +55,9 @@ pub fn prefer(situation: &Situation, target: &Standby) -> Result<Preference, Not
         if rival.versions() < own.versions() {
             return Err(NotElectable::OlderVersion(rival.name.clone()));
         }
-        // The leader's process ends. It comes back as a new LeaseCandidate, unless its identity is fixed.
-        let ends_with_the_leader =
-            leaders_name.is_some_and(|name| rival.name != name && is_named_in(&rival.name, name));
-        if rival.rank() <= own.rank() && !ends_with_the_leader {
+        // The leader's own counts too. The server prefers it for 5 s after its last answer, even if its process
+        // has ended, and a target that is asked to step down before its first renewal never leads.
+        if rival.rank() <= own.rank() {
             preference.ahead.push(rival.clone());
         }
     }

@@ -235,10 +235,14 @@ fn under_coordination_only_the_candidates_ahead_of_the_target_are_moved_back() {
         Ok(other) => panic!("{other:?}"),
         Err(refusal) => Err(refusal),
     };
-    assert_eq!(ahead(&[COORDINATED, FENCE]), Ok(vec![]));
-    assert_eq!(ahead(&[COORDINATED, TO_LAST]), Ok(vec![identity(PODS[1])]));
+    let [leader, second] = [PODS[0], PODS[1]].map(identity);
+    assert_eq!(ahead(&[COORDINATED, FENCE]), Ok(vec![leader.clone()]));
+    assert_eq!(
+        ahead(&[COORDINATED, TO_LAST]),
+        Ok(vec![leader.clone(), second])
+    );
     let dead: Edit = |it| it.lease_candidates[1].ping_time = Some(ago(9));
-    assert_eq!(ahead(&[COORDINATED, dead, TO_LAST]), Ok(vec![]));
+    assert_eq!(ahead(&[COORDINATED, dead, TO_LAST]), Ok(vec![leader]));
     let older: Edit = |it| it.lease_candidates[1].binary_version = Some("1.9.0".into());
     let cause = NoSteering::NotElectable(NotElectable::OlderVersion(identity(PODS[1])));
     assert_eq!(
