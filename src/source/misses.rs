@@ -21,15 +21,14 @@ pub fn explain(missing: &[&Name], scope: &Scope, known: &[Key]) -> Vec<(Key, Err
             " by that selector"
         };
         let near: Vec<String> = name.near(known).into_iter().map(Key::to_string).collect();
-        let hint = if let Some(hint) = for_other_kind(name).filter(|_| near.is_empty()) {
-            hint
-        } else if near.is_empty() {
+        let hint = if near.is_empty() {
             Hint::plugin("to see what there is", Subcommand::List, ["-A"])
         } else {
             format!("did you mean {}?", near.join(" or ")).into()
         };
-        let error =
+        let mut error =
             Error::failed(format!("Lease {:?} not found{place}{selected}", name.name)).hint(hint);
+        error.hints.extend(for_other_kind(name));
         (Key::new(namespace.unwrap_or_default(), &name.name), error)
     };
     missing.iter().map(explain).collect()
