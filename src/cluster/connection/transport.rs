@@ -13,6 +13,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use rustls::ClientConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -102,6 +104,7 @@ fn config(target: &Destination) -> Result<Config> {
 }
 
 fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
+    prefer_x25519();
     let mut tls = config.rustls_client_config().context("cannot set up TLS")?;
     if let Some(authorities) = config
         .root_cert
@@ -124,6 +127,20 @@ fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified));
     }
     Ok(tls)
+}
+
+/// rustls offers P-384 first, which takes half of the CPU time of a run over many contexts.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but it is what kube is built with"
+)]
+fn prefer_x25519() {
+    let provider = CryptoProvider {
+        kx_groups: vec![X25519, SECP256R1, SECP384R1],
+        ..rustls::crypto::ring::default_provider()
+    };
+    // This fails only if it is installed already.
+    let _ = provider.install_default();
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>> {
