@@ -79,19 +79,24 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         order: |leases| leases.sort_by_key(|judged| Reverse(judged.verdict.overdue())),
     };
     let ignore = args.ignore.ignore();
+    let has_hints = options.is_table() && !options.no_headers;
     let has_failed = Cell::new(false);
     let advise = async |source: &Source, found: &Found| {
         if args.exit_code && fails(source, found, &ignore).await {
             has_failed.set(true);
         }
-        if options.is_table() && !options.no_headers {
+        if has_hints {
             hints(source, found).await
         } else {
             Vec::new()
         }
     };
     let fleet = sources.fleet(&args.saved)?;
-    let printed = listing.print(ui, &fleet, advise).await?;
+    let printing = listing.print(ui, &fleet, advise);
+    let printed = match fleet.only_cluster().filter(|_| has_hints) {
+        Some(cluster) => cluster.with_spare_connections(printing).await?,
+        None => printing.await?,
+    };
     if has_failed.get() {
         return Ok(printed.exit.max(Exit::CheckFailed));
     }
