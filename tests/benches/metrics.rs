@@ -9,7 +9,8 @@ use crate::lab::{Lab, sleep};
 use crate::measure::{percentile, usage};
 
 const LEASES: usize = 5_000;
-const SECONDS: u32 = 64;
+/// Each Lease is renewed every 10 s and keeps its last nine gaps, so memory can be flat only after 100 s.
+const SECONDS: u32 = 200;
 /// Each controller holds this many election Leases, as Knative's do.
 const LEASES_FOR_EACH_POD: usize = 50;
 
