@@ -66,7 +66,9 @@ impl<'a> User<'a> {
         let mut forbidden = output
             .stderr
             .lines()
-            .filter(|line| line.contains(" 403 Forbidden in "));
+            .filter(|line| line.contains(" 403 Forbidden in "))
+            // Everybody may ask who they are, but a server before 1.28 has no such resource and denies it.
+            .filter(|line| !line.contains("/selfsubjectreviews "));
         let missing = forbidden.find(|line| self.reach == Reach::Cluster || line.contains(&own));
         assert_eq!(missing, None, "{line}\n{output}");
         output

@@ -39,6 +39,8 @@ fn a_scheduler_gives_its_lease_up_when_its_pod_is_deleted() {
     let options = ns.workload("cart").releases_on_exit().timings([300, 6, 1]);
     let cart = options.replicas(1).start(&ns.nodes(1));
     let old = cart.leader();
+    // It renews as soon as it leads, and cannot give the Lease up if SIGTERM cuts a renewal short.
+    sleep(0.4);
     old.delete();
     cart.leader_other_than(&old);
     cart.assert_no_overlap();
