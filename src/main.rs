@@ -3,11 +3,12 @@
 mod cluster;
 mod commands;
 mod diagnosis;
-mod election;
+mod dump;
 mod error;
 mod history;
 mod input;
-mod lease;
+mod model;
+mod output;
 mod recovery;
 mod render;
 mod source;

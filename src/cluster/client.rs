@@ -8,7 +8,7 @@ use crate::cluster::connection::options::ConnectionOptions;
 use crate::cluster::notice::Notify;
 use crate::cluster::turns::Turns;
 use crate::error::Result;
-use crate::lease::systems::Systems;
+use crate::model::systems::Systems;
 
 pub struct Cluster {
     pub connection: Connection,

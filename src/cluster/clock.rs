@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use crate::lease::time::Time;
-use crate::lease::verdict::{Moment, SKEW_TOLERANCE};
+use crate::model::time::Time;
+use crate::model::verdict::{Moment, SKEW_TOLERANCE};
 
 /// How long the result of a check of `Date` is used.
 const CHECK_LIFETIME: Duration = Duration::from_secs(60);

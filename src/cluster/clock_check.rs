@@ -13,9 +13,9 @@ use crate::cluster::failure::Failure;
 use crate::cluster::notice::Notice;
 use crate::cluster::reads::collection;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::judged::Judged;
-use crate::lease::time::Time;
-use crate::lease::verdict::{Moment, SKEW_TOLERANCE, State, Verdict};
+use crate::model::judged::Judged;
+use crate::model::time::Time;
+use crate::model::verdict::{Moment, SKEW_TOLERANCE, State, Verdict};
 
 /// A list is not held up for long by its check.
 const BRIEFLY: TimeoutPolicy = TimeoutPolicy::OneTryFor(Duration::from_secs(5));

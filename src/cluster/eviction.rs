@@ -9,7 +9,7 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::collection;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::pod::Pod;
+use crate::model::pod::Pod;
 
 impl Cluster {
     /// The Pod keeps its own grace period. Another Pod that has taken its name is left alone.

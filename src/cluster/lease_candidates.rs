@@ -13,8 +13,8 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::View;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::record::Key;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::record::Key;
 
 impl Cluster {
     /// The result is empty where the API has no LeaseCandidates.

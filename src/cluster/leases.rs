@@ -11,9 +11,9 @@ use crate::cluster::notice::Notice;
 use crate::cluster::protobuf::ListDecoder;
 use crate::cluster::reads::{collection, field_is};
 use crate::cluster::request::{Call, List, Reply, TimeoutPolicy};
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Lease};
-use crate::lease::tracker::Seconds;
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Lease};
+use crate::model::tracker::Seconds;
 
 const PROTOBUF_OR_JSON: &str = "application/vnd.kubernetes.protobuf,application/json";
 const LEASES_BETWEEN_UPDATES: usize = 4096;

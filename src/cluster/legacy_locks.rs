@@ -10,9 +10,9 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection};
 use crate::cluster::writes::WriteOptions;
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
-use crate::lease::record::Key;
-use crate::lease::write::Write;
+use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::model::record::Key;
+use crate::model::write::Write;
 
 impl Cluster {
     /// The leader record on the object of this kind that has the Lease's name, if there is one.

@@ -9,7 +9,7 @@ use crate::cluster::protobuf::ListDecoder;
 use crate::cluster::protobuf::pods::decode_metadata;
 use crate::cluster::reads::collection;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::pod::PodMetadata;
+use crate::model::pod::PodMetadata;
 
 const METADATA_AS_PROTOBUF: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
 

@@ -18,10 +18,10 @@ use crate::cluster::connection::Session;
 use crate::cluster::failure::Failure;
 use crate::cluster::notice::Notice;
 use crate::error::Error;
-use crate::lease::record::or_default;
-use crate::lease::systems::Systems;
-use crate::lease::time::Time;
-use crate::lease::verdict::Moment;
+use crate::model::record::or_default;
+use crate::model::systems::Systems;
+use crate::model::time::Time;
+use crate::model::verdict::Moment;
 
 const JSON: &str = "application/json";
 

@@ -13,8 +13,8 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::collection;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::record::{API_VERSION, Key, Lease};
-use crate::lease::write::Write;
+use crate::model::record::{API_VERSION, Key, Lease};
+use crate::model::write::Write;
 
 /// For what a release can do without.
 const OPTIONAL: TimeoutPolicy = TimeoutPolicy::OneTryFor(Duration::from_secs(5));

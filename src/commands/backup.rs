@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Hint, Origin, Result};
 use crate::input::is_dash;
-use crate::lease::time::Time;
+use crate::model::time::Time;
+use crate::output::json;
 use crate::recovery::rules::change::restorable;
-use crate::render::json;
 use crate::ui::Ui;
 
 /// `leases` are whole objects. Without a `chosen` file, a new one is made in the state folder.

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use crate::commands::report;
 use crate::commands::reporter::Reporter;
-use crate::election::inventory::Inventory;
 use crate::error::Result;
-use crate::lease::filter::Filter;
-use crate::lease::judged::Judged;
+use crate::model::election::inventory::Inventory;
+use crate::model::filter::Filter;
+use crate::model::judged::Judged;
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::Plan;
 use crate::recovery::run::task::Job;
-use crate::render::recovery::report::Report;
+use crate::recovery::words::report::Report;
 use crate::source::Source;
 use crate::source::query::Query;
 use crate::ui::Ui;

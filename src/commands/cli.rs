@@ -8,7 +8,7 @@ use crate::commands::{
     completion, contexts, describe, doctor, failover, history, holder, list, manifest, metrics,
     prune, release, stale, timeline, undo, version, wait, watch,
 };
-use crate::render::command_line::PLUGIN;
+use crate::output::command_line::PLUGIN;
 
 /// Inspect and recover Kubernetes Leases: who holds a lock, whether it is alive, and how to free it safely
 #[derive(Parser)]

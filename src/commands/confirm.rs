@@ -2,7 +2,7 @@
 
 use crate::commands::safeguards::Safeguards;
 use crate::error::{Error, Exit, Result};
-use crate::lease::record::Key;
+use crate::model::record::Key;
 use crate::ui::{Ui, prompt};
 
 #[derive(Clone, Copy)]

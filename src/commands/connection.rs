@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cluster::connection::options::ConnectionOptions;
-use crate::lease::name::namespace_name;
+use crate::model::name::namespace_name;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Connection (as in kubectl)", about = None, long_about = None)]

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::cluster::client::Cluster;
 use crate::error::{Origin, Result};
-use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
+use crate::model::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
 use crate::render::event::{self, Widths};
 use crate::source::fleet::Fleet;
 use crate::source::lookup::look_up;

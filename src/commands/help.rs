@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use clap::Command;
 
-use crate::render::command_line::PLUGIN;
-use crate::render::style::OutputStyle;
+use crate::output::command_line::PLUGIN;
+use crate::output::style::OutputStyle;
 
 const NAME_WIDTH: usize = 12;
 /// clap cannot put subcommands under headings.

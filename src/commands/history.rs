@@ -8,12 +8,13 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
 use crate::history::leaders::report::History;
-use crate::render::command_line::PLUGIN;
+use crate::history::words;
+use crate::output::command_line::PLUGIN;
 use crate::source::history::from_files::{FileHistory, FileOptions};
 use crate::source::history::{from_cluster, from_files};
 use crate::source::query::{HolderLookup, Query};
 use crate::ui::Ui;
-use crate::{input, render};
+use crate::{dump, input, render};
 
 const CLUSTER_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
@@ -149,7 +150,7 @@ async fn in_files(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> Res
 }
 
 fn warn_of_files(ui: &Ui, gathered: &FileHistory) {
-    for warning in render::dump::left_out(&gathered.left_out) {
+    for warning in dump::words::left_out(&gathered.left_out) {
         ui.warn(&warning);
     }
     for file in &gathered.empty {
@@ -182,8 +183,8 @@ fn warn_of_files(ui: &Ui, gathered: &FileHistory) {
 
 fn print(ui: &Ui, args: &Args, history: Option<&History>) -> Result<()> {
     ui.print(|out| match (args.output, history) {
-        (Some(JsonOnly::Json), _) => render::history::write_json(out, history),
-        (None, Some(history)) => render::history::write_text(out, history, ui.style()),
+        (Some(JsonOnly::Json), _) => words::leaders::write_json(out, history),
+        (None, Some(history)) => words::leaders::write_text(out, history, ui.style()),
         (None, None) => Ok(()),
     })
 }

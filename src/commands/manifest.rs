@@ -1,6 +1,6 @@
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
-use crate::render::manifest::{ALERTS, FAILOVER_POLICY, exporter, k9s, rbac};
+use crate::output::manifest::{ALERTS, FAILOVER_POLICY, exporter, k9s, rbac};
 use crate::ui::Ui;
 
 /// Print a file to apply or save: rights, the failover policy, the exporter, alerts, k9s keys

@@ -9,7 +9,7 @@ use crate::commands::selection::NoSaved;
 use crate::commands::sources::Sources;
 use crate::diagnosis::skipped::Skipped;
 use crate::error::{Exit, Result};
-use crate::lease::tracker::events::WatchEventKind;
+use crate::model::tracker::events::WatchEventKind;
 use crate::render::{event, findings, metrics};
 use crate::source::Source;
 use crate::source::errors::request_error;

@@ -6,9 +6,9 @@ use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result};
-use crate::lease::judged::Judged;
-use crate::lease::time::{DAY, age};
-use crate::lease::verdict::State;
+use crate::model::judged::Judged;
+use crate::model::time::{DAY, age};
+use crate::model::verdict::State;
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::leftover::{
     Kept, election_of, is_unheld, reason_to_keep, was_freed_lately,
@@ -16,8 +16,8 @@ use crate::recovery::rules::leftover::{
 use crate::recovery::rules::plan::{Plan, ReleaseOptions, method_for_silent};
 use crate::recovery::run::claims::claims;
 use crate::recovery::run::task::{DryRun, EngineOptions, Job};
-use crate::render::recovery::prune::{self as sentences, Deletions};
-use crate::render::recovery::report::OutcomeKind;
+use crate::recovery::words::prune::{self as sentences, Deletions};
+use crate::recovery::words::report::OutcomeKind;
 use crate::source::Source;
 use crate::source::query::{Found, HolderLookup, Query};
 use crate::ui::Ui;

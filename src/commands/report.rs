@@ -1,12 +1,13 @@
 //! What every command says about the parts of its answer that are missing.
 
+use crate::dump;
+use crate::dump::Dump;
 use crate::error::{Error, Exit};
-use crate::lease::annotations;
-use crate::lease::holder::Gap;
+use crate::model::annotations;
+use crate::model::holder::Gap;
 use crate::render;
-use crate::source::dump::Dump;
-use crate::source::dump::slack::held_by_slack;
 use crate::source::query::{Found, HolderLookup, Query};
+use crate::source::slack::held_by_slack;
 use crate::source::{Source, Store};
 use crate::ui::Ui;
 
@@ -75,12 +76,12 @@ fn failed_lookup(query: &Query, found: &Found) -> Option<Error> {
 }
 
 fn doubts_of_dump(ui: &Ui, dump: &Dump, query: &Query, found: &Found) {
-    for warning in render::dump::left_out(&dump.left_out) {
+    for warning in dump::words::left_out(&dump.left_out) {
         ui.warn(&warning);
     }
     let doubtful = held_by_slack(dump, query, found);
     if !doubtful.is_empty() {
-        ui.warn(&render::dump::held_by_slack(&doubtful));
+        ui.warn(&dump::words::held_by_slack(&doubtful));
         ui.tip("if the dump was collected quickly, they are Stale. --at TIME judges them with no slack");
     }
 }

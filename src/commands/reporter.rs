@@ -6,14 +6,14 @@ use std::io::{self, Write};
 
 use crate::commands::safeguards::Safeguards;
 use crate::error::{Error, Exit, Origin};
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+use crate::output::escape::escape;
+use crate::output::json;
 use crate::recovery::run::outcome::ProgressEvent;
 use crate::recovery::run::task::DryRun;
-use crate::render::escape::escape;
-use crate::render::json;
-use crate::render::recovery::progress::{ProgressText, progress_text};
-use crate::render::recovery::report::{OutcomeKind, Report, Successor};
+use crate::recovery::words::progress::{ProgressText, progress_text};
+use crate::recovery::words::report::{OutcomeKind, Report, Successor};
 use crate::ui::Ui;
 use crate::ui::progress::Progress;
 

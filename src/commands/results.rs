@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::commands::report;
 use crate::error::{Exit, Hint, Result};
-use crate::lease::judged::Judged;
+use crate::model::judged::Judged;
 use crate::render::column::Column;
 use crate::render::listing::{ListOptions, ListShape};
 use crate::source::Source;

@@ -10,12 +10,12 @@ use strum::VariantNames;
 use crate::cluster::leases::Detail;
 use crate::commands::connection::duration;
 use crate::error::{Error, Result};
-use crate::lease::filter::Filter;
-use crate::lease::holder::HolderStatus;
-use crate::lease::name::Name;
-use crate::lease::systems::system::Type;
-use crate::lease::time::Time;
-use crate::lease::verdict::State;
+use crate::model::filter::Filter;
+use crate::model::holder::HolderStatus;
+use crate::model::name::Name;
+use crate::model::systems::system::Type;
+use crate::model::time::Time;
+use crate::model::verdict::State;
 use crate::source::query::{HolderLookup, Query};
 
 #[derive(clap::Args, Clone, Default)]

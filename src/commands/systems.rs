@@ -8,7 +8,7 @@ use etcetera::BaseStrategy;
 
 use crate::error::{Error, Result};
 use crate::input::decoded;
-use crate::lease::systems::Systems;
+use crate::model::systems::Systems;
 
 const LARGEST_FILE: usize = 1 << 20;
 

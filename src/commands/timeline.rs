@@ -3,17 +3,17 @@ use std::path::PathBuf;
 
 use crate::commands::output::JsonOnly;
 use crate::commands::sources::Sources;
+use crate::dump::reader::is_dump;
 use crate::error::{Error, Exit, Result};
 use crate::history::file_kind::{self, FileKind};
 use crate::history::log::event::LogEventKind;
 use crate::history::log::source::LogSource;
 use crate::history::log::{self, Log};
 use crate::history::timeline::{LeaseTimeline, Timeline};
+use crate::history::words::timeline as report;
 use crate::input;
 use crate::input::files::read_files;
-use crate::render::command_line::PLUGIN;
-use crate::render::timeline as report;
-use crate::source::dump::reader::is_dump;
+use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
 
 /// Show event by event what logs say about Leases, and the likely cause

@@ -15,7 +15,7 @@ use crate::commands::report;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Exit, Origin, Result};
-use crate::lease::tracker::events::WatchEvent;
+use crate::model::tracker::events::WatchEvent;
 use crate::source::Source;
 use crate::source::fleet::{Answer, Fleet};
 use crate::source::in_cluster::missing_node;

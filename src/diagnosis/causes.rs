@@ -7,9 +7,9 @@ use crate::diagnosis::finding::{Check, Finding, Severity};
 use crate::diagnosis::remedy::Remedy;
 use crate::history::cause::explanation::Explanation;
 use crate::history::cause::kind::CauseKind;
-use crate::lease::holder::HolderStatus;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
+use crate::model::holder::HolderStatus;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
 
 /// Replicas fail alike, and so do the Leases of one finding, so a few logs say as much as all of them.
 const PODS_PER_LEASE: usize = 2;

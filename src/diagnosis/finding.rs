@@ -7,7 +7,7 @@ use crate::diagnosis::problem::Problem;
 use crate::diagnosis::remedy::Remedy;
 use crate::history::cause::explanation::{Explanation, TroubleOutcome};
 use crate::history::cause::kind::CauseKind;
-use crate::lease::record::Key;
+use crate::model::record::Key;
 
 /// Causes come before their effects, which is the order of findings that are equally severe.
 #[derive(

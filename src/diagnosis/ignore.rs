@@ -6,7 +6,7 @@ use strum::VariantArray;
 use wildmatch::WildMatch;
 
 use crate::diagnosis::finding::Check;
-use crate::lease::record::{Key, Lease};
+use crate::model::record::{Key, Lease};
 
 const ANNOTATION: &str = "kubectl-lease/ignore";
 
@@ -123,7 +123,7 @@ fn resembles_a_check(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::lease;
+    use crate::model::examples::lease;
 
     #[test]
     fn a_pattern_names_checks_or_leases() {

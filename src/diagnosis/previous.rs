@@ -1,11 +1,11 @@
 //! The holder before the present one, and whether its process has ended since.
 
-use crate::election::candidates::Election;
-use crate::lease::clue::Clue;
-use crate::lease::judged::Judged;
-use crate::lease::pod::{ContainerExit, Pod};
-use crate::lease::release_record::ReleaseRecord;
-use crate::lease::time::Time;
+use crate::model::clue::Clue;
+use crate::model::election::candidates::Election;
+use crate::model::judged::Judged;
+use crate::model::pod::{ContainerExit, Pod};
+use crate::model::release_record::ReleaseRecord;
+use crate::model::time::Time;
 
 #[derive(Debug, PartialEq)]
 pub struct PreviousHolder {

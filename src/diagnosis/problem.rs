@@ -1,11 +1,11 @@
 //! What a finding says is wrong, as names and numbers. Times and lengths are in seconds.
 
-use crate::lease::judged::Judged;
-use crate::lease::pod::{ContainerExit, Pod};
-use crate::lease::record::Key;
-use crate::lease::time::Seconds;
-use crate::lease::time::Time;
-use crate::lease::workload::{Workload, WorkloadId};
+use crate::model::judged::Judged;
+use crate::model::pod::{ContainerExit, Pod};
+use crate::model::record::Key;
+use crate::model::time::Seconds;
+use crate::model::time::Time;
+use crate::model::workload::{Workload, WorkloadId};
 
 /// A problem that names no Lease is about all the Leases of its finding.
 #[derive(Clone, Debug)]

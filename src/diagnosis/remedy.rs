@@ -2,10 +2,10 @@
 
 use crate::diagnosis::problem::MissingRights;
 use crate::history::cause::kind::Cause;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::workload::WorkloadId;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::workload::WorkloadId;
 
 #[derive(Clone, Debug)]
 pub enum Remedy {

@@ -13,8 +13,8 @@ use crate::diagnosis::problem::Problem;
 use crate::diagnosis::remedy::Remedy;
 use crate::diagnosis::routine;
 use crate::diagnosis::skipped::Skipped;
-use crate::election::candidates::Election;
-use crate::lease::record::{Key, Lease};
+use crate::model::election::candidates::Election;
+use crate::model::record::{Key, Lease};
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {

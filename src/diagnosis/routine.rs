@@ -6,10 +6,10 @@ use crate::diagnosis::evidence::Observed;
 use crate::diagnosis::remedy::{
     FenceReason, NoAction, Process, Remedy, RestartReason, WatchReason,
 };
-use crate::election::candidates::Election;
-use crate::lease::holder::HolderStatus;
-use crate::lease::systems::system::Type;
-use crate::lease::verdict::State;
+use crate::model::election::candidates::Election;
+use crate::model::holder::HolderStatus;
+use crate::model::systems::system::Type;
+use crate::model::verdict::State;
 
 pub fn remedies(observed: &Observed, election: &Election) -> Vec<Remedy> {
     let judged = &observed.judged;

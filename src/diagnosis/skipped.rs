@@ -1,8 +1,8 @@
 //! The checks that could not be made, or only in part.
 
 use crate::diagnosis::finding::Check;
-use crate::lease::legacy_lock::LegacyLockKind;
-use crate::lease::record::Key;
+use crate::model::legacy_lock::LegacyLockKind;
+use crate::model::record::Key;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Skipped {

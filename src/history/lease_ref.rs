@@ -1,6 +1,6 @@
 //! A Lease, as far as a log names it.
 
-use crate::lease::record::Key;
+use crate::model::record::Key;
 
 pub const NODE_LEASE_NAMESPACE: &str = "kube-node-lease";
 

@@ -12,6 +12,7 @@ pub mod leaders;
 pub mod lease_ref;
 pub mod log;
 pub mod timeline;
+pub mod words;
 
 use regex::Regex;
 

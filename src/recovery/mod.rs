@@ -4,3 +4,4 @@ pub mod rules;
 pub mod run;
 #[cfg(test)]
 mod simulation;
+pub mod words;

@@ -6,15 +6,15 @@ use crate::diagnosis::checks::clock;
 use crate::diagnosis::problem::ClockError;
 use crate::diagnosis::remedy::Process;
 use crate::error::{Hint, Subcommand};
-use crate::lease::holder::{HolderStatus, Reason};
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Trouble;
-use crate::lease::record::Key;
-use crate::lease::systems::system::Freed;
-use crate::lease::systems::{TerraformLock, locked_since};
-use crate::lease::time::age;
-use crate::lease::verdict::{RenewalSource, State};
+use crate::model::holder::{HolderStatus, Reason};
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::pod::Trouble;
+use crate::model::record::Key;
+use crate::model::systems::system::Freed;
+use crate::model::systems::{TerraformLock, locked_since};
+use crate::model::time::age;
+use crate::model::verdict::{RenewalSource, State};
 use crate::render::election;
 
 /// A few words for a table's NOTE column.

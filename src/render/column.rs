@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::time::{Time, age};
-use crate::lease::verdict::State;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::time::{Time, age};
+use crate::model::verdict::State;
+use crate::output::style::{Colour, OutputStyle};
+use crate::output::table::Table;
 use crate::render::advice;
-use crate::render::style::{Colour, OutputStyle};
-use crate::render::table::Table;
 
 /// Longer than any real identity; one huge cell would widen every row.
 pub const WIDEST_CELL: usize = 300;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::election::inventory::{Inventory, Kind};
-use crate::lease::annotations;
-use crate::lease::holder::{Gap, Reason};
-use crate::lease::record::Lease;
-use crate::lease::workload::{FoundBy, Workload, WorkloadId};
+use crate::model::annotations;
+use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::holder::{Gap, Reason};
+use crate::model::record::Lease;
+use crate::model::workload::{FoundBy, Workload, WorkloadId};
 use crate::render::problem::some_of;
 
 /// It is also `status.holder.reason` in JSON.

@@ -4,16 +4,16 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::lease::clue::Clue;
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::time::{Time, age};
+use crate::model::clue::Clue;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::time::{Time, age};
 use crate::render::advice;
 
-use crate::lease::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
-use crate::lease::verdict::State;
-use crate::render::escape::escape;
-use crate::render::json;
+use crate::model::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
+use crate::model::verdict::State;
+use crate::output::escape::escape;
+use crate::output::json;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -191,8 +191,8 @@ fn shown(identity: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::{UUID, judged, lease};
-    use crate::lease::tracker::Tracker;
+    use crate::model::examples::{UUID, judged, lease};
+    use crate::model::tracker::Tracker;
 
     #[test]
     fn a_handover_says_who_won_and_whether_that_is_a_restart() {

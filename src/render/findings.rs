@@ -10,13 +10,14 @@ use crate::diagnosis::report::Diagnosis;
 use crate::diagnosis::skipped::{SkipReason, Skipped, Unread};
 use crate::error::{Hint, Origin};
 use crate::history::cause::kind::CauseKind;
-use crate::lease::legacy_lock::LegacyLockKind;
-use crate::lease::record::Key;
-use crate::render::command_line::command_line;
-use crate::render::escape::escape;
+use crate::history::words::cause;
+use crate::model::legacy_lock::LegacyLockKind;
+use crate::model::record::Key;
+use crate::output::command_line::command_line;
+use crate::output::escape::escape;
+use crate::output::style::{Colour, OutputStyle};
 use crate::render::problem::{self, count};
-use crate::render::style::{Colour, OutputStyle};
-use crate::render::{cause, remedy};
+use crate::render::remedy;
 
 #[derive(Serialize)]
 pub struct ReportJson {

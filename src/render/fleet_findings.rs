@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use crate::diagnosis::report::Diagnosis;
 use crate::error::{Origin, Result};
-use crate::render::escape::escape;
+use crate::output::escape::escape;
+use crate::output::json;
+use crate::output::style::OutputStyle;
+use crate::output::table::Table;
 use crate::render::findings::{self, FindingJson, SkippedJson};
-use crate::render::json;
-use crate::render::style::OutputStyle;
-use crate::render::table::Table;
 
 /// What went wrong with a cluster that has a diagnosis, but none of its Leases.
 pub const NOT_LISTED: &str = "its Leases could not be listed";

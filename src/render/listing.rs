@@ -8,16 +8,18 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::lease::judged::Judged;
-use crate::lease::status::Status;
-use crate::lease::systems::system::Type;
-use crate::lease::verdict::State;
+use crate::model::judged::Judged;
+use crate::model::status::Status;
+use crate::model::systems::system::Type;
+use crate::model::verdict::State;
+use crate::output::custom_columns::Columns;
+use crate::output::escape::escape;
+use crate::output::json;
+use crate::output::jsonpath::{FieldPath, Template};
+use crate::output::style::OutputStyle;
+use crate::output::yaml;
 use crate::render::column::{Cell, Column, TableLayout};
-use crate::render::custom_columns::Columns;
-use crate::render::escape::escape;
-use crate::render::jsonpath::{FieldPath, Template};
-use crate::render::style::OutputStyle;
-use crate::render::{advice, election, json, yaml};
+use crate::render::{advice, election};
 
 const MOST_HEARTBEATS_SHOWN: usize = 50;
 

@@ -9,11 +9,12 @@ use crate::diagnosis::remedy::{
 };
 use crate::diagnosis::report::{LeaseDiagnosis, diagnose_each};
 use crate::error::{Hint, Subcommand};
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::workload::WorkloadId;
-use crate::render::{advice, cause, problem};
+use crate::history::words::cause;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::workload::WorkloadId;
+use crate::render::{advice, problem};
 
 /// What to do about a Lease, going only by the Lease and its holder. The best comes first.
 pub fn advice_for(judged: &Judged) -> Vec<Hint> {

@@ -8,10 +8,10 @@ use crate::cluster::client::Cluster;
 use crate::cluster::leases::Scope;
 use crate::cluster::observer::Observer;
 use crate::error::Result;
-use crate::lease::condition::{Awaited, Condition};
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
-use crate::lease::tracker::events::WatchEventKind;
+use crate::model::condition::{Awaited, Condition};
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+use crate::model::tracker::events::WatchEventKind;
 use crate::source::errors::request_error;
 
 /// With more namespaces than this, one watch of the whole cluster is cheaper than a watch of each.

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::election::inventory::{Inventory, Kind};
-use crate::election::target::Target;
-use crate::election::workload::{account_of, described};
 use crate::error::{Error, Exit, Hint, Subcommand};
-use crate::lease::annotations;
-use crate::lease::holder::Gap;
-use crate::lease::judged::Judged;
-use crate::lease::name::{Name, TargetKind};
-use crate::lease::record::Key;
-use crate::lease::workload::FoundBy;
+use crate::model::annotations;
+use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::election::target::Target;
+use crate::model::election::workload::{account_of, described};
+use crate::model::holder::Gap;
+use crate::model::judged::Judged;
+use crate::model::name::{Name, TargetKind};
+use crate::model::record::Key;
+use crate::model::workload::FoundBy;
 use crate::source::query::{Found, Query, WithoutLease};
 
 /// Adds to `found` those of `leases` that belong to the targets of `name`. They must have been looked up.

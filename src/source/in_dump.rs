@@ -1,12 +1,12 @@
 //! Answers a query from saved files.
 
 use crate::cluster::leases::Scope;
-use crate::election::target::Target;
+use crate::dump::Dump;
+use crate::dump::selector::Selectors;
 use crate::error::Result;
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
-use crate::source::dump::Dump;
-use crate::source::dump::selector::Selectors;
+use crate::model::election::target::Target;
+use crate::model::judged::Judged;
+use crate::model::record::Key;
 use crate::source::query::{Found, Query};
 use crate::source::{by_target, misses};
 

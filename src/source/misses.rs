@@ -2,11 +2,11 @@
 
 use crate::cluster::leases::Scope;
 use crate::error::{Error, Hint, Subcommand};
-use crate::lease::filter::Filter;
-use crate::lease::holder::{HolderStatus, Reason};
-use crate::lease::judged::Judged;
-use crate::lease::name::Name;
-use crate::lease::record::Key;
+use crate::model::filter::Filter;
+use crate::model::holder::{HolderStatus, Reason};
+use crate::model::judged::Judged;
+use crate::model::name::Name;
+use crate::model::record::Key;
 
 /// `known` holds the Leases that the user may have meant.
 pub fn explain(missing: &[&Name], scope: &Scope, known: &[Key]) -> Vec<(Key, Error)> {

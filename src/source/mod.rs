@@ -4,7 +4,6 @@ pub mod awaited;
 mod by_target;
 pub mod describe;
 pub mod diagnose;
-pub mod dump;
 pub mod errors;
 pub mod evidence;
 pub mod fleet;
@@ -18,6 +17,7 @@ pub mod object_names;
 pub mod pod_logs;
 pub mod query;
 pub mod related;
+pub mod slack;
 mod store;
 pub mod watched;
 

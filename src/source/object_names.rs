@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection};
-use crate::lease::name::TargetKind;
+use crate::model::name::TargetKind;
 use crate::source::lookup::objects_of;
 
 pub async fn nodes(cluster: &Cluster) -> Result<Vec<String>, Failure> {

@@ -13,12 +13,12 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::collection;
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
+use crate::dump::Dump;
 use crate::history::log::source::LogSource;
 use crate::history::log::{self, Log};
 use crate::input::pod_log::PodLog;
-use crate::lease::pod::{ContainerState, Pod};
-use crate::lease::record::Key;
-use crate::source::dump::Dump;
+use crate::model::pod::{ContainerState, Pod};
+use crate::model::record::Key;
 use crate::source::{Source, Store};
 
 const PODS_AT_ONCE: usize = 8;

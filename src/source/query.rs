@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::cluster::leases::{Detail, Scope};
-use crate::election::inventory::Inventory;
-use crate::election::target::Target;
 use crate::error::Error;
-use crate::lease::filter::Filter;
-use crate::lease::judged::Judged;
-use crate::lease::name::Name;
-use crate::lease::record::Key;
-use crate::lease::workload::Workload;
+use crate::model::election::inventory::Inventory;
+use crate::model::election::target::Target;
+use crate::model::filter::Filter;
+use crate::model::judged::Judged;
+use crate::model::name::Name;
+use crate::model::record::Key;
+use crate::model::workload::Workload;
 
 /// How much to look up. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

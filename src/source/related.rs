@@ -10,25 +10,11 @@ use kube::core::PartialObjectMeta;
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection, field_is};
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
-use crate::lease::record::{Key, Labels, Lease};
-use crate::lease::time::Time;
+use crate::model::event::{LeaseEvent, lease_event};
+use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::model::record::{Labels, Lease};
 
 const ABOUT_LEASES: &str = "involvedObject.kind=Lease";
-
-/// A Kubernetes Event about a Lease: the only history that it has.
-#[derive(Clone, Debug)]
-pub struct LeaseEvent {
-    pub lease: Key,
-    pub time: Time,
-    /// When the first of `count` alike happened.
-    pub first: Time,
-    pub count: i64,
-    pub reason: String,
-    pub message: String,
-    /// It records a release or a failover by this plugin.
-    pub is_from_plugin: bool,
-}
 
 /// Oldest first. `field` narrows them, as to one Lease's name or to one reason.
 pub async fn events(
@@ -60,37 +46,6 @@ async fn selected_events(
     let mut events: Vec<LeaseEvent> = events.into_iter().filter_map(lease_event).collect();
     events.sort_by_key(|event| event.time);
     Ok(events)
-}
-
-/// `None` for an Event about anything but a Lease.
-pub fn lease_event(event: Event) -> Option<LeaseEvent> {
-    let about = event.involved_object;
-    // Other API groups have a kind named Lease too.
-    let group = about.api_version.unwrap_or_default();
-    if about.kind.as_deref() != Some("Lease")
-        || !(group.is_empty() || group.starts_with("coordination.k8s.io"))
-    {
-        return None;
-    }
-    let times = [
-        event.last_timestamp.map(|time| time.0),
-        event.event_time.map(|time| time.0),
-        event.metadata.creation_timestamp.map(|time| time.0),
-    ];
-    let time = Time::from(times.into_iter().flatten().next()?);
-    Some(LeaseEvent {
-        lease: Key {
-            namespace: about.namespace.unwrap_or_default(),
-            name: about.name.unwrap_or_default(),
-        },
-        time,
-        first: event.first_timestamp.map_or(time, |first| first.0.into()),
-        count: event.count.unwrap_or(1).into(),
-        reason: event.reason.unwrap_or_default(),
-        message: event.message.unwrap_or_default(),
-        is_from_plugin: event.source.and_then(|source| source.component).as_deref()
-            == Some("kubectl-lease"),
-    })
 }
 
 /// The legacy locks that mirror the Lease, and the kinds that the user has no permission to read.

@@ -1,8 +1,8 @@
 //! One cluster or one dump, behind one query.
 
 use crate::cluster::client::Cluster;
+use crate::dump::Dump;
 use crate::error::{Error, Origin, Result};
-use crate::source::dump::Dump;
 use crate::source::query::{Found, Query};
 use crate::source::{in_cluster, in_dump};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::render::escape::escape;
+use crate::output::escape::escape;
 use crate::ui::background::Background;
 
 /// The line is invisible until it is first set, and goes when it is dropped.

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use crate::error::{Context, Error, Exit, Result};
-use crate::render::escape::escape;
+use crate::output::escape::escape;
 use crate::ui::Ui;
 
 /// dialoguer looks only at stderr, and would take an answer from a pipe.

@@ -8,10 +8,10 @@ use indicatif::{MultiProgress, ProgressDrawTarget};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Exit, Hint, Origin, Result};
-use crate::render::command_line::command_line;
-use crate::render::escape::escape;
-use crate::render::recovery::plan::LABEL_WIDTH;
-use crate::render::style::{Colour, OutputStyle};
+use crate::output::command_line::command_line;
+use crate::output::escape::escape;
+use crate::output::style::{Colour, OutputStyle};
+use crate::recovery::words::plan::LABEL_WIDTH;
 use crate::ui::background::Background;
 use crate::ui::interrupt::Interrupts;
 use crate::ui::progress::Progress;

@@ -15,12 +15,12 @@ use crate::cluster::leases::{Detail, LeaseList, Scope};
 use crate::cluster::observer::side_reads::{PROMPT_ANSWER, SideAnswer, SideReads};
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::watch::{Watch, WatchChange};
-use crate::lease::judged::Judged;
-use crate::lease::record::Lease;
-use crate::lease::time::Seconds;
-use crate::lease::tracker::Tracker;
-use crate::lease::tracker::events::WatchEvent;
-use crate::lease::verdict::Moment;
+use crate::model::judged::Judged;
+use crate::model::record::Lease;
+use crate::model::time::Seconds;
+use crate::model::tracker::Tracker;
+use crate::model::tracker::events::WatchEvent;
+use crate::model::verdict::Moment;
 
 /// A dead connection looks like a quiet one. So the server is asked to end each watch after this long,
 /// and a watch that neither ends nor delivers is dead.

@@ -10,10 +10,10 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::leases::{Detail, LeaseList, Scope};
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
-use crate::lease::record::Key;
-use crate::lease::time::Seconds;
-use crate::lease::tracker::Tracker;
-use crate::lease::tracker::events::WatchEvent;
+use crate::model::record::Key;
+use crate::model::time::Seconds;
+use crate::model::tracker::Tracker;
+use crate::model::tracker::events::WatchEvent;
 
 /// A healthy server answers a small request well within this time.
 pub const PROMPT_ANSWER: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ use prost::Message;
 use prost::encoding::decode_varint;
 
 use crate::cluster::protobuf::parts::{OwnerReference, Timestamp, text};
-use crate::lease::record::{Key, Labels, Lease, Owner, Spec, owns_own_time};
+use crate::model::record::{Key, Labels, Lease, Owner, Spec, owns_own_time};
 
 const MAGIC: &[u8] = b"k8s\0";
 const LENGTH_DELIMITED: u64 = 2;

@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use prost::Message;
 
-use crate::lease::record::Owner;
-use crate::lease::time::Time;
+use crate::model::record::Owner;
+use crate::model::time::Time;
 
 #[derive(Message)]
 pub struct OwnerReference {

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::cluster::protobuf::parts::{OwnerReference, Timestamp};
-use crate::lease::pod::PodMetadata;
-use crate::lease::record::{Labels, Owner};
+use crate::model::pod::PodMetadata;
+use crate::model::record::{Labels, Owner};
 
 #[derive(Message)]
 struct PodItem {

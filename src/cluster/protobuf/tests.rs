@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 #[derive(Message)]
 struct WholeList {

@@ -16,9 +16,9 @@ use crate::cluster::request::TimeoutPolicy;
 use crate::commands::connection::ConnectionFlags;
 use crate::diagnosis::finding::Check;
 use crate::error::{Exit, Result};
-use crate::lease::name::Name;
+use crate::model::name::Name;
+use crate::output::escape::escape;
 use crate::render::column::Column;
-use crate::render::escape::escape;
 use crate::source::{object_names, related};
 use crate::ui::Ui;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use crate::error::{Context, Error, Result};
-use crate::render::command_line::PLUGIN;
+use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
 
 /// The first word of the call that the helper makes.

@@ -5,10 +5,10 @@ use crate::diagnosis::evidence::{Evidence, Observed, Probe};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{ApiSlow, ApiSymptom, Problem};
 use crate::diagnosis::remedy::Remedy;
-use crate::lease::record::Key;
-use crate::lease::time::MINUTE;
-use crate::lease::time::Seconds;
-use crate::lease::verdict::State;
+use crate::model::record::Key;
+use crate::model::time::MINUTE;
+use crate::model::time::Seconds;
+use crate::model::verdict::State;
 
 pub const SLOW_READ: Seconds = 0.5;
 /// A busy machine does not make a read this slow.

@@ -5,9 +5,9 @@ use crate::diagnosis::evidence::{Evidence, Observed};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{ClockError, Problem};
 use crate::diagnosis::remedy::Remedy;
-use crate::lease::judged::Judged;
-use crate::lease::time::MINUTE;
-use crate::lease::verdict::{RenewalSource, SKEW_TOLERANCE, State};
+use crate::model::judged::Judged;
+use crate::model::time::MINUTE;
+use crate::model::verdict::{RenewalSource, SKEW_TOLERANCE, State};
 
 /// What a Lease shows to be wrong with its holder's clock.
 pub fn error_of(judged: &Judged) -> Option<ClockError> {

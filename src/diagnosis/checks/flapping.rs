@@ -6,10 +6,10 @@ use crate::diagnosis::evidence::{Evidence, Observed};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{Flapping, Problem, RestartRate};
 use crate::diagnosis::remedy::{LogQuestion, Remedy};
-use crate::lease::holder::HolderStatus;
-use crate::lease::pod::Pod;
-use crate::lease::time::{DAY, HOUR, MINUTE, Time};
-use crate::lease::verdict::State;
+use crate::model::holder::HolderStatus;
+use crate::model::pod::Pod;
+use crate::model::time::{DAY, HOUR, MINUTE, Time};
+use crate::model::verdict::State;
 
 const ELECTIONS_IN_AN_HOUR: usize = 5;
 const HANDOVERS_WHILE_WATCHING: usize = 2;

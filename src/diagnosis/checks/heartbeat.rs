@@ -4,11 +4,11 @@ use crate::diagnosis::evidence::Observed;
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::Problem;
 use crate::diagnosis::remedy::{NoAction, NodeQuestion, Remedy};
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::systems::system::Type;
-use crate::lease::time::DAY;
-use crate::lease::verdict::State;
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::systems::system::Type;
+use crate::model::time::DAY;
+use crate::model::verdict::State;
 
 pub fn check(observed: &Observed) -> Option<Finding> {
     let judged = &observed.judged;

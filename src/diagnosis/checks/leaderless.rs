@@ -4,14 +4,14 @@ use crate::diagnosis::evidence::{Observed, WorkloadWithoutLease};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{MissingRights, PodsState, Problem, Verb};
 use crate::diagnosis::remedy::{LogQuestion, NoAction, Process, Remedy, RestartReason};
-use crate::election::candidates::{Candidate, Election};
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::time::{DAY, MINUTE, Time};
-use crate::lease::verdict::State;
-use crate::lease::workload::Workload;
+use crate::model::election::candidates::{Candidate, Election};
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::time::{DAY, MINUTE, Time};
+use crate::model::verdict::State;
+use crate::model::workload::Workload;
 
 /// The slowest common retry period is 26 s, so a working candidate takes a free Lease within this many seconds.
 pub const TIME_TO_TAKE: i64 = 30;

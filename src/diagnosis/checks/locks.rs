@@ -4,10 +4,10 @@ use crate::diagnosis::evidence::{LeaderForLifeLock, Observed};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{OwnerState, Problem};
 use crate::diagnosis::remedy::Remedy;
-use crate::lease::holder::HolderStatus;
-use crate::lease::systems::locked_since;
-use crate::lease::time::HOUR;
-use crate::lease::verdict::State;
+use crate::model::holder::HolderStatus;
+use crate::model::systems::locked_since;
+use crate::model::time::HOUR;
+use crate::model::verdict::State;
 
 pub fn stuck(observed: &Observed) -> Option<Finding> {
     let judged = &observed.judged;

@@ -4,8 +4,8 @@ use crate::diagnosis::evidence::{Evidence, NODE_LEASE_NAMESPACE, Observed};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::Problem;
 use crate::diagnosis::remedy::{NodeQuestion, Remedy};
-use crate::lease::record::Key;
-use crate::lease::time::MINUTE;
+use crate::model::record::Key;
+use crate::model::time::MINUTE;
 
 /// A kubelet creates its Lease within seconds of its Node.
 const TIME_TO_CREATE: i64 = MINUTE;

@@ -5,14 +5,14 @@ use crate::diagnosis::evidence::Observed;
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{Problem, ZombieKind};
 use crate::diagnosis::remedy::{FenceReason, NodeQuestion, Remedy};
-use crate::election::candidates::Election;
-use crate::lease::clue::Clue;
-use crate::lease::holder::{HolderStatus, Reason};
-use crate::lease::identity::{self, Form};
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
-use crate::lease::time::MINUTE;
-use crate::lease::verdict::{SKEW_TOLERANCE, State};
+use crate::model::clue::Clue;
+use crate::model::election::candidates::Election;
+use crate::model::holder::{HolderStatus, Reason};
+use crate::model::identity::{self, Form};
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+use crate::model::time::MINUTE;
+use crate::model::verdict::{SKEW_TOLERANCE, State};
 
 /// A Node is marked lost after 40 s of silence, so a renewal within this many seconds came after it went silent.
 const RENEWED_SINCE_NODE_LOSS: i64 = 30;

@@ -8,13 +8,13 @@ use crate::diagnosis::remedy::{
     FenceReason, LogQuestion, NoAction, NodeQuestion, Process, ReleaseReason, Remedy,
     RestartReason, WatchReason,
 };
-use crate::election::candidates::{Candidate, Election};
-use crate::lease::clue::Clue;
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::time::MINUTE;
-use crate::lease::verdict::State;
+use crate::model::clue::Clue;
+use crate::model::election::candidates::{Candidate, Election};
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::time::MINUTE;
+use crate::model::verdict::State;
 
 /// A new Pod that must wait out a longer duration than this is an outage, and no ordinary handover.
 const LONGEST_HANDOVER: i64 = 3 * MINUTE;

@@ -6,10 +6,10 @@ use crate::diagnosis::evidence::{Evidence, Observed, follows_release};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{Problem, StallSign};
 use crate::diagnosis::remedy::{NodeQuestion, Remedy};
-use crate::lease::holder::HolderStatus;
-use crate::lease::record::Key;
-use crate::lease::time::{HOUR, MINUTE, Time};
-use crate::lease::verdict::{SKEW_TOLERANCE, State};
+use crate::model::holder::HolderStatus;
+use crate::model::record::Key;
+use crate::model::time::{HOUR, MINUTE, Time};
+use crate::model::verdict::{SKEW_TOLERANCE, State};
 
 /// Two processes can fail at once by chance.
 const FEWEST_PROCESSES: usize = 3;

@@ -5,9 +5,9 @@ use crate::diagnosis::evidence::{Evidence, Observed, Webhook};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::Problem;
 use crate::diagnosis::remedy::Remedy;
-use crate::lease::record::Key;
-use crate::lease::time::Time;
-use crate::lease::verdict::State;
+use crate::model::record::Key;
+use crate::model::time::Time;
+use crate::model::verdict::State;
 
 pub fn check(webhook: &Webhook, evidence: &Evidence) -> Finding {
     let blocked = blocked_by(webhook, evidence);

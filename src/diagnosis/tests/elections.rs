@@ -5,11 +5,11 @@ use crate::diagnosis::finding::Severity::{Error, Info, Warning};
 use crate::diagnosis::previous::{Fate, previous_holder};
 use crate::diagnosis::problem::{MissingRights, Verb};
 use crate::diagnosis::tests::scene::*;
-use crate::lease::examples::{POD, UUID, ago, lease, named};
-use crate::lease::holder::HolderStatus::{NotFound, Running, Unknown};
-use crate::lease::pod::{Pod, Trouble};
-use crate::lease::record::{Key, Lease};
-use crate::lease::time::{DAY, HOUR};
+use crate::model::examples::{POD, UUID, ago, lease, named};
+use crate::model::holder::HolderStatus::{NotFound, Running, Unknown};
+use crate::model::pod::{Pod, Trouble};
+use crate::model::record::{Key, Lease};
+use crate::model::time::{DAY, HOUR};
 
 fn free(seconds: i64) -> Lease {
     lease("", 1, seconds)

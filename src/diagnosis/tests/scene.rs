@@ -6,13 +6,13 @@ use crate::diagnosis::evidence::{Evidence, Probe, Webhook};
 use crate::diagnosis::finding::{Check, Severity};
 use crate::diagnosis::ignore::Ignore;
 use crate::diagnosis::report::{diagnose, diagnose_each};
-use crate::election::inventory::Inventory;
-use crate::election::workload_object::WorkloadObject;
-use crate::lease::examples::{ago, lease, looked_up, named, pod};
-use crate::lease::holder::HolderStatus;
-use crate::lease::pod::{ContainerExit, Pod, Trouble};
-use crate::lease::record::Lease;
-use crate::lease::workload::{FoundBy, Workload, WorkloadId};
+use crate::model::election::inventory::Inventory;
+use crate::model::election::workload_object::WorkloadObject;
+use crate::model::examples::{ago, lease, looked_up, named, pod};
+use crate::model::holder::HolderStatus;
+use crate::model::pod::{ContainerExit, Pod, Trouble};
+use crate::model::record::Lease;
+use crate::model::workload::{FoundBy, Workload, WorkloadId};
 use crate::render::remedy::next_steps;
 
 pub fn probes(seconds: &[f64]) -> Vec<Probe> {

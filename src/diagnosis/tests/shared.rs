@@ -8,9 +8,9 @@ use crate::diagnosis::finding::Severity::{Error, Info, Warning};
 use crate::diagnosis::ignore::Ignore;
 use crate::diagnosis::report::diagnose;
 use crate::diagnosis::tests::scene::*;
-use crate::lease::examples::{POD, ago, lease, named};
-use crate::lease::holder::HolderStatus::Running;
-use crate::lease::release_record::RECORD_ANNOTATION;
+use crate::model::examples::{POD, ago, lease, named};
+use crate::model::holder::HolderStatus::Running;
+use crate::model::release_record::RECORD_ANNOTATION;
 use crate::render::problem::message;
 
 /// Three Leases that got their fifth leader `apart` seconds after one another.

@@ -5,11 +5,11 @@ use crate::diagnosis::finding::Severity::{Error, Info, Warning};
 use crate::diagnosis::ignore::Ignore;
 use crate::diagnosis::report::{diagnose, diagnose_each};
 use crate::diagnosis::tests::scene::*;
-use crate::lease::examples::{POD, ago, lease, named};
-use crate::lease::holder::HolderStatus::{self, *};
-use crate::lease::pod::Trouble;
-use crate::lease::record::Lease;
-use crate::lease::time::{DAY, HOUR};
+use crate::model::examples::{POD, ago, lease, named};
+use crate::model::holder::HolderStatus::{self, *};
+use crate::model::pod::Trouble;
+use crate::model::record::Lease;
+use crate::model::time::{DAY, HOUR};
 use crate::render::remedy::{hint, next_steps};
 
 fn heartbeat(silent: i64) -> Lease {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr2};
 
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 /// Each key has its opening quote only, so that it is also found in JSON that is quoted inside other JSON.
 struct Keys {

@@ -13,7 +13,7 @@ use crate::history::blocks;
 use crate::history::exports::{self, Object};
 use crate::history::leaders::sighting::{Period, Sightings};
 use crate::history::lease_ref::LeaseRef;
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 /// Every entry about a Lease has its API group, and few others do.
 const API_GROUP: &str = "coordination.k8s.io";

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::history::exports::{Object, ends_with_key};
 use crate::history::leaders::actor::Client;
 use crate::history::lease_ref::LeaseRef;
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 /// A cloud's record around a collector's record around the entry.
 const DEEPEST_WRAPPING: usize = 4;

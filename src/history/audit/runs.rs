@@ -6,8 +6,8 @@ use crate::history::cause::kind::Cause;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Seen};
-use crate::lease::record::FENCE_PREFIX;
-use crate::lease::time::Time;
+use crate::model::record::FENCE_PREFIX;
+use crate::model::time::Time;
 
 /// A pause of over this many seconds and three renewal intervals ends a run. Another server's log may show a
 /// different holder during it.

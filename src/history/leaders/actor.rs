@@ -1,7 +1,7 @@
 //! A leader, as far as one input knows it.
 
-use crate::lease::identity;
-use crate::lease::pod::Pod;
+use crate::model::identity;
+use crate::model::pod::Pod;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Actor {

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::history::cause::explanation::Explanation;
 use crate::history::cause::kind::{Cause, CauseKind};
-use crate::lease::pod::ContainerExit;
-use crate::lease::time::Time;
+use crate::model::pod::ContainerExit;
+use crate::model::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 pub enum Ended {

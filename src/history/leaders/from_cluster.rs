@@ -5,12 +5,12 @@ use std::time::Duration;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{self, EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen};
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::{FENCE_PREFIX, Spec};
-use crate::lease::release_record::ReleaseRecord;
-use crate::lease::time::Time;
-use crate::lease::verdict::State;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::{FENCE_PREFIX, Spec};
+use crate::model::release_record::ReleaseRecord;
+use crate::model::time::Time;
+use crate::model::verdict::State;
 
 /// An Event's time is in whole seconds. It counts as the end of its second, so that exact times come first.
 const REST_OF_SECOND: Duration = Duration::from_millis(999);

@@ -12,8 +12,8 @@ use crate::history::log::event::LogEventKind;
 use crate::history::log::source::LogSource;
 use crate::history::log::time::LogTime;
 use crate::history::timeline::LeaseTimeline;
-use crate::lease::record::FENCE_PREFIX;
-use crate::lease::time::Time;
+use crate::model::record::FENCE_PREFIX;
+use crate::model::time::Time;
 
 /// Gives the number of acquisitions and losses that were left out because their lines have no date.
 pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usize {

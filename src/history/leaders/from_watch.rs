@@ -11,8 +11,8 @@ use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{HistoryKey, LeaseSightings, Period, Seen, Sightings};
 use crate::history::lease_ref::LeaseRef;
-use crate::lease::record::FENCE_PREFIX;
-use crate::lease::time::Time;
+use crate::model::record::FENCE_PREFIX;
+use crate::model::time::Time;
 
 /// A list that comes this many seconds after the last event is the start of another run of `watch`.
 const NEW_RUN: i64 = 5;

@@ -2,7 +2,7 @@
 
 use crate::history::leaders::sighting::{HistoryKey, LeaseSightings, Period, Sightings};
 use crate::history::leaders::succession::{self, Leader};
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 /// A shorter gap between two leaders is the handover itself.
 const SHORTEST_UNSEEN: i64 = 60;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::LeadershipEnd;
 use crate::history::lease_ref::LeaseRef;
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Sighting {

@@ -3,7 +3,7 @@
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{Seen, Sighting};
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 /// Two inputs give one moment within this many seconds of each other.
 const SAME_MOMENT: i64 = 2;

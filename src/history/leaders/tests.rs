@@ -8,10 +8,10 @@ use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, Sightings}
 use crate::history::leaders::{from_logs, from_watch, succession};
 use crate::history::lease_ref::LeaseRef;
 use crate::history::timeline::tests::merged;
-use crate::lease::judged::Judged;
-use crate::lease::systems::Systems;
-use crate::lease::time::Time;
-use crate::lease::verdict::Moment;
+use crate::model::judged::Judged;
+use crate::model::systems::Systems;
+use crate::model::time::Time;
+use crate::model::verdict::Moment;
 
 const UUID: &str = "0b0e7a52-6c1d-4f6e-9a35-3d2f8c41e7b9";
 const NOW: i64 = 1000;

@@ -17,7 +17,7 @@ use crate::history::timeline::entry::{BackgroundEntry, MOMENT, TimelineEntry};
 use crate::history::timeline::incidents::{Incident, find_incidents};
 use crate::history::timeline::repeats::once_each;
 use crate::history::timeline::stalls::{Stall, find_stalls};
-use crate::lease::record::Key;
+use crate::model::record::Key;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 

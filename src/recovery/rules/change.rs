@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::lease::record::Lease;
-use crate::lease::release_record::RECORD_ANNOTATION;
+use crate::model::record::Lease;
+use crate::model::release_record::RECORD_ANNOTATION;
 
 /// The server sets these, and refuses or ignores them in a create.
 const SERVER_FIELDS: [&str; 7] = [

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::lease::record::Labels;
-use crate::lease::time::Time;
+use crate::model::record::Labels;
+use crate::model::time::Time;
 
 #[derive(Clone)]
 pub enum Goal {

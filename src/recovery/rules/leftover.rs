@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::election::candidates::Election;
-use crate::election::inventory::Inventory;
-use crate::lease::holder::{Gap, Holder, HolderStatus, Reason};
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Owner};
-use crate::lease::systems::system::Type;
-use crate::lease::verdict::State;
-use crate::lease::workload::WorkloadId;
+use crate::model::election::candidates::Election;
+use crate::model::election::inventory::Inventory;
+use crate::model::holder::{Gap, Holder, HolderStatus, Reason};
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Owner};
+use crate::model::systems::system::Type;
+use crate::model::verdict::State;
+use crate::model::workload::WorkloadId;
 
 /// Labels and annotations of tools that would put the Lease back, or report it as missing.
 const MANAGEMENT_MARKS: [&str; 8] = [
@@ -185,10 +185,10 @@ fn claim_on(judged: &Judged, claims: &Claims) -> Option<Kept> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::election::candidates::Candidate;
-    use crate::lease::examples::{POD, ago, judged, lease, looked_up, named, pod};
-    use crate::lease::time::DAY;
-    use crate::lease::workload::{FoundBy, Workload};
+    use crate::model::election::candidates::Candidate;
+    use crate::model::examples::{POD, ago, judged, lease, looked_up, named, pod};
+    use crate::model::time::DAY;
+    use crate::model::workload::{FoundBy, Workload};
 
     #[test]
     fn a_lease_is_kept_while_anything_may_use_it() {

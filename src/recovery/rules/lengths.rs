@@ -5,11 +5,11 @@
 
 use std::time::Duration;
 
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::record::Lease;
-use crate::lease::time::{MINUTE, Time, seconds};
-use crate::lease::verdict::{ASSUMED_DURATION, GRACE, Verdict};
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::record::Lease;
+use crate::model::time::{MINUTE, Time, seconds};
+use crate::model::verdict::{ASSUMED_DURATION, GRACE, Verdict};
 
 /// A holder that is overdue by this many seconds is past any renew deadline in use.
 pub const LONG_SILENCE: i64 = 5 * MINUTE;
@@ -92,9 +92,9 @@ fn known_silence(lease: &Lease, now: Option<Time>) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::{NOW, POD, ago, lease, looked_up};
-    use crate::lease::holder::HolderStatus::{NotFound, Running};
-    use crate::lease::time::{DAY, HOUR};
+    use crate::model::examples::{NOW, POD, ago, lease, looked_up};
+    use crate::model::holder::HolderStatus::{NotFound, Running};
+    use crate::model::time::{DAY, HOUR};
 
     #[test]
     fn the_safety_wait_follows_the_servers_times() {

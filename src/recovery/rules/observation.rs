@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::lease::record::Lease;
-use crate::lease::time::Time;
+use crate::model::record::Lease;
+use crate::model::time::Time;
 
 /// What came of one request.
 #[derive(Clone, Debug)]

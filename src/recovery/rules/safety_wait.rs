@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use crate::lease::record::Lease;
+use crate::model::record::Lease;
 use crate::recovery::rules::change::Change;
 use crate::recovery::rules::observation::{Observation, Timing};
 
@@ -91,8 +91,8 @@ impl SafetyWait {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::{NOW, lease};
-    use crate::lease::time::seconds;
+    use crate::model::examples::{NOW, lease};
+    use crate::model::time::seconds;
 
     fn wait() -> SafetyWait {
         SafetyWait::new(lease("a", 10, 60), seconds(4), seconds(4))

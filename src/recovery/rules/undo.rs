@@ -4,11 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::lease::judged::Judged;
-use crate::lease::record::Spec;
-use crate::lease::release_record::{RECORD_ANNOTATION, ReleaseRecord};
-use crate::lease::systems::system::Type;
-use crate::lease::write::Write;
+use crate::model::judged::Judged;
+use crate::model::record::Spec;
+use crate::model::release_record::{RECORD_ANNOTATION, ReleaseRecord};
+use crate::model::systems::system::Type;
+use crate::model::write::Write;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum UndoRefusal {
@@ -89,9 +89,9 @@ fn was_written_after_the_record(judged: &Judged) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::NOW;
-    use crate::lease::systems::Systems;
-    use crate::lease::verdict::Moment;
+    use crate::model::examples::NOW;
+    use crate::model::systems::Systems;
+    use crate::model::verdict::Moment;
 
     fn released(change: Value) -> Judged {
         let record = json!({

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::{LEGACY_LOCK_ANNOTATION, LegacyLock};
-use crate::lease::record::Lease;
-use crate::lease::release_record::{RECORD_ANNOTATION, ReleaseRecord};
-use crate::lease::systems::system::{FreeHolder, Freed, Type};
-use crate::lease::time::Time;
-use crate::lease::write::Write;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::{LEGACY_LOCK_ANNOTATION, LegacyLock};
+use crate::model::record::Lease;
+use crate::model::release_record::{RECORD_ANNOTATION, ReleaseRecord};
+use crate::model::systems::system::{FreeHolder, Freed, Type};
+use crate::model::time::Time;
+use crate::model::write::Write;
 use crate::recovery::rules::goal::{Goal, HandOver};
 use crate::recovery::rules::lengths::duration_of;
 
@@ -270,7 +270,7 @@ fn freed_spec(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::{NOW, judged, lease};
+    use crate::model::examples::{NOW, judged, lease};
 
     #[test]
     fn the_record_of_the_first_release_still_reads_and_outlives_its_fence() {

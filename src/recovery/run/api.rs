@@ -15,11 +15,11 @@ use crate::cluster::leases::Scope;
 use crate::cluster::reads::{collection, field_is};
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
 use crate::cluster::writes::WriteOptions;
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
-use crate::lease::record::{Key, Lease};
-use crate::lease::time::Time;
-use crate::lease::write::Write;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::model::record::{Key, Lease};
+use crate::model::time::Time;
+use crate::model::write::Write;
 use crate::recovery::rules::exit::PodRuns;
 
 /// The objects as they are, and then each change. It ends after its first failure.

@@ -11,9 +11,9 @@ use kube::core::{GroupVersion, PartialObjectMeta, Request};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::reads::{View, collection};
-use crate::lease::identity::is_host_name;
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Owner};
+use crate::model::identity::is_host_name;
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Owner};
 use crate::recovery::rules::leftover::{Claims, NamingRole};
 
 /// What may still want these Leases, none of which has a holder that exists.

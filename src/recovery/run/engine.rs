@@ -6,8 +6,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::client::Cluster;
-use crate::lease::record::Key;
-use crate::lease::systems::system::Type;
+use crate::model::record::Key;
+use crate::model::systems::system::Type;
 use crate::recovery::rules::change::Change;
 use crate::recovery::rules::plan::Method;
 use crate::recovery::run::api::Api;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::cluster::failure::Failure;
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Lease};
-use crate::lease::time::Time;
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Lease};
+use crate::model::time::Time;
 use crate::recovery::rules::exit::{
     ExitEvidence, PodRuns, exit_evidence, holder_pod, may_have_namesake, shows_loss,
 };

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
-use crate::lease::record::{FENCE_PREFIX, Lease};
+use crate::model::record::{FENCE_PREFIX, Lease};
 use crate::recovery::rules::change::Change;
 use crate::recovery::rules::exit::may_have_namesake;
 use crate::recovery::rules::fence::Fence;

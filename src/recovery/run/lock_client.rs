@@ -5,11 +5,11 @@ use http::StatusCode;
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::LegacyLock;
-use crate::lease::record::{FENCE_PREFIX, Lease};
-use crate::lease::release_record::ReleaseRecord;
-use crate::lease::time::Time;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::LegacyLock;
+use crate::model::record::{FENCE_PREFIX, Lease};
+use crate::model::release_record::ReleaseRecord;
+use crate::model::time::Time;
 use crate::recovery::rules::update::Update;
 use crate::recovery::run::api::Api;
 

@@ -14,8 +14,8 @@ use tokio::time::Instant;
 use crate::cluster::failure::Failure;
 use crate::cluster::follow::Followed;
 use crate::cluster::request::TimeoutPolicy;
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Lease};
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Lease};
 use crate::recovery::run::api::{Api, Changes};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);

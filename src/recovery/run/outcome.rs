@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::cluster::failure::Failure;
-use crate::lease::time::Time;
+use crate::model::time::Time;
 use crate::recovery::rules::change::Change;
 use crate::recovery::rules::plan::Refusal;
 

@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 
 use crate::cluster::failure::Failure;
 use crate::cluster::follow::Followed;
-use crate::lease::record::Key;
+use crate::model::record::Key;
 use crate::recovery::rules::exit::PodRuns;
 use crate::recovery::run::api::Api;
 

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use futures::future::join_all;
 
 use crate::cluster::failure::Failure;
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind, may_have_legacy_locks};
-use crate::lease::time::Time;
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::{LegacyLock, LegacyLockKind, may_have_legacy_locks};
+use crate::model::time::Time;
 use crate::recovery::rules::exit::{holder_pod, may_have_namesake};
 use crate::recovery::rules::lengths::duration_of;
 use crate::recovery::rules::plan::{Method, Plan, method_for_silent, plan_for_legacy_lock};

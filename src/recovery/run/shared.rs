@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
-use crate::lease::record::Key;
+use crate::model::record::Key;
 use crate::recovery::rules::observation::{Observation, Timing};
 use crate::recovery::run::api::Api;
 use crate::recovery::run::lookout::{Look, Lookout};

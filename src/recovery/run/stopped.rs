@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 pub struct Stopped {
     /// When its container ended, by its Node's clock.

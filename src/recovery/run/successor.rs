@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
-use crate::lease::clue::Clue;
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Lease};
-use crate::lease::systems::system::Type;
+use crate::model::clue::Clue;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Lease};
+use crate::model::systems::system::Type;
 use crate::recovery::run::api::Api;
 use crate::recovery::run::lookout::Look;
 use crate::recovery::run::outcome::{Outcome, ProgressEvent, Succession};

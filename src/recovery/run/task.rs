@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
-use crate::lease::time::Time;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::model::time::Time;
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::{Method, Plan, ReleaseOptions, plan_for_live};
 

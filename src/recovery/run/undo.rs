@@ -6,8 +6,8 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
-use crate::lease::judged::Judged;
-use crate::lease::release_record::ReleaseRecord;
+use crate::model::judged::Judged;
+use crate::model::release_record::ReleaseRecord;
 use crate::recovery::rules::undo::undo_write;
 use crate::recovery::run::task::DryRun;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::lease::record::Lease;
+use crate::model::record::Lease;
 use crate::recovery::rules::safety_wait::{SafetyWait, WaitStep};
 use crate::recovery::run::api::Api;
 use crate::recovery::run::attempt::Attempt;

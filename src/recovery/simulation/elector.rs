@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::lease::record::Lease;
-use crate::lease::time::{Time, seconds};
+use crate::model::record::Lease;
+use crate::model::time::{Time, seconds};
 use crate::recovery::run::api::Api;
 use crate::recovery::simulation::server::Server;
 

@@ -11,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
-use crate::lease::examples::{POD, looked_up};
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::pod::Pod;
-use crate::lease::time::seconds;
+use crate::model::examples::{POD, looked_up};
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::pod::Pod;
+use crate::model::time::seconds;
 use crate::recovery::rules::failover::method::MethodChoice;
 use crate::recovery::rules::failover::plan::{Move, Steering, reservation_window};
 use crate::recovery::rules::failover::situation::FailoverMethod;

@@ -8,12 +8,12 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::lease::examples::{NOW, POD, UUID, ago, looked_up};
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::record::{Key, Lease};
-use crate::lease::time::{DAY, Time, seconds};
-use crate::lease::verdict::{GRACE, State};
+use crate::model::examples::{NOW, POD, UUID, ago, looked_up};
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::record::{Key, Lease};
+use crate::model::time::{DAY, Time, seconds};
+use crate::model::verdict::{GRACE, State};
 use crate::recovery::rules::exit::{ContainerRuns, EndedRun, PodRuns};
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::{Method, ReleaseOptions, plan};

@@ -5,12 +5,12 @@ use std::io;
 use serde::Serialize;
 
 use crate::diagnosis::previous::{Fate, PreviousHolder};
-use crate::election::candidates::{Candidate, Election};
-use crate::lease::holder::{Holder, HolderStatus};
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::time::{Time, age};
+use crate::model::election::candidates::{Candidate, Election};
+use crate::model::holder::{Holder, HolderStatus};
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::time::{Time, age};
 use crate::render::column::WIDEST_CELL;
 use crate::render::description::page::Page;
 use crate::render::election::{found_by, reason};

@@ -11,19 +11,19 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use crate::diagnosis::skipped::SkipReason;
-use crate::election::candidates::Election;
 use crate::error::{Hint, Origin};
-use crate::lease::time::{Time, age};
+use crate::model::election::candidates::Election;
+use crate::model::event::LeaseEvent;
+use crate::model::time::{Time, age};
+use crate::output::style::OutputStyle;
 use crate::render;
 use crate::render::column::labels;
 use crate::render::description::election::CandidateJson;
 pub use crate::render::description::election::holder_status;
 use crate::render::description::page::Page;
 use crate::render::findings::{FindingJson, finding_json, skip_reason, unread};
-use crate::render::style::OutputStyle;
 use crate::render::{advice, listing, pod_logs, problem, remedy};
 use crate::source::describe::{Described, Description, MissingLease};
-use crate::source::related::LeaseEvent;
 
 /// More would push the verdict off a screen of 24 lines.
 const MOST_STEPS: usize = 3;

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use crate::diagnosis::finding::Finding;
 use crate::error::{Hint, Origin};
-use crate::render::escape::escape;
+use crate::output::escape::escape;
+use crate::output::style::OutputStyle;
+use crate::output::table::Table;
 use crate::render::findings::{write_finding, write_step};
 use crate::render::problem;
-use crate::render::style::OutputStyle;
-use crate::render::table::Table;
 
 const LABEL_WIDTH: usize = 20;
 const MOST_ROWS: usize = 20;

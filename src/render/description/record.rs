@@ -2,14 +2,14 @@
 
 use std::io;
 
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::LegacyLock;
-use crate::lease::release_record::ReleaseRecord;
-use crate::lease::reservation::Reservation;
-use crate::lease::systems::TerraformLock;
-use crate::lease::time::{Time, age};
-use crate::lease::verdict::RenewalSource;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::LegacyLock;
+use crate::model::release_record::ReleaseRecord;
+use crate::model::reservation::Reservation;
+use crate::model::systems::TerraformLock;
+use crate::model::time::{Time, age};
+use crate::model::verdict::RenewalSource;
 use crate::render::advice;
 use crate::render::description::page::Page;
 

@@ -2,8 +2,8 @@
 
 use crate::diagnosis::checks::api::SLOW_READ;
 use crate::diagnosis::problem::{ApiSlow, ApiSymptom};
-use crate::lease::record::Key;
-use crate::lease::time::age;
+use crate::model::record::Key;
+use crate::model::time::age;
 use crate::render::problem::phrases::{count, some_of};
 
 pub fn api_slow(slow: &ApiSlow) -> String {

@@ -7,12 +7,12 @@ use crate::diagnosis::finding::Finding;
 use crate::diagnosis::problem::{
     Flapping, MissingRights, OwnerState, PodsState, Problem, StallSign, ZombieKind,
 };
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::time::age;
-use crate::lease::workload::Workload;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::time::age;
+use crate::model::workload::Workload;
 use crate::render::advice;
 use crate::render::problem::cluster_wide::{api_slow, nodes_without_lease, webhook};
 pub use crate::render::problem::phrases::{container_exit, count, one_of, pod_state, some_of};

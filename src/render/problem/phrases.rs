@@ -1,7 +1,7 @@
 //! The phrases that many messages share.
 
-use crate::lease::pod::{ContainerExit, Pod};
-use crate::lease::time::{Time, age};
+use crate::model::pod::{ContainerExit, Pod};
+use crate::model::time::{Time, age};
 
 const NAMES_IN_A_MESSAGE: usize = 5;
 

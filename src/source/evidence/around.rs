@@ -12,16 +12,17 @@ use crate::diagnosis::checks::{api, stall, webhook};
 use crate::diagnosis::evidence::{Evidence, NODE_LEASE_NAMESPACE, Observed};
 use crate::diagnosis::finding::Check;
 use crate::diagnosis::skipped::{SkipReason, Unread};
-use crate::election::inventory::Inventory;
-use crate::lease::holder::Gap;
-use crate::lease::record::Key;
+use crate::model::election::inventory::Inventory;
+use crate::model::event::LeaseEvent;
+use crate::model::holder::Gap;
+use crate::model::record::Key;
 use crate::source::evidence::reading::{TIME_LIMIT, in_time, or_skip, skip_unseen};
 use crate::source::evidence::renewals::{RenewalSeen, wait_for_renewals};
 use crate::source::evidence::webhooks::LeaseWebhooks;
 use crate::source::evidence::{events, namespaces, rights};
 use crate::source::lookup::look_up;
 use crate::source::query::HolderLookup;
-use crate::source::related::{self, LeaseEvent};
+use crate::source::related;
 
 /// Covers a kubelet, which renews every 10 s.
 const LONG_RENEWAL_WAIT: Duration = Duration::from_secs(11);

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use crate::diagnosis::evidence::Observed;
-use crate::lease::record::Key;
-use crate::lease::time::{HOUR, Time};
-use crate::source::related::LeaseEvent;
+use crate::model::event::LeaseEvent;
+use crate::model::record::Key;
+use crate::model::time::{HOUR, Time};
 
 /// The identity that an Event says became leader.
 pub fn new_leader(event: &LeaseEvent) -> Option<&str> {

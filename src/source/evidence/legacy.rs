@@ -10,9 +10,9 @@ use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection};
 use crate::diagnosis::evidence::LeaderForLifeLock;
 use crate::diagnosis::skipped::{SkipReason, Unread};
-use crate::election::holder;
-use crate::lease::holder::{Holder, HolderStatus};
-use crate::lease::record::Key;
+use crate::model::election::holder;
+use crate::model::holder::{Holder, HolderStatus};
+use crate::model::record::Key;
 use crate::source::evidence::reading::{gap_reason, in_time, skip_reason};
 use crate::source::lookup;
 

@@ -7,7 +7,7 @@ use crate::diagnosis::causes::{explain, suspects};
 use crate::diagnosis::evidence::Evidence;
 use crate::diagnosis::finding::Finding;
 use crate::history::timeline::present_cause;
-use crate::lease::pod::Pod;
+use crate::model::pod::Pod;
 use crate::source::Source;
 use crate::source::pod_logs::{self, LogGap, LogLimits};
 

@@ -6,8 +6,8 @@ use crate::cluster::failure::Failure;
 use crate::diagnosis::evidence::Evidence;
 use crate::diagnosis::finding::Check;
 use crate::diagnosis::skipped::{SkipReason, Unread};
-use crate::election::inventory::Inventory;
-use crate::lease::holder::Gap;
+use crate::model::election::inventory::Inventory;
+use crate::model::holder::Gap;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(8);
 

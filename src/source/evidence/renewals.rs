@@ -10,7 +10,7 @@ use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
 use crate::diagnosis::checks::renewing::hinges_on_a_renewal;
 use crate::diagnosis::evidence::Evidence;
-use crate::lease::judged::Judged;
+use crate::model::judged::Judged;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 

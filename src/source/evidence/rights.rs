@@ -13,7 +13,7 @@ use crate::cluster::request::{Call, Reply, TimeoutPolicy};
 use crate::diagnosis::checks::leaderless::{account_to_review, service_account};
 use crate::diagnosis::evidence::{Evidence, WorkloadWithoutLease};
 use crate::diagnosis::problem::{MissingRights, Verb};
-use crate::election::candidates::Election;
+use crate::model::election::candidates::Election;
 use crate::source::evidence::reading::in_time;
 
 /// For each Lease, and then each workload without one: the rights that it needs, if they are in question.

@@ -8,13 +8,13 @@ use crate::diagnosis::checks::renewing::hinges_on_a_renewal;
 use crate::diagnosis::evidence::{Evidence, NODE_LEASE_NAMESPACE, NodeWithoutLease, Observed};
 use crate::diagnosis::finding::Check;
 use crate::diagnosis::skipped::{SkipReason, Unread};
-use crate::lease::record::Key;
-use crate::source::dump::Dump;
+use crate::dump::Dump;
+use crate::model::event::{LeaseEvent, lease_event};
+use crate::model::record::Key;
 use crate::source::evidence::around::EventsByLease;
 use crate::source::evidence::reading::{HOLDER_CHECKS, WORKLOAD_CHECKS};
 use crate::source::evidence::webhooks::LeaseWebhooks;
 use crate::source::evidence::{events, namespaces, rights};
-use crate::source::related::{LeaseEvent, lease_event};
 
 /// Completes the evidence about some of a dump's Leases, and gives the Events if it has any.
 pub fn complete(dump: &Dump, evidence: &mut Evidence) -> Option<EventsByLease> {

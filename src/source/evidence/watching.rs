@@ -13,11 +13,11 @@ use crate::cluster::request::TimeoutPolicy;
 use crate::diagnosis::evidence::{Evidence, Observed, follows_release};
 use crate::diagnosis::finding::Check;
 use crate::diagnosis::skipped::SkipReason;
-use crate::lease::record::Key;
-use crate::lease::time::Seconds;
-use crate::lease::tracker::Tracked;
-use crate::lease::tracker::events::{WatchEvent, WatchEventKind};
-use crate::lease::verdict::State;
+use crate::model::record::Key;
+use crate::model::time::Seconds;
+use crate::model::tracker::Tracked;
+use crate::model::tracker::events::{WatchEvent, WatchEventKind};
+use crate::model::verdict::State;
 use crate::source::evidence::probes::noting_pauses;
 use crate::source::evidence::reading::{HOLDER_CHECKS, TIME_LIMIT, WORKLOAD_CHECKS};
 

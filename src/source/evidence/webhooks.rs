@@ -16,8 +16,8 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection};
 use crate::diagnosis::evidence::{Observed, Webhook};
-use crate::lease::record::{Key, Labels, Lease};
-use crate::source::dump::Dump;
+use crate::dump::Dump;
+use crate::model::record::{Key, Labels, Lease};
 use crate::source::related;
 
 /// The fields that both kinds of configuration have.

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Event;
 
+use crate::dump::reader::{DumpReader, is_dump, is_dump_path};
+use crate::dump::sections::has_logs_inside;
 use crate::error::{Error, Origin, Result};
 use crate::history::audit::reader::AuditReader;
 use crate::history::file_kind::{self, FileKind};
@@ -17,16 +19,14 @@ use crate::history::log::source::LogSource;
 use crate::history::log::{self, Log};
 use crate::history::timeline::{Timeline, assume_lease};
 use crate::input::files::{Entry, read_files};
-use crate::lease::identity;
-use crate::lease::name::{Name, TargetKind};
-use crate::lease::record::Key;
-use crate::lease::systems::Systems;
-use crate::lease::time::Time;
-use crate::source::dump::reader::{DumpReader, is_dump, is_dump_path};
-use crate::source::dump::sections::has_logs_inside;
+use crate::model::event::{LeaseEvent, lease_event};
+use crate::model::identity;
+use crate::model::name::{Name, TargetKind};
+use crate::model::record::Key;
+use crate::model::systems::Systems;
+use crate::model::time::Time;
 use crate::source::history::records;
 use crate::source::query::{Found, Query};
-use crate::source::related::{self, LeaseEvent};
 use crate::source::{Source, Store};
 
 pub struct FileOptions<'a> {
@@ -200,10 +200,7 @@ async fn add_dump(
 ) -> Result<Found> {
     let dump = reader.finish(options.at, options.local_now.into(), options.systems);
     let events = dump.objects.list::<Event>("Event").unwrap_or_default();
-    let events: Vec<LeaseEvent> = events
-        .into_iter()
-        .filter_map(related::lease_event)
-        .collect();
+    let events: Vec<LeaseEvent> = events.into_iter().filter_map(lease_event).collect();
     let observed = dump.leases.iter().map(|judged| judged.verdict.observed);
     if let Some(end) = observed.chain(events.iter().map(|event| event.time)).max() {
         records::add_events(sightings, &events, end);

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use crate::election::candidates::Election;
 use crate::history::leaders::from_cluster::{self, RecordedEvent};
 use crate::history::leaders::sighting::Sightings;
 use crate::history::lease_ref::LeaseRef;
 use crate::history::log::Log;
 use crate::history::log::source::LogSource;
 use crate::history::timeline::assume_lease;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::systems::system::Type;
-use crate::lease::time::Time;
+use crate::model::election::candidates::Election;
+use crate::model::event::LeaseEvent;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::systems::system::Type;
+use crate::model::time::Time;
 use crate::source::query::{Found, Query};
-use crate::source::related::LeaseEvent;
 
 /// A Lease and the Pods that compete for it.
 pub struct Contest<'a> {

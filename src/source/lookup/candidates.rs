@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use kube::api::ListParams;
 use kube::core::Selector;
 
-use crate::election::candidates::Election;
-use crate::election::inventory::Kind;
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::systems::system::Type;
-use crate::lease::verdict::State;
-use crate::lease::workload::WorkloadId;
+use crate::model::election::candidates::Election;
+use crate::model::election::inventory::Kind;
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::systems::system::Type;
+use crate::model::verdict::State;
+use crate::model::workload::WorkloadId;
 use crate::source::lookup::reader::{FEW, Reader, SOME, for_each};
 use crate::source::lookup::workloads;
 

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::election::holder::{has_pods_on_node, pods_named, pods_with_identity};
-use crate::lease::clue::{Clue, Shape};
-use crate::lease::holder::Holder;
-use crate::lease::identity::{self, Form};
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
-use crate::lease::verdict::State;
+use crate::model::clue::{Clue, Shape};
+use crate::model::election::holder::{has_pods_on_node, pods_named, pods_with_identity};
+use crate::model::holder::Holder;
+use crate::model::identity::{self, Form};
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+use crate::model::verdict::State;
 use crate::source::lookup::reader::{FEW, MANY, Reader, SOME, for_each};
 use crate::source::query::HolderLookup;
 

@@ -11,11 +11,11 @@ mod workloads;
 use std::time::Duration;
 
 use crate::cluster::client::Cluster;
-use crate::election::inventory::Inventory;
-use crate::election::{holder, workload};
-use crate::lease::holder::Gap;
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
+use crate::model::election::inventory::Inventory;
+use crate::model::election::{holder, workload};
+use crate::model::holder::Gap;
+use crate::model::judged::Judged;
+use crate::model::record::Key;
 pub use crate::source::lookup::reader::Reader;
 pub use crate::source::lookup::workloads::objects_of;
 use crate::source::query::HolderLookup;

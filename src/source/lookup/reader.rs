@@ -13,9 +13,9 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection, field_is};
 use crate::cluster::turns::REQUESTS_AT_ONCE;
-use crate::election::inventory::{Inventory, Kind, Namespaces};
-use crate::lease::holder::Gap;
-use crate::lease::record::Key;
+use crate::model::election::inventory::{Inventory, Kind, Namespaces};
+use crate::model::holder::Gap;
+use crate::model::record::Key;
 use crate::source::lookup::rows::{PodRow, pair};
 
 /// Up to this many objects or namespaces are asked for one by one, even where a list would do.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::lease::pod::{Pod, PodMetadata, Trouble};
+use crate::model::pod::{Pod, PodMetadata, Trouble};
 
 const NAME: usize = 0;
 const READY: usize = 1;

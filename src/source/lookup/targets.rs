@@ -9,12 +9,12 @@ use crate::cluster::failure::Failure;
 use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::reads::field_is;
 use crate::cluster::request::TimeoutPolicy;
-use crate::election::inventory::Kind;
-use crate::election::target::Target;
-use crate::lease::judged::Judged;
-use crate::lease::name::{Name, TargetKind};
-use crate::lease::record::Key;
-use crate::lease::workload::{WorkloadId, WorkloadKind};
+use crate::model::election::inventory::Kind;
+use crate::model::election::target::Target;
+use crate::model::judged::Judged;
+use crate::model::name::{Name, TargetKind};
+use crate::model::record::Key;
+use crate::model::workload::{WorkloadId, WorkloadKind};
 use crate::source::lookup::reader::{Reader, for_each};
 use crate::source::lookup::{candidates, workloads};
 

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::cluster::observer::Observer;
 use crate::diagnosis::finding::{Check, Severity};
 use crate::diagnosis::report::Diagnosis;
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
-use crate::lease::systems::system::Type;
-use crate::lease::verdict::State;
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+use crate::model::systems::system::Type;
+use crate::model::verdict::State;
 
 /// The default is a cluster of which nothing is known.
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! The strip chart: a cell a second, each as high as the gap between renewals that it lies in.
 
-use crate::lease::tracker::{Seconds, Tracked, Tracker};
-use crate::lease::verdict::State;
+use crate::model::tracker::{Seconds, Tracked, Tracker};
+use crate::model::verdict::State;
 
 pub const WIDEST: usize = 240;
 pub const LEGEND: &str = "▁ on time  ▃▅▇ late  █ expired  ? not seen";
@@ -46,7 +46,7 @@ fn bar(gap: Seconds, usual: Seconds, duration: Seconds) -> char {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::{judged, lease};
+    use crate::model::examples::{judged, lease};
 
     #[test]
     fn a_late_renewal_stands_out_and_an_outage_is_not_drawn_as_a_gap() {

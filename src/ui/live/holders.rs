@@ -6,10 +6,10 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use crate::cluster::client::Cluster;
-use crate::lease::holder::{Holder, HolderStatus};
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
-use crate::lease::time::Seconds;
+use crate::model::holder::{Holder, HolderStatus};
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+use crate::model::time::Seconds;
 use crate::source::lookup::look_up;
 use crate::source::query::HolderLookup;
 

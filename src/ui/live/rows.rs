@@ -1,8 +1,8 @@
 //! Which Leases get a row of the live table, and which are only counted.
 
-use crate::lease::judged::Judged;
-use crate::lease::time::DAY;
-use crate::lease::verdict::State;
+use crate::model::judged::Judged;
+use crate::model::time::DAY;
+use crate::model::verdict::State;
 use crate::render::listing::fold_heartbeats;
 use crate::ui::live::keys::Controls;
 
@@ -62,8 +62,8 @@ fn is_leftover(judged: &Judged) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::examples::{POD, lease, looked_up};
-    use crate::lease::holder::HolderStatus::{NotFound, Running};
+    use crate::model::examples::{POD, lease, looked_up};
+    use crate::model::holder::HolderStatus::{NotFound, Running};
 
     #[test]
     fn only_old_leases_with_no_pod_are_folded_and_a_filter_finds_them() {

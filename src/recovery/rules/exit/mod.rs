@@ -7,13 +7,13 @@ mod tests;
 
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, Pod as PodObject};
 
-use crate::lease::clue::Clue;
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::{Key, Lease};
-use crate::lease::time::{MINUTE, Time};
-use crate::lease::verdict::SKEW_TOLERANCE;
+use crate::model::clue::Clue;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::{Key, Lease};
+use crate::model::time::{MINUTE, Time};
+use crate::model::verdict::SKEW_TOLERANCE;
 
 /// No time zone is closer to UTC than this, except UTC itself.
 const SMALLEST_ZONE_OFFSET: i64 = 30 * MINUTE;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::lease::examples::{POD, UUID, ago, lease};
+use crate::model::examples::{POD, UUID, ago, lease};
 
 /// Each container is its name, whether it runs, and how long ago its last run ended.
 fn pod(containers: &[(&str, bool, Option<i64>)]) -> PodRuns {

@@ -4,7 +4,7 @@
 //! LeaseCandidate. It overwrites `preferredHolder`, and displaces any other leader within seconds.
 //! So a target leads for good only if it is first in that order.
 
-use crate::lease::lease_candidate::LeaseCandidate;
+use crate::model::lease_candidate::LeaseCandidate;
 use crate::recovery::rules::failover::situation::Situation;
 use crate::recovery::rules::failover::standby::Standby;
 

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::election::candidates::{Candidate, Election};
-use crate::lease::examples::{UUID, judged, lease, pod};
-use crate::lease::holder::{Holder, HolderStatus};
-use crate::lease::judged::Judged;
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::pod::Pod;
-use crate::lease::record::{Key, Lease};
-use crate::lease::workload::WorkloadId;
+use crate::model::election::candidates::{Candidate, Election};
+use crate::model::examples::{UUID, judged, lease, pod};
+use crate::model::holder::{Holder, HolderStatus};
+use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::pod::Pod;
+use crate::model::record::{Key, Lease};
+use crate::model::workload::WorkloadId;
 use crate::recovery::rules::failover::plan::{FailoverPlan, plan_failover};
 use crate::recovery::rules::failover::situation::{
     EvictionCheck, FailoverOptions, NodeCondition, Situation,

@@ -1,10 +1,10 @@
 //! Whether the leader is evicted or fenced.
 
-use crate::lease::holder::HolderStatus;
-use crate::lease::identity;
-use crate::lease::pod::Pod;
-use crate::lease::verdict::State;
-use crate::lease::workload::{WorkloadId, WorkloadKind};
+use crate::model::holder::HolderStatus;
+use crate::model::identity;
+use crate::model::pod::Pod;
+use crate::model::verdict::State;
+use crate::model::workload::{WorkloadId, WorkloadKind};
 use crate::recovery::rules::failover::situation::{EvictionCheck, FailoverMethod, Situation};
 
 /// Why the leader's Pod is not evicted.

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::reservation::{LONGEST_RESERVATION, Reservation};
-use crate::lease::systems::system::Type;
-use crate::lease::time::{MINUTE, Time, seconds};
-use crate::lease::verdict::State;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::reservation::{LONGEST_RESERVATION, Reservation};
+use crate::model::systems::system::Type;
+use crate::model::time::{MINUTE, Time, seconds};
+use crate::model::verdict::State;
 use crate::recovery::rules::failover::coordinated::{
     NotElectable, Preference, is_coordinated, lease_candidate_of, prefer,
 };

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::lease::clue::Clue;
-use crate::lease::identity;
-use crate::lease::judged::Judged;
-use crate::lease::record::Lease;
-use crate::lease::time::Time;
+use crate::model::clue::Clue;
+use crate::model::identity;
+use crate::model::judged::Judged;
+use crate::model::record::Lease;
+use crate::model::time::Time;
 use crate::recovery::rules::failover::plan::Move;
 use crate::recovery::rules::failover::situation::FailoverOptions;
 use crate::recovery::rules::failover::standby::is_held_at;

@@ -1,9 +1,9 @@
 //! Who can take over, and which of them should.
 
-use crate::lease::judged::Judged;
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::reservation::is_named_in;
+use crate::model::judged::Judged;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::reservation::is_named_in;
 use crate::recovery::rules::failover::situation::{FailoverOptions, Situation};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

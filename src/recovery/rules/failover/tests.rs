@@ -1,14 +1,14 @@
 use std::time::Duration;
 
-use crate::lease::examples::{NOW, ago, judged, lease, named};
-use crate::lease::holder::{Holder, HolderStatus};
-use crate::lease::judged::Judged;
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::pod::{Pod, Trouble};
-use crate::lease::record::Key;
-use crate::lease::reservation::{RESERVED, Reservation};
-use crate::lease::time::seconds;
-use crate::lease::workload::STATIC_POD;
+use crate::model::examples::{NOW, ago, judged, lease, named};
+use crate::model::holder::{Holder, HolderStatus};
+use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::pod::{Pod, Trouble};
+use crate::model::record::Key;
+use crate::model::reservation::{RESERVED, Reservation};
+use crate::model::time::seconds;
+use crate::model::workload::STATIC_POD;
 use crate::recovery::rules::failover::coordinated::NotElectable;
 use crate::recovery::rules::failover::examples::{ExampleElection, PODS, identity};
 use crate::recovery::rules::failover::method::{EvictionObstacle, MethodChoice};

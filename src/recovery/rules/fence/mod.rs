@@ -11,10 +11,10 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::lease::record::Lease;
-use crate::lease::release_record::RECORD_ANNOTATION;
-use crate::lease::time::{HOUR, Time, seconds};
-use crate::lease::verdict::GRACE;
+use crate::model::record::Lease;
+use crate::model::release_record::RECORD_ANNOTATION;
+use crate::model::time::{HOUR, Time, seconds};
+use crate::model::verdict::GRACE;
 use crate::recovery::rules::exit::has_fixed_identity;
 use crate::recovery::rules::fence::phase::{Phase, Setbacks, WriteState};
 use crate::recovery::rules::fence::step::{Action, FenceEnd, FenceStep};

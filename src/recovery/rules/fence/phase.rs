@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::lease::time::Time;
+use crate::model::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::lease::examples::{NOW, lease};
+use crate::model::examples::{NOW, lease};
 use crate::recovery::rules::fence::step::Action::*;
 use crate::recovery::rules::observation::Observation::{Failed, Gone, Rejected};
 

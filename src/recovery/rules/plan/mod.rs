@@ -5,14 +5,14 @@ mod tests;
 
 use std::time::Duration;
 
-use crate::lease::filter::is_held_by;
-use crate::lease::holder::HolderStatus;
-use crate::lease::judged::Judged;
-use crate::lease::legacy_lock::{LegacyLock, LegacyLockKind};
-use crate::lease::systems::Traits;
-use crate::lease::systems::system::{Freed, Type};
-use crate::lease::time::Time;
-use crate::lease::verdict::{Moment, State, Verdict};
+use crate::model::filter::is_held_by;
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::model::systems::Traits;
+use crate::model::systems::system::{Freed, Type};
+use crate::model::time::Time;
+use crate::model::verdict::{Moment, State, Verdict};
 use crate::recovery::rules::lengths::{
     LONG_SILENCE, duration_of, lock_wait_length, needs_chosen_length, safety_wait_length,
 };

@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::lease::examples::{NOW, POD, ago, lease, looked_up, named};
-use crate::lease::holder::HolderStatus::{NotFound, Running, Unknown};
-use crate::lease::record::{Lease, Owner};
-use crate::lease::time::{DAY, seconds};
+use crate::model::examples::{NOW, POD, ago, lease, looked_up, named};
+use crate::model::holder::HolderStatus::{NotFound, Running, Unknown};
+use crate::model::record::{Lease, Owner};
+use crate::model::time::{DAY, seconds};
 use crate::recovery::rules::plan::Method::{AtOnce, Fence, Unfenced};
 use crate::recovery::rules::plan::Plan::{Act, AlreadyFree, Refuse};
 

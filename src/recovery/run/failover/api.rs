@@ -2,8 +2,8 @@
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::pod::Pod;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::pod::Pod;
 use crate::recovery::run::api::Api;
 
 pub trait FailoverApi: Api {

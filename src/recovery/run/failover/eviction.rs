@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
-use crate::lease::pod::Pod;
+use crate::model::pod::Pod;
 use crate::recovery::rules::change::Change;
 use crate::recovery::rules::failover::plan::exit_limit;
 use crate::recovery::run::exit_watch::ExitWatch;

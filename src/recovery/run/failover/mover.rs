@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::future::{join, join_all};
 
-use crate::lease::pod::Pod;
-use crate::lease::record::Key;
-use crate::lease::time::Time;
+use crate::model::pod::Pod;
+use crate::model::record::Key;
+use crate::model::time::Time;
 use crate::recovery::rules::update::new_record;
 use crate::recovery::run::failover::api::FailoverApi;
 use crate::recovery::run::failover::outcome::{

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::cluster::failure::Failure;
-use crate::lease::judged::Judged;
-use crate::lease::record::Key;
+use crate::model::judged::Judged;
+use crate::model::record::Key;
 use crate::recovery::run::outcome::{Ending, Outcome};
 
 #[derive(Debug)]

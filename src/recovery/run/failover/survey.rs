@@ -13,17 +13,17 @@ use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::reads::collection;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
-use crate::election::candidates::Election;
-use crate::election::inventory::Inventory;
-use crate::lease::identity::{self, is_host_name};
-use crate::lease::judged::Judged;
-use crate::lease::lease_candidate::LeaseCandidate;
-use crate::lease::pod::Pod;
-use crate::lease::record::Lease;
-use crate::lease::reservation::{POLICY_NAME, Reservation, is_named_in};
-use crate::lease::systems::system::Type;
-use crate::lease::time::MINUTE;
-use crate::lease::write::Write;
+use crate::model::election::candidates::Election;
+use crate::model::election::inventory::Inventory;
+use crate::model::identity::{self, is_host_name};
+use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::pod::Pod;
+use crate::model::record::Lease;
+use crate::model::reservation::{POLICY_NAME, Reservation, is_named_in};
+use crate::model::systems::system::Type;
+use crate::model::time::MINUTE;
+use crate::model::write::Write;
 use crate::recovery::rules::failover::plan::{
     FailoverPlan, is_to_move, leaving_pods, plan_failover,
 };

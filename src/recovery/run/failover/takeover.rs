@@ -6,8 +6,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::cluster::failure::Failure;
 use crate::cluster::request::TimeoutPolicy;
-use crate::lease::time::seconds;
-use crate::lease::verdict::GRACE;
+use crate::model::time::seconds;
+use crate::model::verdict::GRACE;
 use crate::recovery::rules::failover::plan::{Steering, reservation_window};
 use crate::recovery::rules::failover::result::Takeover;
 use crate::recovery::rules::lengths::LONG_SILENCE;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::lease::record::Key;
+use crate::model::record::Key;
 use crate::recovery::rules::failover::plan::Move;
 use crate::recovery::run::engine::Engine;
 use crate::recovery::run::task::{EngineOptions, Task};

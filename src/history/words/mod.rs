@@ -1,0 +1,6 @@
+//! The sentences, tables and JSON of `history` and `timeline`.
+
+mod bars;
+pub mod cause;
+pub mod leaders;
+pub mod timeline;

@@ -1,0 +1,80 @@
+//! A Deployment, StatefulSet or DaemonSet, reduced to what an election needs. They are read by the thousand.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
+
+use crate::model::workload::{WorkloadId, WorkloadKind};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "WorkloadJson")]
+pub struct WorkloadObject {
+    pub namespace: String,
+    pub name: String,
+    /// How many Pods it wants.
+    pub wanted: i32,
+    pub service_account: String,
+    pub selector: LabelSelector,
+}
+
+impl WorkloadObject {
+    /// The items of a list do not state their kind.
+    pub fn id(&self, kind: WorkloadKind) -> WorkloadId {
+        WorkloadId::new(kind.as_str(), &self.namespace, &self.name)
+    }
+}
+
+impl From<WorkloadJson> for WorkloadObject {
+    fn from(object: WorkloadJson) -> Self {
+        let spec = object.spec;
+        let wanted = spec.replicas.or(object.status.desired_number_scheduled);
+        let service_account = spec.template.spec.service_account_name;
+        Self {
+            namespace: object.metadata.namespace,
+            name: object.metadata.name,
+            wanted: wanted.unwrap_or(1),
+            service_account: service_account.unwrap_or("default".to_owned()),
+            selector: spec.selector,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WorkloadJson {
+    metadata: WorkloadMetadataJson,
+    spec: WorkloadSpecJson,
+    status: WorkloadStatusJson,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WorkloadMetadataJson {
+    namespace: String,
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WorkloadSpecJson {
+    replicas: Option<i32>,
+    selector: LabelSelector,
+    template: PodTemplateJson,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodTemplateJson {
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    service_account_name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WorkloadStatusJson {
+    desired_number_scheduled: Option<i32>,
+}
