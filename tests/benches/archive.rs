@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
+use lab::plugin;
+use lab::processes::Workspace;
 
 pub fn run() {
     let workspace = Workspace::new();

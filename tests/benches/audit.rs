@@ -7,10 +7,10 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::lab::Lab;
-use crate::lab::elector::Campaign;
-use crate::lab::processes::wait_for;
 use crate::measure::compare;
+use lab::Lab;
+use lab::elector::Campaign;
+use lab::processes::wait_for;
 
 const ELECTIONS: usize = 50;
 /// Each election changes hands this often, in rounds of two seconds.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use base64::Engine;
 use serde_json::{Value, json};
 
-use crate::lab::link::Link;
-use crate::lab::objects::{HOUR, lease};
-use crate::lab::{ADMIN_TOKEN, Lab, sleep};
 use crate::measure::compare;
+use lab::link::Link;
+use lab::objects::{HOUR, lease};
+use lab::{ADMIN_TOKEN, Lab, sleep};
 
 const CONTEXTS: usize = 40;
 const LEASES: usize = 50;

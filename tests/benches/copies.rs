@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
-use crate::lab::api::Api;
+use lab::Lab;
+use lab::api::Api;
 
 /// etcd allows 128 writes in one transaction.
 const WRITES_AT_ONCE: usize = 100;

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Map, Value, json};
 
-use crate::lab::Lab;
-use crate::lab::objects::*;
 use crate::measure::compare;
+use lab::Lab;
+use lab::objects::*;
 
 const PODS: usize = 10_000;
 const LEASES: usize = 1_000;

@@ -8,9 +8,9 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
-use crate::lab::Lab;
-use crate::lab::api::RUNTIME;
-use crate::lab::objects::{UUID, With, ago, heartbeat, owned_by};
+use lab::Lab;
+use lab::api::RUNTIME;
+use lab::objects::{UUID, With, ago, heartbeat, owned_by};
 
 pub const RENEWALS_A_SECOND: u32 = 500;
 

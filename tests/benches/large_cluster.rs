@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::copies::{Original, Replacements, hex, uuid};
-use crate::lab::Lab;
-use crate::lab::api::RUNTIME;
-use crate::lab::objects::*;
-use crate::lab::processes::wait_for;
+use lab::Lab;
+use lab::api::RUNTIME;
+use lab::objects::*;
+use lab::processes::wait_for;
 
 pub const ELECTIONS: usize = 1_500;
 pub const DEAD_HOLDERS: usize = 30;

@@ -1,8 +1,8 @@
 //! `list` beside `kubectl get lease`, at three sizes.
 
 use crate::heartbeats;
-use crate::lab::{ADMIN_TOKEN, Lab, sleep};
 use crate::measure::compare;
+use lab::{ADMIN_TOKEN, Lab, sleep};
 
 pub fn run() {
     let lab = Lab::start();

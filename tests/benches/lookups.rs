@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::lab::Lab;
-use crate::lab::link::Link;
-use crate::lab::processes::Output;
 use crate::large_cluster::{self, DEAD_HOLDERS, ELECTIONS};
 use crate::measure::compare;
+use lab::Lab;
+use lab::link::Link;
+use lab::processes::Output;
 
 const KUBECTL: &str = "kubectl get lease,pod,node -A -o wide --chunk-size=0";
 const STALE: &str = "kubectl lease stale -A";

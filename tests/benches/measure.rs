@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use nix::sys::resource::{UsageWho, getrusage};
 
-use crate::lab::Lab;
+use lab::Lab;
 
 pub const MEASURE: &str = "--measure";
 

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use crate::heartbeats;
-use crate::lab::exporter::Exporter;
-use crate::lab::objects::{HOUR, identity, lease, node, pod};
-use crate::lab::{Lab, sleep};
 use crate::measure::{percentile, usage};
+use lab::exporter::Exporter;
+use lab::objects::{HOUR, identity, lease, node, pod};
+use lab::{Lab, sleep};
 
 const LEASES: usize = 5_000;
 /// Each Lease is renewed every 10 s and keeps its last nine gaps, so memory can be flat only after 100 s.

@@ -5,10 +5,10 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::heartbeats::{self, node_name};
-use crate::lab::objects::{With, ago};
-use crate::lab::reservation::reserved_for;
-use crate::lab::{Lab, sleep};
 use crate::measure::{percentile, usage};
+use lab::objects::{With, ago};
+use lab::reservation::reserved_for;
+use lab::{Lab, sleep};
 
 const NODES: usize = 100;
 const ROUNDS: usize = 7;

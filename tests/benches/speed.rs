@@ -1,9 +1,6 @@
 //! `cargo bench`: the plugin beside kubectl. `cargo bench -- NAME...` runs only those sections.
 //! docs/performance.md has the method.
 
-#[path = "../lab/mod.rs"]
-mod lab;
-
 mod archive;
 mod audit;
 mod contexts;

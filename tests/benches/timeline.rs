@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use crate::lab::Lab;
 use crate::measure::compare;
+use lab::Lab;
 
 pub fn run() {
     let lab = &Lab::start();

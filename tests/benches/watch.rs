@@ -9,9 +9,9 @@ use std::time::Instant;
 use serde_json::json;
 
 use crate::heartbeats::{self, RENEWALS_A_SECOND};
-use crate::lab::objects::{HOUR, ago, lease};
-use crate::lab::{Lab, sleep};
 use crate::measure::{percentile, usage};
+use lab::objects::{HOUR, ago, lease};
+use lab::{Lab, sleep};
 
 const WATCH_SECONDS: u32 = 60;
 

@@ -186,7 +186,7 @@ fn two_hundred_releases_get_through_a_priority_level_that_rejects() {
         "busy",
         json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]),
     );
-    let is_old = crate::lab::programs::version().as_str() < "1.29";
+    let is_old = lab::programs::version().as_str() < "1.29";
     let api = format!(
         "flowcontrol.apiserver.k8s.io/{}",
         if is_old { "v1beta2" } else { "v1" }

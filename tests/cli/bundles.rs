@@ -6,8 +6,8 @@ use std::io::Write;
 use flate2::write::GzEncoder;
 
 use crate::dumps::{NOON, folder, saved, yaml};
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
+use lab::processes::Workspace;
 
 fn live() -> Value {
     saved("shop", "live", "web-0", NOON)

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
+use lab::plugin;
+use lab::processes::Workspace;
 
 #[test]
 fn one_command_sets_it_up_and_kubectl_then_completes_everything() {

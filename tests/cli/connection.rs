@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 
-use crate::lab::p521_server::{Hash, P521Authority};
-use crate::lab::proxy::PATH_PREFIX;
-use crate::lab::{ADMIN_TOKEN, free_port, kubeconfig};
 use crate::prelude::*;
+use lab::p521_server::{Hash, P521Authority};
+use lab::proxy::PATH_PREFIX;
+use lab::{ADMIN_TOKEN, free_port, kubeconfig};
 
 const SECRET: &str = "do-not-print-me";
 
@@ -281,9 +281,7 @@ fn an_exec_plugin_runs_once_for_a_command_and_again_when_its_token_expires() {
 #[test]
 fn with_no_kubeconfig_a_pod_uses_its_service_account() {
     let lab = Lab::shared();
-    let mut command = lab
-        .workspace
-        .command(crate::lab::plugin::binary(), "list -v");
+    let mut command = lab.workspace.command(lab::plugin::binary(), "list -v");
     command
         .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
         .env("KUBERNETES_SERVICE_PORT", lab.port.to_string());

@@ -3,8 +3,8 @@
 use std::net::TcpListener;
 use std::sync::LazyLock;
 
-use crate::lab::ADMIN_TOKEN;
 use crate::prelude::*;
+use lab::ADMIN_TOKEN;
 
 /// A second control plane, for tests that break nothing in it.
 pub static SECOND_LAB: LazyLock<Lab> = LazyLock::new(Lab::start);

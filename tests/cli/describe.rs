@@ -1,8 +1,8 @@
 //! `describe`, and the advice that goes with each case.
 
-use crate::lab::reservation::reserved_for;
-use crate::lab::workload::options::Program;
 use crate::prelude::*;
+use lab::reservation::reserved_for;
+use lab::workload::options::Program;
 
 #[test]
 fn it_shows_the_pod_its_siblings_and_the_events() {

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::lab::plugin::repository;
-use crate::lab::processes::Workspace;
+use lab::plugin::repository;
+use lab::processes::Workspace;
 
 const SHARED_FLAGS: &str = "For -n, --context and the other flags";
 

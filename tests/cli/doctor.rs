@@ -6,8 +6,8 @@ mod quiet;
 mod saved;
 mod whole_cluster;
 
-use crate::lab::incidents::*;
 use crate::prelude::*;
+use lab::incidents::*;
 
 /// The errors and warnings.
 fn problems(output: &Output) -> Vec<Value> {
@@ -181,7 +181,7 @@ fn slow_lease_requests_are_one_finding_with_the_leases_at_risk() {
         ("5b9825d2.gateway.envoyproxy.io", 15),
         ("rbd.csi.ceph.com-x", 137),
     ];
-    let slow = crate::lab::api::Api::new(&proxy.kubeconfig);
+    let slow = lab::api::Api::new(&proxy.kubeconfig);
     let _holders = locks.map(|(name, duration)| {
         ns.create(lease(name, &format!("holder-of-{name}"), duration, 0));
         ns.keep_renewing_through(slow.clone(), name, Habit::STEADY)
@@ -319,7 +319,7 @@ fn a_user_with_one_namespace_is_told_what_was_skipped_and_of_a_wrong_clock() {
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list"]}]),
     );
     let proxy = ns.lab.proxy(|_| Fault::ClockAhead(HOUR + 30));
-    let mut config = crate::lab::kubeconfig(json!({"server": proxy.url}), json!({}));
+    let mut config = lab::kubeconfig(json!({"server": proxy.url}), json!({}));
     config["contexts"][0]["context"]["namespace"] = json!(ns.name);
     let config = ns.lab.workspace.file("kubeconfig", config.to_string());
     let output = ns

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
+use lab::plugin;
+use lab::processes::Workspace;
 
 pub const NOON: &str = "2026-03-04T12:00:00.000000Z";
 

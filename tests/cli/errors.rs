@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::process::Stdio;
 
-use crate::lab::free_port;
 use crate::prelude::*;
+use lab::free_port;
 
 #[track_caller]
 fn one_error(output: Output, code: i32, cause: &str) {

@@ -1,7 +1,7 @@
 //! Writes that are lost, denied, or race with each other.
 
-use crate::lab::incidents::WEBHOOK_CONFIGURATION;
 use crate::prelude::*;
+use lab::incidents::WEBHOOK_CONFIGURATION;
 
 #[test]
 fn after_a_lost_write_the_true_outcome_is_reported_and_nothing_is_sent_again() {

@@ -36,10 +36,10 @@ fn also_with_a_client_that_ignores_the_written_duration() {
 #[test]
 fn also_when_the_plugin_is_killed_in_mid_fence() {
     // The promise for an abandoned fence holds from client-go 0.27 on, and its scheduler needs a server as new.
-    let lab = Lab::start_with(crate::lab::programs::CURRENT, &[]);
+    let lab = Lab::start_with(lab::programs::CURRENT, &[]);
     let ns = lab.namespace("apps");
     let campaign = Campaign {
-        version: crate::lab::programs::CURRENT.into(),
+        version: lab::programs::CURRENT.into(),
         ..Campaign::with_timings([9, 8, 4])
     };
     let (leader, standby) = ns.leader_and_standby("lock", &campaign);
@@ -161,7 +161,7 @@ fn a_lost_server_leaves_the_fence_and_says_when_it_expires() {
 #[test]
 fn coordinated_election_is_described_and_hands_over_cleanly() {
     const GATE: &str = "--feature-gates=CoordinatedLeaderElection=true";
-    let version = crate::lab::programs::CURRENT;
+    let version = lab::programs::CURRENT;
     let lab = Lab::start_with(
         version,
         &[GATE, "--runtime-config=coordination.k8s.io/v1beta1=true"],

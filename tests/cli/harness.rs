@@ -8,9 +8,9 @@ use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::lab::processes::{Workspace, wait_for};
-use crate::lab::programs::{self, CURRENT, ETCD, KUBERNETES_PROGRAMS, Sources, sha256};
-use crate::lab::{Lab, sleep};
+use lab::processes::{Workspace, wait_for};
+use lab::programs::{self, CURRENT, ETCD, KUBERNETES_PROGRAMS, Sources, sha256};
+use lab::{Lab, sleep};
 
 /// Serves made-up programs in the layout of the official releases.
 fn mirror(damaged: bool) -> String {

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use crate::lab::processes::Workspace;
-use crate::lab::workload::options::{Kind, Program};
 use crate::prelude::*;
+use lab::processes::Workspace;
+use lab::workload::options::{Kind, Program};
 
 const SAVED_WATCH: &str = include_str!("../fixtures/format-1/watch.jsonl");
 const AUDIT: &str = include_str!("../fixtures/history/audit.jsonl");

@@ -1,7 +1,7 @@
 //! The holder look-up against real Pods and Nodes, and the `holder` command.
 
-use crate::lab::incidents::host_network;
 use crate::prelude::*;
+use lab::incidents::host_network;
 
 #[test]
 fn every_status_is_found_one_by_one_and_in_a_list() {

@@ -6,9 +6,9 @@ use std::path::Path;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use crate::lab::plugin::{binary, repository};
-use crate::lab::processes::{Output, Workspace};
-use crate::lab::programs::{self, sha256};
+use lab::plugin::{binary, repository};
+use lab::processes::{Output, Workspace};
+use lab::programs::{self, sha256};
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
@@ -113,7 +113,7 @@ fn the_printed_command_names_a_valid_manifest_and_an_archive_that_kubectl_runs()
     tar::Archive::new(GzDecoder::new(archive))
         .unpack(&installed)
         .unwrap();
-    let mut kubectl = workspace.command(crate::lab::plugin::kubectl(), "lease version");
+    let mut kubectl = workspace.command(lab::plugin::kubectl(), "lease version");
     workspace
         .spawn(kubectl.env("PATH", &installed))
         .finish()

@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::lab::ADMIN_TOKEN;
 use crate::prelude::*;
+use lab::ADMIN_TOKEN;
 
 /// A plugin that answers with `status` once, and then runs `later`. Returns its path, and the flag that uses it.
 fn plugin(lab: &Lab, status: Value, later: &str) -> (String, String) {

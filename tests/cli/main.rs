@@ -1,8 +1,5 @@
 //! The commands, run as a user runs them, against the lab.
 
-#[path = "../lab/mod.rs"]
-mod lab;
-
 mod bulk;
 mod bundles;
 mod completion;
@@ -45,12 +42,12 @@ mod workloads;
 mod prelude {
     pub use serde_json::{Value, json};
 
-    pub use crate::lab::elector::Campaign;
-    pub use crate::lab::namespace::Namespace;
-    pub use crate::lab::objects::*;
-    pub use crate::lab::processes::{Output, Process, Signal, wait_for};
-    pub use crate::lab::proxy::{Fault, Seen};
-    pub use crate::lab::renewer::Habit;
-    pub use crate::lab::terminal::{CTRL_C, Terminal};
-    pub use crate::lab::{Lab, sleep};
+    pub use lab::elector::Campaign;
+    pub use lab::namespace::Namespace;
+    pub use lab::objects::*;
+    pub use lab::processes::{Output, Process, Signal, wait_for};
+    pub use lab::proxy::{Fault, Seen};
+    pub use lab::renewer::Habit;
+    pub use lab::terminal::{CTRL_C, Terminal};
+    pub use lab::{Lab, sleep};
 }

@@ -1,10 +1,10 @@
 //! Each manifest is applied to the lab, and each command runs with no rights but those that it grants.
 
 use crate::contexts::SECOND_LAB;
-use crate::lab::exporter::Exporter;
-use crate::lab::processes::Workspace;
-use crate::lab::workload::options::Program;
 use crate::prelude::*;
+use lab::exporter::Exporter;
+use lab::processes::Workspace;
+use lab::workload::options::Program;
 
 const IMAGE: &str = "registry.example/kubectl-lease:v1";
 

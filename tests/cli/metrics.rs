@@ -3,10 +3,10 @@
 use std::io::Read;
 
 use crate::contexts::Clusters;
-use crate::lab::exporter::Exporter;
-use crate::lab::workload::options::Program;
 use crate::manifests::{Reach, grant};
 use crate::prelude::*;
+use lab::exporter::Exporter;
+use lab::workload::options::Program;
 
 const LISTEN: &str = "metrics --listen 127.0.0.1:0 --interval 1s";
 const UP: &str = "kubectl_lease_up 1";

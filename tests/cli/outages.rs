@@ -1,9 +1,9 @@
 //! A control plane that really goes down or stalls. Each test has its own.
 
 use crate::connection::exec_user;
-use crate::lab::ADMIN_TOKEN;
 use crate::prelude::*;
 use crate::watch::events;
+use lab::ADMIN_TOKEN;
 
 #[test]
 fn a_watch_outlives_a_restart_and_its_token_and_reports_what_it_missed() {

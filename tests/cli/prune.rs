@@ -1,8 +1,8 @@
 //! `prune`.
 
 use crate::bulk::outcomes;
-use crate::lab::workload::options::Program;
 use crate::prelude::*;
+use lab::workload::options::Program;
 
 #[test]
 fn it_deletes_388_node_leases_down_to_9_and_kubectl_restores_them() {

@@ -76,7 +76,7 @@ fn it_clears_as_client_go_does_and_leaves_a_record() {
     // Before 1.28 the server cannot say who the user is.
     assert_eq!(
         record["user"],
-        if crate::lab::programs::version().as_str() < "1.28" {
+        if lab::programs::version().as_str() < "1.28" {
             "lab"
         } else {
             "admin"

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
+use lab::plugin;
+use lab::processes::Workspace;
 
 const SYSTEMS: &str = "systems:
   - name: Billing

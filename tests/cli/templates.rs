@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::lab::namespace::Namespace;
-use crate::lab::objects::{UUID, With, bare_lease, lease, owned_by};
+use lab::namespace::Namespace;
+use lab::objects::{UUID, With, bare_lease, lease, owned_by};
 
 /// Each is tried on a list and on one Lease. None reads `status`, which kubectl does not have.
 const FORMATS: &[&str] = &[

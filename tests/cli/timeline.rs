@@ -4,9 +4,9 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
-use crate::lab::elector::Campaign;
-use crate::lab::processes::{Workspace, wait_for};
+use lab::Lab;
+use lab::elector::Campaign;
+use lab::processes::{Workspace, wait_for};
 
 const OPERATOR: &str = include_str!("../fixtures/logs/operator.log");
 const SERVER: &str = include_str!("../fixtures/logs/kube-apiserver.log");

@@ -1,7 +1,7 @@
 //! `wait`.
 
-use crate::lab::proxy::Proxy;
 use crate::prelude::*;
+use lab::proxy::Proxy;
 
 /// Starts `wait`, and returns once it has seen the Lease as it is now.
 fn start_waiting(ns: &Namespace, line: &str) -> (Process, Proxy) {

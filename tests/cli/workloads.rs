@@ -1,7 +1,7 @@
 //! Naming a workload, a Pod or a Node in place of a Lease.
 
-use crate::lab::workload::options::{Kind, Program};
 use crate::prelude::*;
+use lab::workload::options::{Kind, Program};
 
 /// It is paused, so that the lab's controllers make no Pod for it.
 fn deployment(name: &str) -> Value {

@@ -1,9 +1,9 @@
 //! The leader election libraries under test, and how to run each as a workload.
 
 use crate::install;
-use crate::lab::namespace::Namespace;
-use crate::lab::programs;
-use crate::lab::workload::options::{Program, WorkloadOptions};
+use lab::namespace::Namespace;
+use lab::programs;
+use lab::workload::options::{Program, WorkloadOptions};
 
 /// The name of every workload here, and of its Lease. Each has a namespace to itself.
 pub const APP: &str = "app";

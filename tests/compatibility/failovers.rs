@@ -1,11 +1,11 @@
 //! `failover`: whether it is safe, whether it lands where it should, and how fast it is.
 
 use crate::clients::{APP, CLIENT_GO, Client};
-use crate::lab::namespace::Namespace;
-use crate::lab::workload::options::{Kind, WorkloadOptions};
-use crate::lab::{Lab, programs, sleep};
 use crate::report::{Report, median, seconds};
 use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
+use lab::namespace::Namespace;
+use lab::workload::options::{Kind, WorkloadOptions};
+use lab::{Lab, programs, sleep};
 
 const BRISK: [u32; 3] = [8, 6, 1];
 const USUAL: [u32; 3] = [15, 10, 2];

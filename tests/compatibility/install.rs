@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use crate::lab::{plugin, programs};
+use lab::{plugin, programs};
 
 pub const OPENTOFU: &str = "1.11.5";
 

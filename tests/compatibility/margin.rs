@@ -8,8 +8,8 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio_util::sync::CancellationToken;
 
-use crate::lab::kubelet::spawn_until;
-use crate::lab::namespace::Namespace;
+use lab::kubelet::spawn_until;
+use lab::namespace::Namespace;
 
 /// Runs `action`, and returns when a watch first showed a Lease of `ns` with no holder meanwhile.
 pub fn first_freed<T>(ns: &Namespace, action: impl FnOnce() -> T) -> (T, Option<Timestamp>) {

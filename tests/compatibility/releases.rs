@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use crate::clients::{APP, CLIENT_GO, Client};
-use crate::lab::namespace::Namespace;
-use crate::lab::processes::wait_for;
-use crate::lab::{Lab, programs, sleep};
 use crate::margin::first_freed;
 use crate::report::{Report, median, seconds};
 use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
+use lab::namespace::Namespace;
+use lab::processes::wait_for;
+use lab::{Lab, programs, sleep};
 
 const BRISK: [u32; 3] = [8, 6, 1];
 /// The hardest timings that client-go and Python accept: a leader acts for about two durations.

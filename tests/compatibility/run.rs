@@ -1,8 +1,5 @@
 //! `cargo run --example compatibility`: the plugin against real electors, as docs/compatibility.md describes.
 
-#[path = "../lab/mod.rs"]
-mod lab;
-
 mod clients;
 mod failovers;
 mod install;

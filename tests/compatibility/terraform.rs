@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::install::{self, OPENTOFU};
-use crate::lab::Lab;
-use crate::lab::namespace::Namespace;
-use crate::lab::processes::{Output, Process, wait_for};
 use crate::report::Report;
 use crate::trials::{Settings, side_by_side};
+use lab::Lab;
+use lab::namespace::Namespace;
+use lab::processes::{Output, Process, wait_for};
 
 const LOCK: &str = "lock-tfstate-default-prod";
 

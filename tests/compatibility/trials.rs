@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::lab::kubelet::pod::Pod;
-use crate::lab::leadership::{Leadership, longest_overlap};
-use crate::lab::namespace::Namespace;
-use crate::lab::processes::{Output, poll};
-use crate::lab::workload::Workload;
-use crate::lab::workload::options::WorkloadOptions;
-use crate::lab::{Lab, sleep};
 use crate::report::Report;
+use lab::kubelet::pod::Pod;
+use lab::leadership::{Leadership, longest_overlap};
+use lab::namespace::Namespace;
+use lab::processes::{Output, poll};
+use lab::workload::Workload;
+use lab::workload::options::WorkloadOptions;
+use lab::{Lab, sleep};
 
 /// A starting elector takes up to a second of a core, so elections start this far apart.
 const STAGGER: Duration = Duration::from_secs(2);

@@ -1,8 +1,5 @@
 //! `cargo run --example picture`: redraws the README's picture from the sandbox, during an etcd stall.
 
-#[path = "../lab/mod.rs"]
-mod lab;
-
 use std::fmt::Write;
 use std::process::Command;
 

@@ -1,8 +1,5 @@
 //! `cargo run --example sandbox`: the plugin, a throwaway control plane with trouble in it, and a shell.
 
-#[path = "../lab/mod.rs"]
-mod lab;
-
 use std::fs;
 use std::io::IsTerminal;
 use std::os::unix::fs::{PermissionsExt, symlink};

@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::lab::kubelet::container::{Line, Run};
+use crate::kubelet::container::{Line, Run};
 
 /// client-go's words, and the ones that any other elector in the lab must print.
 const STARTS: [&str; 2] = ["uccessfully acquired lease", "started leading"];

@@ -15,7 +15,7 @@ use yasna::models::ObjectIdentifier;
 use yasna::tags::TAG_UTCTIME;
 use yasna::{DERWriter, Tag};
 
-use crate::lab::certificates::{COMMON_NAME, name};
+use crate::certificates::{COMMON_NAME, name};
 
 const AUTHORITY: &str = "lab P-521 authority";
 const EC_PUBLIC_KEY: &[u64] = &[1, 2, 840, 10045, 2, 1];

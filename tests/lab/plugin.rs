@@ -6,17 +6,10 @@ use std::process::Command;
 use super::processes::{Output, Process, Workspace};
 use super::{Lab, programs};
 
+/// Cargo puts tests, examples and benchmarks one folder below the binary.
 pub fn binary() -> PathBuf {
-    match option_env!("CARGO_BIN_EXE_kubectl-lease") {
-        Some(path) => path.into(),
-        // Cargo does not tell an example; it lies one folder below the binary.
-        None => std::env::current_exe()
-            .unwrap()
-            .ancestors()
-            .nth(2)
-            .unwrap()
-            .join("kubectl-lease"),
-    }
+    let this = std::env::current_exe().unwrap();
+    this.ancestors().nth(2).unwrap().join("kubectl-lease")
 }
 
 /// The current one whatever the server's version: older ones lack flags and plugin completion.
@@ -25,7 +18,8 @@ pub fn kubectl() -> PathBuf {
 }
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
+    let lab = Path::new(env!("CARGO_MANIFEST_DIR"));
+    lab.ancestors().nth(2).unwrap()
 }
 
 /// A nested cargo must not see these: ring rebuilds itself whenever they differ.

@@ -45,6 +45,12 @@ pub struct Workspace {
     files: AtomicUsize,
 }
 
+impl Default for Workspace {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Workspace {
     pub fn new() -> Self {
         let folder = tempfile::Builder::new()

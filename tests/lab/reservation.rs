@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
-use crate::lab::objects::{With, ago, lease};
-use crate::lab::processes::wait_for;
+use crate::Lab;
+use crate::objects::{With, ago, lease};
+use crate::processes::wait_for;
 
 /// A merge patch that reserves a Lease for `target`, for `seconds` from now.
 pub fn reserved_for(target: &str, seconds: i64) -> Value {

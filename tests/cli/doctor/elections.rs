@@ -1,8 +1,8 @@
 //! Incidents that show only in a Lease's workload and candidates.
 
 use crate::doctor::{both_find, follow, the_finding};
-use crate::lab::workload::options::Program;
 use crate::prelude::*;
+use lab::workload::options::Program;
 
 /// Waits until the Lease has been free for as long as a slow candidate may need.
 fn wait_until_long_free(ns: &Namespace, name: &str) {

@@ -1,7 +1,7 @@
 //! What is healthy, although it looks like an incident.
 
-use crate::lab::workload::options::Program;
 use crate::prelude::*;
+use lab::workload::options::Program;
 
 #[test]
 fn a_rolling_update_and_scaling_to_zero_are_no_problem() {

@@ -1,8 +1,8 @@
 //! Incidents that reach a whole cluster, and so need one of their own.
 
 use crate::doctor::{both_find, problems, the_finding};
-use crate::lab::incidents::WEBHOOK_LOCK;
 use crate::prelude::*;
+use lab::incidents::WEBHOOK_LOCK;
 
 #[test]
 fn an_etcd_stall_that_changes_three_leaders_is_one_finding() {

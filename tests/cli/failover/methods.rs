@@ -1,9 +1,9 @@
 //! Evicting and fencing, with no admission policy.
 
 use crate::failover::{NEVER_EXPIRES, is_eviction, moved};
-use crate::lab::programs::OLDEST;
-use crate::lab::workload::options::{Kind, Program};
 use crate::prelude::*;
+use lab::programs::OLDEST;
+use lab::workload::options::{Kind, Program};
 
 #[test]
 fn a_deployments_leader_is_evicted_and_its_lease_cleared() {

@@ -9,8 +9,8 @@ mod ways_out;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::lab::programs::CURRENT;
 use crate::prelude::*;
+use lab::programs::CURRENT;
 
 const COORDINATION_GATE: &str = "--feature-gates=CoordinatedLeaderElection=true";
 

@@ -1,8 +1,8 @@
 //! What the admission policy lets through.
 
 use crate::failover::namespace_with_policy;
-use crate::lab::reservation::reserved_for;
 use crate::prelude::*;
+use lab::reservation::reserved_for;
 
 fn take(ns: &Namespace, name: &str, holder: &str) -> Result<Value, String> {
     let patch = json!({"spec": {"holderIdentity": holder, "renewTime": ago(0)}});

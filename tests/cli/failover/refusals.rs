@@ -1,8 +1,8 @@
 //! What `failover` refuses, changing nothing.
 
 use crate::failover::{NEVER_EXPIRES, moved};
-use crate::lab::workload::options::Program;
 use crate::prelude::*;
+use lab::workload::options::Program;
 
 #[test]
 fn a_disruption_budget_holds() {

@@ -3,9 +3,9 @@
 use crate::failover::{
     COORDINATION_GATE, NEVER_EXPIRES, is_reserved, moved, namespace_with_policy, steering_lab,
 };
-use crate::lab::programs::CURRENT;
-use crate::lab::workload::options::{Kind, Program};
 use crate::prelude::*;
+use lab::programs::CURRENT;
+use lab::workload::options::{Kind, Program};
 
 #[test]
 fn a_reservation_chooses_the_successor_of_a_fence() {

@@ -1,10 +1,10 @@
 //! However a failover ends, the election keeps working.
 
 use crate::failover::{is_eviction, is_reserved, namespace_with_policy};
-use crate::lab::kubelet::pod::Pod;
-use crate::lab::programs::CURRENT;
-use crate::lab::workload::Workload;
 use crate::prelude::*;
+use lab::kubelet::pod::Pod;
+use lab::programs::CURRENT;
+use lab::workload::Workload;
 
 /// Three replicas, whose leader runs on for `grace_seconds` once it is evicted. Gives the leader and a target.
 fn slow_to_stop(ns: &Namespace, grace_seconds: u32) -> (Workload, Pod, Pod) {

@@ -1,7 +1,7 @@
 //! The lab's kubelet does what the other tests rely on.
 
-use crate::lab::workload::options::{Kind, Program};
 use crate::prelude::*;
+use lab::workload::options::{Kind, Program};
 
 fn kubectl(ns: &Namespace, line: &str) -> Output {
     ns.lab.kubectl(&format!("-n {} {line}", ns.name))
@@ -170,5 +170,5 @@ fn two_leaders_at_once_are_noticed() {
         .program(program)
         .ready_after("leading")
         .start(&ns.nodes(1));
-    assert!(crate::lab::leadership::longest_overlap(&both.leaderships()).is_positive());
+    assert!(lab::leadership::longest_overlap(&both.leaderships()).is_positive());
 }

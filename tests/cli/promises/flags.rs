@@ -1,7 +1,7 @@
 //! Every released command, alias and flag is still accepted.
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
+use lab::plugin;
+use lab::processes::Workspace;
 
 const CONNECTION: &[&str] = &[
     "-n a",

@@ -1,8 +1,8 @@
 //! The released JSON fields and exit codes.
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
+use lab::plugin;
+use lab::processes::Workspace;
 
 fn run_on_fixtures(line: &str) -> Output {
     let workspace = Workspace::new();

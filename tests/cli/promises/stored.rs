@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
 use crate::promises::output::assert_includes;
+use lab::plugin;
+use lab::processes::Workspace;
 
 const RECORD: &str = "kubectl-lease/released";
 

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::lab::workload::Workload;
-use crate::lab::workload::options::{Kind, Program, WorkloadOptions};
 use crate::prelude::*;
+use lab::workload::Workload;
+use lab::workload::options::{Kind, Program, WorkloadOptions};
 
 const FORCED: &str = "release cart --force --yes --timeout=0";
 

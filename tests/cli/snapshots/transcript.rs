@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::lab::plugin;
-use crate::lab::processes::Workspace;
 use crate::prelude::*;
+use lab::plugin;
+use lab::processes::Workspace;
 
 /// What differs from one run against the lab to the next.
 const LAB_FILTERS: [(&str, &str); 3] = [

@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::lab::processes::Signal;
+use crate::processes::Signal;
 
 /// A run that is shorter than this is a crash. From the second in a row, the container backs off.
 const SHORTEST_HEALTHY_RUN: SignedDuration = SignedDuration::from_secs(2);

@@ -12,8 +12,8 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use tokio::net::TcpListener;
 
-use crate::lab::kubelet::Kubelet;
-use crate::lab::kubelet::container::Line;
+use crate::kubelet::Kubelet;
+use crate::kubelet::container::Line;
 
 type Query = HashMap<String, String>;
 

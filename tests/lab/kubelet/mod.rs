@@ -1,6 +1,6 @@
 //! A stand-in kubelet, which runs each container as a process on this machine.
 //!
-//! Tests use it through [`Node`](node::Node) and [`Workload`](crate::lab::workload::Workload). It
+//! Tests use it through [`Node`](node::Node) and [`Workload`](crate::workload::Workload). It
 //! starts when the first of those is made. It and its kube-controller-manager see only objects with
 //! the label [`OPT_IN`], so other tests can go on writing Pods and their status by hand.
 
@@ -23,13 +23,13 @@ use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::lab::Lab;
-use crate::lab::api::{Api, RUNTIME};
-use crate::lab::kubelet::container::Behaviour;
-use crate::lab::kubelet::node::NodeState;
-use crate::lab::kubelet::pod::Pod;
-use crate::lab::processes::Process;
-use crate::lab::proxy::{Fault, Proxy};
+use crate::Lab;
+use crate::api::{Api, RUNTIME};
+use crate::kubelet::container::Behaviour;
+use crate::kubelet::node::NodeState;
+use crate::kubelet::pod::Pod;
+use crate::processes::Process;
+use crate::proxy::{Fault, Proxy};
 
 /// The label of everything that the kubelet and the controllers may touch. Its value is a workload's id.
 pub const OPT_IN: &str = "lab.example.com/workload";

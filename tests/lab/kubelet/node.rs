@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::lab::Lab;
-use crate::lab::api::{Api, RUNTIME};
-use crate::lab::kubelet::{OPT_IN, spawn_until};
-use crate::lab::namespace::Namespace;
-use crate::lab::objects::{With, ago, heartbeat, object};
-use crate::lab::proxy::Proxy;
+use crate::Lab;
+use crate::api::{Api, RUNTIME};
+use crate::kubelet::{OPT_IN, spawn_until};
+use crate::namespace::Namespace;
+use crate::objects::{With, ago, heartbeat, object};
+use crate::proxy::Proxy;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 

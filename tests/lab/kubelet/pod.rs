@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::lab::api::Api;
-use crate::lab::kubelet::container::{Container, Exit, Run};
-use crate::lab::leadership::{self, Leadership};
-use crate::lab::objects::object;
-use crate::lab::processes::{Signal, wait_for};
+use crate::api::Api;
+use crate::kubelet::container::{Container, Exit, Run};
+use crate::leadership::{self, Leadership};
+use crate::objects::object;
+use crate::processes::{Signal, wait_for};
 
 /// It stays usable after the Pod is deleted. "The container" is the first, which is the elector.
 #[derive(Clone)]

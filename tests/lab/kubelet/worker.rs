@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::lab::kubelet::container::{Behaviour, Container, Launch};
-use crate::lab::kubelet::node::{NodeState, node_path};
-use crate::lab::kubelet::pod::Pod;
-use crate::lab::kubelet::{Kubelet, STATIC_POD_ID, WorkloadState};
-use crate::lab::objects::{With, object};
-use crate::lab::processes::Signal;
+use crate::kubelet::container::{Behaviour, Container, Launch};
+use crate::kubelet::node::{NodeState, node_path};
+use crate::kubelet::pod::Pod;
+use crate::kubelet::{Kubelet, STATIC_POD_ID, WorkloadState};
+use crate::objects::{With, object};
+use crate::processes::Signal;
 
 const RETRY: Duration = Duration::from_millis(500);
 const LONGEST_HOST_NAME: usize = 63;

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::kubelet::node::Node;
-use crate::lab::kubelet::{OPT_IN, STATIC_POD_ID};
-use crate::lab::objects::{DAY, With, object, owned_by};
-use crate::lab::workload::options::{Kind, Program, WorkloadOptions, owned};
+use crate::kubelet::node::Node;
+use crate::kubelet::{OPT_IN, STATIC_POD_ID};
+use crate::objects::{DAY, With, object, owned_by};
+use crate::workload::options::{Kind, Program, WorkloadOptions, owned};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 

@@ -16,15 +16,15 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::lab::api::{Api, RUNTIME};
-use crate::lab::kubelet::node::Node;
-use crate::lab::kubelet::pod::Pod;
-use crate::lab::kubelet::{OPT_IN, WorkloadState};
-use crate::lab::leadership::{Leadership, longest_overlap};
-use crate::lab::objects::{With, object};
-use crate::lab::processes::{poll, wait_for};
+use crate::api::{Api, RUNTIME};
+use crate::kubelet::node::Node;
+use crate::kubelet::pod::Pod;
+use crate::kubelet::{OPT_IN, WorkloadState};
+use crate::leadership::{Leadership, longest_overlap};
+use crate::objects::{With, object};
+use crate::processes::{poll, wait_for};
 
-use crate::lab::workload::options::{Kind, Program, WorkloadOptions};
+use crate::workload::options::{Kind, Program, WorkloadOptions};
 
 /// Dropping it kills its processes and deletes its Pods. Its Lease stays.
 pub struct Workload {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::lab::kubelet::container::Behaviour;
-use crate::lab::namespace::Namespace;
-use crate::lab::objects::With;
-use crate::lab::{Lab, programs};
+use crate::kubelet::container::Behaviour;
+use crate::namespace::Namespace;
+use crate::objects::With;
+use crate::{Lab, programs};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

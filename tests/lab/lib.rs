@@ -1,8 +1,5 @@
 //! The lab: a real etcd and kube-apiserver on loopback, with real kube-schedulers as electors.
 
-// The tests, the sandbox and the benchmark each use a part of it.
-#![allow(dead_code)]
-
 pub mod api;
 pub mod certificates;
 pub mod elector;
