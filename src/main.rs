@@ -5,13 +5,13 @@ mod commands;
 mod diagnosis;
 mod dump;
 mod error;
+mod facts;
 mod history;
 mod input;
 mod model;
 mod output;
 mod recovery;
 mod render;
-mod source;
 mod ui;
 
 use std::process::ExitCode;

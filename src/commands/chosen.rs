@@ -5,6 +5,8 @@ use std::rc::Rc;
 use crate::commands::report;
 use crate::commands::reporter::Reporter;
 use crate::error::Result;
+use crate::facts::Source;
+use crate::facts::query::Query;
 use crate::model::election::inventory::Inventory;
 use crate::model::filter::Filter;
 use crate::model::judged::Judged;
@@ -12,8 +14,6 @@ use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::Plan;
 use crate::recovery::run::task::Job;
 use crate::recovery::words::report::Report;
-use crate::source::Source;
-use crate::source::query::Query;
 use crate::ui::Ui;
 
 pub struct Chosen {

@@ -7,12 +7,12 @@ use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Exit, Hint, Result, Subcommand};
+use crate::facts::Source;
+use crate::facts::describe::{Description, describe};
+use crate::facts::query::{Found, HolderLookup};
 use crate::output::json;
 use crate::output::yaml;
 use crate::render::{description, problem, remedy};
-use crate::source::Source;
-use crate::source::describe::{Description, describe};
-use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
 /// Show an election in full, with what is wrong and what to do

@@ -9,13 +9,13 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::diagnosis::finding::Severity;
 use crate::error::{Exit, Result};
+use crate::facts::Source;
+use crate::facts::diagnose::{DoctorOptions, Examination, examine};
+use crate::facts::fleet::Answer;
+use crate::facts::query::HolderLookup;
 use crate::output::json;
 use crate::render::fleet_findings::{self, ClusterReport};
 use crate::render::{findings, pod_logs, problem};
-use crate::source::Source;
-use crate::source::diagnose::{DoctorOptions, Examination, examine};
-use crate::source::fleet::Answer;
-use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
 /// Find out why Leases are failing, and what to do

@@ -4,12 +4,12 @@ use std::cell::Cell;
 
 use crate::cluster::client::Cluster;
 use crate::error::{Origin, Result};
+use crate::facts::fleet::Fleet;
+use crate::facts::lookup::look_up;
+use crate::facts::query::HolderLookup;
+use crate::facts::watched::Watched;
 use crate::model::tracker::events::{EventDetail, WatchEvent, WatchEventKind};
-use crate::render::event::{self, Widths};
-use crate::source::fleet::Fleet;
-use crate::source::lookup::look_up;
-use crate::source::query::HolderLookup;
-use crate::source::watched::Watched;
+use crate::output::event::{self, Widths};
 use crate::ui::Ui;
 
 const WIDEST_COLUMN: usize = 60;

@@ -12,6 +12,10 @@ use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Origin, Result};
+use crate::facts::Source;
+use crate::facts::diagnose::briefly;
+use crate::facts::lookup::look_up;
+use crate::facts::query::HolderLookup;
 use crate::model::identity::is_host_name;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
@@ -31,10 +35,6 @@ use crate::recovery::run::task::{DryRun, EngineOptions, Job, Task};
 use crate::recovery::words::failover::result::FailoverRequest;
 use crate::recovery::words::failover::{plan as summary, refusal, result};
 use crate::recovery::words::{ending, plan as release_summary};
-use crate::source::Source;
-use crate::source::diagnose::briefly;
-use crate::source::lookup::look_up;
-use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
 /// Move leadership to another Pod, after confirmation

@@ -6,6 +6,8 @@ use crate::commands::confirm::{Question, confirm};
 use crate::commands::reporter::{ProgressLines, Reporter};
 use crate::commands::safeguards::Safeguards;
 use crate::error::{Origin, Result};
+use crate::facts::Source;
+use crate::facts::diagnose;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::verdict::State;
@@ -15,8 +17,6 @@ use crate::recovery::run::outcome::{Outcome, Succession};
 use crate::recovery::run::prepare::{Prepared, prepare};
 use crate::recovery::run::task::{DryRun, EngineOptions, Job, Task};
 use crate::recovery::words::{diagnosed, ending, plan};
-use crate::source::Source;
-use crate::source::diagnose;
 use crate::ui::{Ui, prompt};
 
 pub async fn carry_out(

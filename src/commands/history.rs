@@ -7,14 +7,14 @@ use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
+use crate::facts::history::from_files::{FileHistory, FileOptions};
+use crate::facts::history::{from_cluster, from_files};
+use crate::facts::query::{HolderLookup, Query};
 use crate::history::leaders::report::History;
 use crate::history::words;
 use crate::output::command_line::PLUGIN;
-use crate::source::history::from_files::{FileHistory, FileOptions};
-use crate::source::history::{from_cluster, from_files};
-use crate::source::query::{HolderLookup, Query};
 use crate::ui::Ui;
-use crate::{dump, input, render};
+use crate::{dump, input, output, render};
 
 const CLUSTER_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
@@ -89,7 +89,7 @@ async fn in_cluster(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> R
             "Only heartbeats were found, and they have no leaders. Name one to see its history.",
         );
     }
-    let mut warnings = render::election::not_looked_at(&found.inventory);
+    let mut warnings = output::election::not_looked_at(&found.inventory);
     if !warnings.is_empty() {
         warnings = vec![format!(
             "some candidates' logs may be missing. Not looked at: {}",

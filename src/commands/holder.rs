@@ -3,13 +3,13 @@ use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result};
+use crate::facts::query::HolderLookup;
 use crate::model::identity::is_host_name;
 use crate::model::judged::Judged;
 use crate::model::name::Name;
 use crate::model::verdict::State;
-use crate::render::advice;
-use crate::render::description::holder_status;
-use crate::source::query::HolderLookup;
+use crate::output::advice;
+use crate::output::election::holder_status;
 use crate::ui::Ui;
 
 /// Print the holder's Pod as arguments for kubectl

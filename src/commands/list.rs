@@ -7,9 +7,9 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::commands::watch;
 use crate::error::{Error, Exit, Result};
-use crate::render::column::Column;
-use crate::render::listing::{Format, ListOptions};
-use crate::source::query::{HolderLookup, Query};
+use crate::facts::query::{HolderLookup, Query};
+use crate::output::column::Column;
+use crate::output::listing::{Format, ListOptions};
 use crate::ui::Ui;
 
 const COLUMNS: &[Column] = &[

@@ -1,6 +1,6 @@
 //! The flags that choose how results are printed.
 
-use crate::render::listing::{Format, ListOptions, SortKey};
+use crate::output::listing::{Format, ListOptions, SortKey};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Output")]

@@ -6,6 +6,8 @@ use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result};
+use crate::facts::Source;
+use crate::facts::query::{Found, HolderLookup, Query};
 use crate::model::judged::Judged;
 use crate::model::time::{DAY, age};
 use crate::model::verdict::State;
@@ -18,8 +20,6 @@ use crate::recovery::run::claims::claims;
 use crate::recovery::run::task::{DryRun, EngineOptions, Job};
 use crate::recovery::words::prune::{self as sentences, Deletions};
 use crate::recovery::words::report::OutcomeKind;
-use crate::source::Source;
-use crate::source::query::{Found, HolderLookup, Query};
 use crate::ui::Ui;
 
 /// Delete leftover Leases, after confirmation and a backup

@@ -9,12 +9,12 @@ use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result, Subcommand};
+use crate::facts::query::HolderLookup;
 use crate::model::filter::Filter;
 use crate::model::verdict::State;
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::{Plan, Refusal, ReleaseOptions, plan};
 use crate::recovery::run::task::EngineOptions;
-use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
 /// Free a stuck lock, after confirmation

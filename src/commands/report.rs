@@ -3,12 +3,12 @@
 use crate::dump;
 use crate::dump::Dump;
 use crate::error::{Error, Exit};
+use crate::facts::query::{Found, HolderLookup, Query};
+use crate::facts::slack::held_by_slack;
+use crate::facts::{Source, Store};
 use crate::model::annotations;
 use crate::model::holder::Gap;
-use crate::render;
-use crate::source::query::{Found, HolderLookup, Query};
-use crate::source::slack::held_by_slack;
-use crate::source::{Source, Store};
+use crate::output;
 use crate::ui::Ui;
 
 /// Warns of what a look-up could not see, and of annotations that have no effect.
@@ -21,10 +21,10 @@ pub fn unseen_holders(ui: &Ui, source: &Source, found: &Found) {
         return;
     }
     if let Some(gap) = &found.inventory.gap {
-        let gap = render::election::gap(gap);
+        let gap = output::election::gap(gap);
         ui.warn(&format!("some holders are Unknown because {gap}"));
     }
-    let unseen = render::election::not_looked_at(&found.inventory);
+    let unseen = output::election::not_looked_at(&found.inventory);
     if !unseen.is_empty() {
         ui.warn(&format!("not looked at: {}", unseen.join(", ")));
     }
@@ -35,12 +35,12 @@ pub fn ignored_annotations(ui: &Ui, found: &Found) {
         .leases
         .iter()
         .flat_map(|judged| annotations::invalid(&judged.lease).map(|name| (&*judged.lease, name)));
-    if let Some(warning) = render::election::invalid_annotations(invalid) {
+    if let Some(warning) = output::election::invalid_annotations(invalid) {
         ui.warn(&warning);
     }
     let missing = &found.inventory.missing_workloads;
     if !missing.is_empty() {
-        ui.warn(&render::election::missing_workloads(missing));
+        ui.warn(&output::election::missing_workloads(missing));
     }
 }
 

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use crate::commands::report;
 use crate::error::{Exit, Hint, Result};
+use crate::facts::Source;
+use crate::facts::fleet::{Answer, Fleet};
+use crate::facts::query::{Found, Query};
 use crate::model::judged::Judged;
-use crate::render::column::Column;
-use crate::render::listing::{ListOptions, ListShape};
-use crate::source::Source;
-use crate::source::fleet::{Answer, Fleet};
-use crate::source::query::{Found, Query};
+use crate::output::column::Column;
+use crate::output::listing::{ListOptions, ListShape};
 use crate::ui::Ui;
 
 /// What a command that lists Leases decides.

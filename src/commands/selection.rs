@@ -10,13 +10,13 @@ use strum::VariantNames;
 use crate::cluster::leases::Detail;
 use crate::commands::connection::duration;
 use crate::error::{Error, Result};
+use crate::facts::query::{HolderLookup, Query};
 use crate::model::filter::Filter;
 use crate::model::holder::HolderStatus;
 use crate::model::name::Name;
 use crate::model::systems::system::Type;
 use crate::model::time::Time;
 use crate::model::verdict::State;
-use crate::source::query::{HolderLookup, Query};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Names {

@@ -16,9 +16,9 @@ use crate::commands::systems::SystemsFlag;
 use crate::dump::reader;
 use crate::dump::words::time_basis;
 use crate::error::{Error, Origin, Result};
+use crate::facts::fleet::{Fleet, Member};
+use crate::facts::{Source, Store};
 use crate::model::systems::{Purpose, Systems};
-use crate::source::fleet::{Fleet, Member};
-use crate::source::{Source, Store};
 use crate::ui::Ui;
 use crate::ui::notices::show_notices;
 

@@ -13,13 +13,13 @@ use crate::commands::sources::Sources;
 use crate::diagnosis::finding::Finding;
 use crate::diagnosis::ignore::Ignore;
 use crate::error::{Error, Exit, Hint, Result, Subcommand};
+use crate::facts::Source;
+use crate::facts::diagnose;
+use crate::facts::query::{Found, HolderLookup};
 use crate::model::judged::Judged;
 use crate::model::verdict::State;
-use crate::render::column::Column;
+use crate::output::column::Column;
 use crate::render::remedy;
-use crate::source::Source;
-use crate::source::diagnose;
-use crate::source::query::{Found, HolderLookup};
 use crate::ui::Ui;
 
 const MOST_DIAGNOSED: usize = 5;

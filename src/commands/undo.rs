@@ -5,6 +5,8 @@ use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
+use crate::facts::Source;
+use crate::facts::query::HolderLookup;
 use crate::model::judged::Judged;
 use crate::model::name::Name;
 use crate::recovery::rules::undo::plan_undo;
@@ -12,8 +14,6 @@ use crate::recovery::run::task::DryRun;
 use crate::recovery::run::undo::{UndoEnding, undo};
 use crate::recovery::words::report::Report;
 use crate::recovery::words::{plan, undo as sentences};
-use crate::source::Source;
-use crate::source::query::HolderLookup;
 use crate::ui::Ui;
 
 /// Put back a Lock that release cleared, after confirmation

@@ -8,15 +8,15 @@ use crate::commands::connection::duration;
 use crate::commands::selection::{Names, NoSaved, Selection, one_of};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
+use crate::facts::Source;
+use crate::facts::awaited::AwaitedLeases;
+use crate::facts::query::{HolderLookup, Query};
 use crate::model::condition::Condition;
 use crate::model::record::Key;
 use crate::model::time::wait;
+use crate::output::advice;
 use crate::output::escape::escape;
 use crate::recovery::words::wait as sentences;
-use crate::render::advice;
-use crate::source::Source;
-use crate::source::awaited::AwaitedLeases;
-use crate::source::query::{HolderLookup, Query};
 use crate::ui::Ui;
 
 /// How often a glob, a workload or a selection that has no Lease yet is looked for again.

@@ -15,13 +15,13 @@ use crate::commands::report;
 use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Exit, Origin, Result};
+use crate::facts::Source;
+use crate::facts::fleet::{Answer, Fleet};
+use crate::facts::in_cluster::missing_node;
+use crate::facts::lookup::Reader;
+use crate::facts::query::{HolderLookup, Query};
+use crate::facts::watched::Watched;
 use crate::model::tracker::events::WatchEvent;
-use crate::source::Source;
-use crate::source::fleet::{Answer, Fleet};
-use crate::source::in_cluster::missing_node;
-use crate::source::lookup::Reader;
-use crate::source::query::{HolderLookup, Query};
-use crate::source::watched::Watched;
 use crate::ui::{Ui, pipe};
 
 /// However short `--timeout` is, the first cluster gets this long to answer.

@@ -6,6 +6,7 @@ use crate::model::record::Key;
 use crate::model::time::Seconds;
 use crate::model::time::Time;
 use crate::model::workload::{Workload, WorkloadId};
+pub use crate::output::advice::ClockError;
 
 /// A problem that names no Lease is about all the Leases of its finding.
 #[derive(Clone, Debug)]
@@ -183,13 +184,6 @@ pub struct RestartRate {
     pub pod: String,
     pub restarts: i64,
     pub per_day: i64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ClockError {
-    /// A clock that is behind has a negative number.
-    Ahead(i64),
-    RenewalInFuture,
 }
 
 /// What became of the Pod that owns a leader-for-life lock.

@@ -6,6 +6,7 @@ use crate::model::judged::Judged;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadId;
+pub use crate::output::advice::Process;
 
 #[derive(Clone, Debug)]
 pub enum Remedy {
@@ -162,32 +163,6 @@ pub enum NodeQuestion {
     Heartbeat,
     NoLease,
     StillRuns,
-}
-
-/// Where a holder runs, as far as that is known.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Process {
-    Pod(Key),
-    StaticPod { node: String },
-    OnNode(String),
-    Unknown,
-}
-
-impl Process {
-    pub fn holding(judged: &Judged) -> Self {
-        match (judged.pod(), judged.node()) {
-            (Some(pod), _) => Self::in_pod(pod),
-            (None, Some(node)) => Self::OnNode(node.to_owned()),
-            (None, None) => Self::Unknown,
-        }
-    }
-
-    pub fn in_pod(pod: &Pod) -> Self {
-        match &pod.node {
-            Some(node) if pod.is_static() => Self::StaticPod { node: node.clone() },
-            _ => Self::Pod(pod.key.clone()),
-        }
-    }
 }
 
 impl Remedy {

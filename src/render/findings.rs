@@ -15,8 +15,9 @@ use crate::model::legacy_lock::LegacyLockKind;
 use crate::model::record::Key;
 use crate::output::command_line::command_line;
 use crate::output::escape::escape;
+use crate::output::phrases::count;
 use crate::output::style::{Colour, OutputStyle};
-use crate::render::problem::{self, count};
+use crate::render::problem::{self};
 use crate::render::remedy;
 
 #[derive(Serialize)]

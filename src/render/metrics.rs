@@ -11,10 +11,10 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
 
+use crate::facts::monitor::snapshot::Snapshot;
 use crate::model::record::Key;
 use crate::model::verdict::State;
 use crate::output::escape::escape;
-use crate::source::monitor::snapshot::Snapshot;
 
 pub use prometheus_text::CONTENT_TYPE;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::source::pod_logs::{LogGap, LogProblem};
+use crate::facts::pod_logs::{LogGap, LogProblem};
 
 /// A sentence for each gap. Denials are told once for each namespace.
 pub fn gaps(gaps: &[LogGap]) -> Vec<String> {

@@ -14,7 +14,8 @@ use crate::model::judged::Judged;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadId;
-use crate::render::{advice, problem};
+use crate::output::advice;
+use crate::render::problem;
 
 /// What to do about a Lease, going only by the Lease and its holder. The best comes first.
 pub fn advice_for(judged: &Judged) -> Vec<Hint> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::cluster::notice::{Notice, Notify};
-use crate::render::advice::offset;
+use crate::output::advice::offset;
 use crate::ui::Ui;
 
 /// Each warning is shown once. Requests are shown only if `logs_requests` is set.

@@ -16,10 +16,10 @@ use crate::cluster::request::TimeoutPolicy;
 use crate::commands::connection::ConnectionFlags;
 use crate::diagnosis::finding::Check;
 use crate::error::{Exit, Result};
+use crate::facts::{object_names, related};
 use crate::model::name::Name;
+use crate::output::column::Column;
 use crate::output::escape::escape;
-use crate::render::column::Column;
-use crate::source::{object_names, related};
 use crate::ui::Ui;
 
 /// A user who pressed Tab does not wait for a slow cluster.

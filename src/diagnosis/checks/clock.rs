@@ -5,17 +5,9 @@ use crate::diagnosis::evidence::{Evidence, Observed};
 use crate::diagnosis::finding::{Finding, Severity};
 use crate::diagnosis::problem::{ClockError, Problem};
 use crate::diagnosis::remedy::Remedy;
-use crate::model::judged::Judged;
 use crate::model::time::MINUTE;
-use crate::model::verdict::{RenewalSource, SKEW_TOLERANCE, State};
-
-/// What a Lease shows to be wrong with its holder's clock.
-pub fn error_of(judged: &Judged) -> Option<ClockError> {
-    if judged.verdict.renewal?.source == RenewalSource::Future {
-        return Some(ClockError::RenewalInFuture);
-    }
-    judged.verdict.skew.map(ClockError::Ahead)
-}
+use crate::model::verdict::{SKEW_TOLERANCE, State};
+use crate::output::advice::error_of;
 
 pub fn holder(observed: &Observed, evidence: &Evidence) -> Option<Finding> {
     let error = error_of(&observed.judged)?;

@@ -8,7 +8,8 @@ use crate::error::Hint;
 use crate::model::clue::Clue;
 use crate::model::identity;
 use crate::model::judged::Judged;
-use crate::render::{advice, problem, remedy};
+use crate::output::advice;
+use crate::render::{problem, remedy};
 
 /// What to do first or instead, if a release is not the remedy.
 pub fn before_release(judged: &Judged, diagnosis: &LeaseDiagnosis) -> Vec<Hint> {

@@ -5,6 +5,7 @@ use crate::error::{Exit, Hint, Subcommand};
 use crate::model::identity::abridged;
 use crate::model::judged::Judged;
 use crate::model::time::wait;
+use crate::output::advice;
 use crate::recovery::rules::change::Change;
 use crate::recovery::rules::goal::Goal;
 use crate::recovery::rules::plan::Refusal;
@@ -13,7 +14,6 @@ use crate::recovery::run::task::{DryRun, EngineOptions, Job, Task};
 use crate::recovery::words::plan::steps;
 use crate::recovery::words::refusal::{about_renewed, refused};
 use crate::recovery::words::report::{OutcomeKind, Report, Successor};
-use crate::render::advice;
 
 /// What a job and a task have in common.
 struct EndedLease<'a> {

@@ -8,6 +8,9 @@ use crate::model::judged::Judged;
 use crate::model::systems::system::Type;
 use crate::model::time::{age, wait};
 use crate::model::verdict::State;
+use crate::output::advice;
+use crate::output::column::Column;
+use crate::output::election::holder_status;
 use crate::output::escape::escape;
 use crate::output::table::Table;
 use crate::recovery::rules::lengths::{fence_length, is_short_fence};
@@ -15,9 +18,6 @@ use crate::recovery::rules::plan::{Method, ReleaseOptions};
 use crate::recovery::rules::update::{dropped_annotation, free_holder};
 use crate::recovery::run::task::Task;
 use crate::recovery::words::refusal::{failover, fence_range};
-use crate::render::advice;
-use crate::render::column::Column;
-use crate::render::description::holder_status;
 
 pub const LABEL_WIDTH: usize = 10;
 /// For a safety wait of more seconds than this, the plan says how to skip it.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::error::{Hint, Subcommand};
+use crate::facts::query::Query;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::time::{DAY, age};
+use crate::output::advice;
+use crate::output::election::holder_status;
 use crate::recovery::rules::leftover::{Kept, KeptKind};
 use crate::recovery::words::report::{OutcomeKind, Report};
-use crate::render::advice;
-use crate::render::description::holder_status;
-use crate::source::query::Query;
 
 /// What became of the Leases that were to be deleted.
 #[derive(Clone, Copy)]

@@ -4,11 +4,11 @@ use crate::error::{Hint, Subcommand};
 use crate::model::identity;
 use crate::model::judged::Judged;
 use crate::model::release_record::ReleaseRecord;
+use crate::output::advice;
 use crate::recovery::rules::undo::UndoRefusal;
 use crate::recovery::run::undo::UndoEnding;
 use crate::recovery::words::plan::field;
 use crate::recovery::words::report::{OutcomeKind, Report};
-use crate::render::advice;
 
 pub fn plan(judged: &Judged, record: &ReleaseRecord) -> Vec<String> {
     let reason = record

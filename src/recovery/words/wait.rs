@@ -5,7 +5,7 @@ use crate::model::filter::is_held_by;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::verdict::State;
-use crate::render::advice;
+use crate::output::advice;
 
 /// `latest` is the version that met the condition.
 pub fn met(condition: Condition, key: &Key, latest: Option<&Judged>) -> String {

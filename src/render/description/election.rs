@@ -6,15 +6,15 @@ use serde::Serialize;
 
 use crate::diagnosis::previous::{Fate, PreviousHolder};
 use crate::model::election::candidates::{Candidate, Election};
-use crate::model::holder::{Holder, HolderStatus};
+use crate::model::holder::HolderStatus;
 use crate::model::identity;
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
 use crate::model::time::{Time, age};
-use crate::render::column::WIDEST_CELL;
+use crate::output::column::WIDEST_CELL;
+use crate::output::election::{found_by, holder_status};
+use crate::output::phrases::{container_exit, count, pod_state};
 use crate::render::description::page::Page;
-use crate::render::election::{found_by, reason};
-use crate::render::problem::{container_exit, count, pod_state};
 
 /// An item of `status.candidates`.
 #[derive(Serialize)]
@@ -38,14 +38,6 @@ impl<'a> From<&Candidate<'a>> for CandidateJson<'a> {
             status: candidate.status,
             reason: pod.trouble.as_ref().map(|trouble| trouble.as_str()),
         }
-    }
-}
-
-/// A holder's status with its reason.
-pub fn holder_status(holder: &Holder) -> String {
-    match &holder.reason {
-        Some(why) => format!("{} ({})", holder.status, reason(why)),
-        None => holder.status.to_string(),
     }
 }
 

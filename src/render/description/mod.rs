@@ -12,18 +12,18 @@ use serde_json::{Value, json};
 
 use crate::diagnosis::skipped::SkipReason;
 use crate::error::{Hint, Origin};
+use crate::facts::describe::{Described, Description, MissingLease};
 use crate::model::election::candidates::Election;
 use crate::model::event::LeaseEvent;
 use crate::model::time::{Time, age};
+use crate::output;
+use crate::output::column::labels;
 use crate::output::style::OutputStyle;
-use crate::render;
-use crate::render::column::labels;
+use crate::output::{advice, listing};
 use crate::render::description::election::CandidateJson;
-pub use crate::render::description::election::holder_status;
 use crate::render::description::page::Page;
 use crate::render::findings::{FindingJson, finding_json, skip_reason, unread};
-use crate::render::{advice, listing, pod_logs, problem, remedy};
-use crate::source::describe::{Described, Description, MissingLease};
+use crate::render::{pod_logs, problem, remedy};
 
 /// More would push the verdict off a screen of 24 lines.
 const MOST_STEPS: usize = 3;
@@ -71,7 +71,7 @@ pub fn object(described: &Described, description: &Description, origin: &Origin)
 
 /// What could not be read for any of the Leases, and `more` besides.
 pub fn not_looked_at(description: &Description, more: &[SkipReason]) -> Vec<String> {
-    let mut parts = render::election::not_looked_at(&description.inventory);
+    let mut parts = output::election::not_looked_at(&description.inventory);
     let skipped = description
         .skipped
         .iter()

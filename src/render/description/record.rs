@@ -10,7 +10,7 @@ use crate::model::reservation::Reservation;
 use crate::model::systems::TerraformLock;
 use crate::model::time::{Time, age};
 use crate::model::verdict::RenewalSource;
-use crate::render::advice;
+use crate::output::advice;
 use crate::render::description::page::Page;
 
 pub fn evidence(page: &mut Page, judged: &Judged, legacy_locks: &[LegacyLock]) -> io::Result<()> {

@@ -4,7 +4,7 @@ use crate::diagnosis::checks::api::SLOW_READ;
 use crate::diagnosis::problem::{ApiSlow, ApiSymptom};
 use crate::model::record::Key;
 use crate::model::time::age;
-use crate::render::problem::phrases::{count, some_of};
+use crate::output::phrases::{count, some_of};
 
 pub fn api_slow(slow: &ApiSlow) -> String {
     let mut message = match &slow.symptom {

@@ -1,7 +1,6 @@
 //! What a finding says is wrong, in words.
 
 mod cluster_wide;
-mod phrases;
 
 use crate::diagnosis::finding::Finding;
 use crate::diagnosis::problem::{
@@ -13,9 +12,9 @@ use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::time::age;
 use crate::model::workload::Workload;
-use crate::render::advice;
+use crate::output::advice;
+pub use crate::output::phrases::{container_exit, count, one_of, pod_state, some_of};
 use crate::render::problem::cluster_wide::{api_slow, nodes_without_lease, webhook};
-pub use crate::render::problem::phrases::{container_exit, count, one_of, pod_state, some_of};
 
 pub fn message(finding: &Finding) -> String {
     let leases = &finding.leases[..];

@@ -6,12 +6,12 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use crate::cluster::client::Cluster;
+use crate::facts::lookup::look_up;
+use crate::facts::query::HolderLookup;
 use crate::model::holder::{Holder, HolderStatus};
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::time::Seconds;
-use crate::source::lookup::look_up;
-use crate::source::query::HolderLookup;
 
 const SHORTEST_PAUSE: Seconds = 3.0;
 const LONGEST_PAUSE: Seconds = 120.0;

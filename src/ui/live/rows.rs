@@ -3,7 +3,7 @@
 use crate::model::judged::Judged;
 use crate::model::time::DAY;
 use crate::model::verdict::State;
-use crate::render::listing::fold_heartbeats;
+use crate::output::listing::fold_heartbeats;
 use crate::ui::live::keys::Controls;
 
 const MOST_LEFTOVERS_SHOWN: usize = 3;

@@ -1,6 +1,6 @@
 //! Shares the terminal's width between the live table's columns, its chart and its notes.
 
-use crate::render::column::Column;
+use crate::output::column::Column;
 use crate::ui::live::chart;
 
 /// The spaces between two columns.
@@ -89,7 +89,7 @@ pub fn fit(mut columns: Vec<(Column, usize)>, width: usize) -> ColumnWidths {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::column::Column::*;
+    use crate::output::column::Column::*;
 
     fn usual() -> Vec<(Column, usize)> {
         vec![

@@ -6,6 +6,7 @@ use crate::error::{Hint, Subcommand};
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadKind;
+use crate::output::advice;
 use crate::recovery::rules::failover::coordinated::NotElectable;
 use crate::recovery::rules::failover::method::EvictionObstacle;
 use crate::recovery::rules::failover::plan::{FailoverRefusal, NoSteering};
@@ -13,7 +14,7 @@ use crate::recovery::rules::failover::situation::FailoverOptions;
 use crate::recovery::rules::failover::standby::{NoStandby, Standby};
 use crate::recovery::run::failover::survey::SurveyStep;
 use crate::recovery::words::report::{OutcomeKind, Report};
-use crate::render::{advice, problem, remedy};
+use crate::render::{problem, remedy};
 
 /// More standbys than this are counted, and not named.
 const MOST_NAMED: usize = 3;

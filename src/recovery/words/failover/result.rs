@@ -7,6 +7,7 @@ use crate::error::Exit;
 use crate::model::identity;
 use crate::model::judged::Judged;
 use crate::model::time::wait;
+use crate::output::advice;
 use crate::recovery::rules::failover::plan::exit_limit;
 use crate::recovery::rules::failover::result::{Placement, destination};
 use crate::recovery::rules::failover::situation::FailoverOptions;
@@ -18,7 +19,6 @@ use crate::recovery::words::ending;
 use crate::recovery::words::failover::plan::leader;
 use crate::recovery::words::failover::refusal::{eviction_denied, fence_instead, one_of};
 use crate::recovery::words::report::{OutcomeKind, Report, Successor};
-use crate::render::advice;
 
 /// What a run was asked for.
 pub struct FailoverRequest<'a> {

@@ -1,0 +1,222 @@
+//! Answers a query from a cluster.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use tokio::time::timeout;
+
+use crate::cluster::client::Cluster;
+use crate::cluster::failure::Failure;
+use crate::cluster::leases::{Detail, Scope};
+use crate::cluster::request::TimeoutPolicy;
+use crate::error::{Error, Hint, Result};
+use crate::facts::errors::request_error;
+use crate::facts::lookup::{Reader, look_up_with, targets};
+use crate::facts::query::{Found, HolderLookup, Query};
+use crate::facts::{by_target, misses};
+use crate::model::identity::{is_from_deployment, is_host_name};
+use crate::model::judged::Judged;
+use crate::model::name::Name;
+use crate::model::record::Key;
+
+const SUGGESTION_WAIT: Duration = Duration::from_secs(2);
+
+pub async fn find(cluster: &Cluster, query: &Query, scope: &Scope) -> Result<Found> {
+    let reader = Reader::new(cluster);
+    let mut found = Found {
+        namespace: scope.namespace.clone(),
+        ..Found::default()
+    };
+    if query.names.is_empty() {
+        let list = cluster
+            .list(scope, query.detail, TimeoutPolicy::Retry)
+            .await;
+        found.leases = list
+            .map_err(|failure| request_error(cluster, "list Leases", failure))?
+            .leases;
+    } else {
+        let of_targets = read_names(cluster, query, scope, &mut found).await?;
+        read_targets(&reader, query, &of_targets, scope, &mut found).await?;
+    }
+    let filter = &query.filter;
+    found.leases.retain(|judged| filter.allows_lease(judged));
+    let ((), holder_is_node) = tokio::join!(
+        add_holders(&reader, query, &mut found.leases),
+        is_node(cluster, filter.holder.as_deref())
+    );
+    found.holder_is_node = holder_is_node;
+    found
+        .problems
+        .extend(misses::unknown_holders(filter, &found.leases));
+    found.leases.retain(|judged| filter.allows_holder(judged));
+    if let Some(node) = filter.node.as_ref().filter(|_| found.leases.is_empty()) {
+        found.problems.extend(missing_node(&reader, node).await);
+    }
+    found.inventory = Rc::new(reader.into_inventory());
+    Ok(found)
+}
+
+async fn add_holders(reader: &Reader<'_>, query: &Query, leases: &mut [Judged]) {
+    let mut depth = query.holders;
+    if query.filter.needs_holders() {
+        depth = depth.max(HolderLookup::All);
+    }
+    let wanted = |judged: &&mut Judged| match depth {
+        HolderLookup::None => false,
+        HolderLookup::Suspects => judged.is_suspect(),
+        _ => true,
+    };
+    look_up_with(reader, leases.iter_mut().filter(wanted), depth).await;
+}
+
+/// This is only for a suggestion, so the read neither waits long nor fails.
+async fn is_node(cluster: &Cluster, holder: Option<&str>) -> bool {
+    let Some(name) = holder.filter(|it| is_host_name(it) && !is_from_deployment(it)) else {
+        return false;
+    };
+    let reader = Reader::new(cluster);
+    let _ = timeout(SUGGESTION_WAIT, reader.nodes([name.to_owned()].into())).await;
+    reader.into_inventory().node_is_ready(name).is_some()
+}
+
+/// A misspelt Node must not pass for one that has no leader on it.
+pub async fn missing_node(reader: &Reader<'_>, node: &str) -> Option<Error> {
+    reader.nodes([node.to_owned()].into()).await;
+    let inventory = reader.inventory();
+    let was_searched = !inventory.nodes_forbidden && inventory.gap.is_none();
+    let hint = Hint::kubectl("to list the Nodes", ["get", "nodes"]);
+    (was_searched && inventory.node_is_ready(node).is_none())
+        .then(|| Error::failed(format!("Node {node:?} not found")).hint(hint))
+}
+
+/// Gives the names that stand for workloads or Pods.
+async fn read_names<'a>(
+    cluster: &Cluster,
+    query: &'a Query,
+    scope: &Scope,
+    found: &mut Found,
+) -> Result<Vec<&'a Name>> {
+    let names = &query.names;
+    let reads = names
+        .iter()
+        .map(|name| read_name(cluster, scope, name, query.detail));
+    let reads = join_all(reads).await;
+    let mut seen = HashSet::new();
+    let mut missing = Vec::new();
+    let mut of_targets = Vec::new();
+    for (name, read) in names.iter().zip(reads) {
+        match read {
+            Ok(leases) if leases.is_empty() && name.target.is_some() => of_targets.push(name),
+            Err(failure) if failure.is_forbidden() && name.target.is_some() => {
+                of_targets.push(name)
+            }
+            Ok(leases) if leases.is_empty() && !name.is_glob() => missing.push(name),
+            Ok(mut leases) => {
+                leases.retain(|judged| seen.insert(judged.lease.key.clone()));
+                found.leases.extend(leases);
+            }
+            Err(failure) => {
+                let others_may_be_read = failure.is_forbidden() && names.len() > 1;
+                let error = request_error(cluster, &format!("read {name}"), failure);
+                if !others_may_be_read {
+                    return Err(error);
+                }
+                found.problems.push(error);
+            }
+        }
+    }
+    let known = if missing.is_empty() || query.ignore_not_found {
+        Vec::new()
+    } else {
+        all_keys(cluster, scope).await
+    };
+    found.misses = misses::explain(&missing, scope, &known);
+    Ok(of_targets)
+}
+
+async fn read_targets(
+    reader: &Reader<'_>,
+    query: &Query,
+    names: &[&Name],
+    scope: &Scope,
+    found: &mut Found,
+) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let cluster = reader.cluster;
+    let failed = |failure| request_error(cluster, "list Leases", failure);
+    let (targets, mut leases) = targets::read(reader, names, scope).await.map_err(failed)?;
+    look_up_with(reader, &mut leases, HolderLookup::Workloads).await;
+    if query.detail == Detail::Whole {
+        leases.retain(|judged| targets.iter().flatten().any(|it| it.owns(judged)));
+        let again = leases
+            .iter()
+            .map(|it| cluster.lease(&it.lease.key, TimeoutPolicy::Retry));
+        leases = try_join_all(again)
+            .await
+            .map_err(failed)?
+            .into_iter()
+            .flatten()
+            .collect();
+        look_up_with(reader, &mut leases, HolderLookup::Workloads).await;
+    }
+    for (name, targets) in names.iter().zip(&targets) {
+        by_target::choose(query, name, targets, &leases, &reader.inventory(), found);
+    }
+    if !found.without_lease.is_empty() && query.holders == HolderLookup::Elections {
+        reader.nodes_of_known_pods().await;
+    }
+    if reader.has_failed() && query.holders < HolderLookup::All {
+        let message = "a workload may have more Leases: its Pods could not all be looked up";
+        found.problems.push(Error::failed(message));
+    }
+    Ok(())
+}
+
+async fn read_name(
+    cluster: &Cluster,
+    scope: &Scope,
+    name: &Name,
+    detail: Detail,
+) -> Result<Vec<Judged>, Failure> {
+    if !name.may_be_lease() {
+        return Ok(Vec::new());
+    }
+    let scope = scope.in_namespace(name.namespace_or(scope.namespace.as_deref()));
+    let scope = match &scope.namespace {
+        _ if name.is_glob() => scope,
+        // A Role may allow `get` and not `list`.
+        Some(namespace) if scope.labels.is_empty() && scope.fields.is_empty() => {
+            let lease = cluster
+                .lease(&Key::new(namespace, &name.name), TimeoutPolicy::Retry)
+                .await?;
+            return Ok(lease.into_iter().collect());
+        }
+        _ => scope.named(&name.name),
+    };
+    let mut leases = cluster
+        .list(&scope, detail, TimeoutPolicy::Retry)
+        .await?
+        .leases;
+    leases.retain(|judged| name.matches(&judged.lease.key, None));
+    Ok(leases)
+}
+
+/// These are only for suggestions, so the read neither waits long nor fails.
+async fn all_keys(cluster: &Cluster, scope: &Scope) -> Vec<Key> {
+    for namespace in [None, scope.namespace.as_deref()] {
+        let scope = Scope::default().in_namespace(namespace);
+        let policy = TimeoutPolicy::OneTryFor(SUGGESTION_WAIT);
+        if let Ok(list) = cluster.list(&scope, Detail::Record, policy).await {
+            return list
+                .leases
+                .into_iter()
+                .map(|judged| judged.into_lease().key)
+                .collect();
+        }
+    }
+    Vec::new()
+}

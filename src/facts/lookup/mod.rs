@@ -1,0 +1,76 @@
+//! Looks up holders, workloads and candidates. A few are read one by one, and many are found in lists, so that
+//! the number of requests stays small. No look-up fails: what it could not see is noted in the inventory.
+
+mod candidates;
+mod holders;
+mod reader;
+mod rows;
+pub mod targets;
+mod workloads;
+
+use std::time::Duration;
+
+use crate::cluster::client::Cluster;
+pub use crate::facts::lookup::reader::Reader;
+pub use crate::facts::lookup::workloads::objects_of;
+use crate::facts::query::HolderLookup;
+use crate::model::election::inventory::Inventory;
+use crate::model::election::{holder, workload};
+use crate::model::holder::Gap;
+use crate::model::judged::Judged;
+use crate::model::record::Key;
+
+/// A table only takes notes from its holders, so it waits for them for a sixth of `--request-timeout`, or this long.
+const TABLE_WAIT: Duration = Duration::from_secs(5);
+
+/// Sets the holder and the workload of each of `leases`.
+pub async fn look_up<'a>(
+    cluster: &Cluster,
+    leases: impl IntoIterator<Item = &'a mut Judged>,
+    depth: HolderLookup,
+) -> Inventory {
+    let reader = Reader::new(cluster);
+    look_up_with(&reader, leases, depth).await;
+    reader.into_inventory()
+}
+
+/// The same, but it does not ask again for what `reader` has read.
+pub async fn look_up_with<'a>(
+    reader: &Reader<'_>,
+    leases: impl IntoIterator<Item = &'a mut Judged>,
+    depth: HolderLookup,
+) {
+    let mut leases: Vec<&mut Judged> = leases.into_iter().collect();
+    let subjects: Vec<&Judged> = leases.iter().map(|judged| &**judged).collect();
+    let reads = async {
+        holders::read(reader, &subjects, depth).await;
+        if depth >= HolderLookup::Workloads {
+            workloads::read(reader, &subjects).await;
+        }
+        if depth == HolderLookup::Elections {
+            candidates::read(reader, &subjects).await;
+        }
+    };
+    match reader.cluster.timeout {
+        Some(timeout) if depth == HolderLookup::Suspects => {
+            let limit = (timeout / 6).max(TABLE_WAIT).min(timeout);
+            if tokio::time::timeout(limit, reads).await.is_err() {
+                reader.inventory_mut().gap = Some(Gap::TimedOut(limit));
+            }
+        }
+        _ => reads.await,
+    }
+    let inventory = reader.inventory();
+    for judged in &mut leases {
+        judged.holder = holder::find(judged, &inventory).map(Box::new);
+        judged.workload = workload::find(judged, &inventory).map(Box::new);
+    }
+}
+
+/// The Pods with these names, whole, and their Nodes.
+pub async fn pods(cluster: &Cluster, keys: impl Iterator<Item = Key>) -> Inventory {
+    let reader = Reader::new(cluster);
+    reader.whole_pods(keys.collect()).await;
+    reader.nodes_of_known_pods().await;
+    reader.into_inventory()
+}

@@ -1,0 +1,214 @@
+//! Reads what ties a Lease to a workload when its holder is no Pod: workloads, Events and Roles.
+
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use kube::api::ListParams;
+use kube::core::Request;
+
+use crate::cluster::failure::Failure;
+use crate::cluster::reads::{View, collection};
+use crate::facts::lookup::candidates::read_objects;
+use crate::facts::lookup::reader::{FEW, Reader, cached, for_each, gap_of};
+use crate::facts::related;
+use crate::model::annotations;
+use crate::model::clue::Clue;
+use crate::model::election::holder::pods_with_identity;
+use crate::model::election::inventory::Kind;
+use crate::model::election::workload::{self, may_belong_elsewhere};
+use crate::model::election::workload_object::WorkloadObject;
+use crate::model::holder::Gap;
+use crate::model::judged::Judged;
+use crate::model::systems::system::Type;
+use crate::model::workload::{WorkloadId, WorkloadKind};
+
+/// Each step asks only about the Leases whose workload is still unknown, or only a guess.
+pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
+    check_annotations(reader, leases).await;
+    let open = unresolved(reader, leases);
+    tokio::join!(
+        read_in(reader, Kind::Workloads, namespaces_of(&open)),
+        reader.brief_namespaces(namespaces_of(&open))
+    );
+
+    let open = unresolved(reader, &open);
+    tokio::join!(
+        read_in(reader, Kind::Events, namespaces_of(&open)),
+        read_in(reader, Kind::Roles, namespaces_of(&open))
+    );
+
+    let open = unresolved(reader, &open);
+    let mut homes = BTreeSet::new();
+    for judged in &open {
+        let inventory = reader.inventory();
+        let grants = inventory.grants.on(&judged.lease.key);
+        homes.extend(grants.iter().map(|grant| grant.account.namespace.clone()));
+    }
+    read_in(reader, Kind::Workloads, homes).await;
+
+    let open = unresolved(reader, &open);
+    let mut clues = open.iter().filter_map(|judged| Clue::of(judged));
+    if clues.any(|clue| may_belong_elsewhere(&clue)) {
+        read_everywhere(reader, Kind::Workloads).await;
+    }
+}
+
+/// A misspelt annotation must not hide the real workload and its standbys.
+async fn check_annotations(reader: &Reader<'_>, leases: &[&Judged]) {
+    let is_unknown = |id: &WorkloadId| !reader.inventory().knows_workload(id);
+    let named = leases
+        .iter()
+        .filter_map(|judged| annotations::workload(&judged.lease));
+    let mut unknown: BTreeSet<WorkloadId> = named.filter(is_unknown).collect();
+    read_objects(reader, &unknown).await;
+    unknown.retain(is_unknown);
+    let mut inventory = reader.inventory_mut();
+    if !inventory.unseen.contains_key(&Kind::Workloads) {
+        inventory.missing_workloads.extend(unknown);
+    }
+}
+
+fn unresolved<'a>(reader: &Reader, leases: &[&'a Judged]) -> Vec<&'a Judged> {
+    let inventory = reader.inventory();
+    let is_open = |judged: &&Judged| {
+        let clue = Clue::of(judged);
+        let has_pod =
+            clue.is_some_and(|it| !pods_with_identity(judged, &it, &inventory).is_empty());
+        let may_have_workload =
+            judged.verdict.kind == Type::Election || clue.is_some_and(|clue| clue.must_be_pod());
+        may_have_workload
+            && !has_pod
+            && workload::find(judged, &inventory).is_none_or(|found| found.is_guess)
+    };
+    leases.iter().copied().filter(is_open).collect()
+}
+
+fn namespaces_of(leases: &[&Judged]) -> BTreeSet<String> {
+    let namespaces = leases.iter().map(|judged| &judged.lease.key.namespace);
+    namespaces.cloned().collect()
+}
+
+/// Reads `kind` in each namespace or, if there are many, in the whole cluster.
+pub async fn read_in(reader: &Reader<'_>, kind: Kind, namespaces: BTreeSet<String>) {
+    let namespaces = reader.not_yet_asked(kind, namespaces);
+    if namespaces.len() > FEW && read_everywhere(reader, kind).await {
+        return;
+    }
+    for_each(&namespaces, async |namespace| {
+        if !is_failing(reader, kind)
+            && let Err(failure) = list(reader, kind, Some(namespace)).await
+        {
+            note_failure(reader, kind, &failure);
+        }
+    })
+    .await;
+}
+
+/// False if that failed or is forbidden. A user who may not list the whole cluster may still list a namespace.
+pub async fn read_everywhere(reader: &Reader<'_>, kind: Kind) -> bool {
+    if !reader.has_everywhere(kind) && !is_failing(reader, kind) {
+        match list(reader, kind, None).await {
+            Ok(()) => reader.note_everywhere(kind),
+            Err(failure) if failure.is_forbidden() => {}
+            Err(failure) => note_failure(reader, kind, &failure),
+        }
+    }
+    reader.has_everywhere(kind)
+}
+
+/// Reads one workload's object, if it exists.
+pub async fn read_one(reader: &Reader<'_>, id: &WorkloadId) {
+    let Some(kind) = id
+        .known_kind()
+        .filter(|_| !is_failing(reader, Kind::Workloads))
+    else {
+        return;
+    };
+    let objects = objects_of(kind, Some(&id.namespace));
+    match reader.cluster.get(&objects, &id.name).await {
+        Ok(Some(object)) => reader.inventory_mut().add_workload(id, object),
+        Ok(None) => {}
+        Err(failure) => note_failure(reader, Kind::Workloads, &failure),
+    }
+}
+
+pub fn note_failure(reader: &Reader, kind: Kind, failure: &Failure) {
+    reader.inventory_mut().unseen.insert(kind, gap_of(failure));
+}
+
+/// Whether a read has failed already, in a way that the next one would repeat.
+fn is_failing(reader: &Reader, kind: Kind) -> bool {
+    let mut inventory = reader.inventory_mut();
+    if let Some(gap) = inventory.gap.clone() {
+        inventory.unseen.entry(kind).or_insert(gap);
+    }
+    inventory
+        .unseen
+        .get(&kind)
+        .is_some_and(|gap| *gap != Gap::Forbidden)
+}
+
+async fn list(reader: &Reader<'_>, kind: Kind, namespace: Option<&str>) -> Result<(), Failure> {
+    match kind {
+        Kind::Workloads => {
+            let every = cached();
+            let lists = WorkloadKind::ALL.map(|it| list_workloads(reader, it, namespace, &every));
+            try_join_all(lists).await.map(drop)
+        }
+        Kind::Events => {
+            let events = related::events(reader.cluster, namespace, "reason", "LeaderElection");
+            for event in events.await? {
+                reader
+                    .inventory_mut()
+                    .add_event(event.lease, &event.message);
+            }
+            Ok(())
+        }
+        Kind::Roles => list_roles(reader, namespace).await,
+        // The caller that wants those Leases reads them itself.
+        Kind::LeasesElsewhere => Ok(()),
+    }
+}
+
+pub async fn list_workloads(
+    reader: &Reader<'_>,
+    kind: WorkloadKind,
+    namespace: Option<&str>,
+    params: &ListParams,
+) -> Result<(), Failure> {
+    let keep = |object: WorkloadObject| {
+        reader
+            .inventory_mut()
+            .add_workload(&object.id(kind), object)
+    };
+    let objects = objects_of(kind, namespace);
+    reader
+        .cluster
+        .each(&objects, params, View::Whole, keep)
+        .await
+}
+
+async fn list_roles(reader: &Reader<'_>, namespace: Option<&str>) -> Result<(), Failure> {
+    let roles = collection::<Role>(namespace);
+    let bindings = collection::<RoleBinding>(namespace);
+    let keep_role = |role| reader.inventory_mut().grants.add_role(role);
+    let keep_binding = |binding| reader.inventory_mut().grants.add_binding(binding);
+    let every = cached();
+    tokio::try_join!(
+        reader.cluster.each(&roles, &every, View::Whole, keep_role),
+        reader
+            .cluster
+            .each(&bindings, &every, View::Whole, keep_binding)
+    )?;
+    Ok(())
+}
+
+pub fn objects_of(kind: WorkloadKind, namespace: Option<&str>) -> Request {
+    match kind {
+        WorkloadKind::Deployment => collection::<Deployment>(namespace),
+        WorkloadKind::StatefulSet => collection::<StatefulSet>(namespace),
+        WorkloadKind::DaemonSet => collection::<DaemonSet>(namespace),
+    }
+}
