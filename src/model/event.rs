@@ -19,6 +19,73 @@ pub struct LeaseEvent {
     pub is_from_plugin: bool,
 }
 
+/// What the message of an Event about a Lease says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventMessage<'a> {
+    BecameLeader(&'a str),
+    StoppedLeading(&'a str),
+    /// This plugin's `release`.
+    Released {
+        user: &'a str,
+        holder: &'a str,
+        reason: Option<&'a str>,
+    },
+    /// This plugin's `failover`.
+    FailedOver {
+        user: &'a str,
+        holder: &'a str,
+        /// The new leader, the method and the gap, as a part of a sentence.
+        details: &'a str,
+        reason: Option<&'a str>,
+    },
+}
+
+impl<'a> EventMessage<'a> {
+    pub fn parse(message: &'a str) -> Option<Self> {
+        // The plugin's own messages come first, because they end with a reason that the user typed.
+        if let Some((user, rest)) = message.split_once(" released this Lease from ") {
+            let (holder, reason) = split_reason(rest);
+            return Some(Self::Released {
+                user,
+                holder,
+                reason,
+            });
+        }
+        if let Some((user, rest)) = message.split_once(" failed over this Lease from ") {
+            let (text, reason) = split_reason(rest);
+            let (holder, details) = text.split_once(' ').unwrap_or((text, ""));
+            return Some(Self::FailedOver {
+                user,
+                holder,
+                details,
+                reason,
+            });
+        }
+        if let Some(holder) = message.strip_suffix(" stopped leading") {
+            return Some(Self::StoppedLeading(holder));
+        }
+        let holder = message.strip_suffix(" became leader");
+        holder
+            .or_else(|| message.strip_suffix(" resumed leading"))
+            .map(Self::BecameLeader)
+    }
+}
+
+/// The identity that an Event's message says became leader.
+pub fn leader_named(message: &str) -> Option<&str> {
+    match EventMessage::parse(message)? {
+        EventMessage::BecameLeader(identity) => Some(identity),
+        _ => None,
+    }
+}
+
+fn split_reason(text: &str) -> (&str, Option<&str>) {
+    match text.split_once(": ") {
+        Some((before, reason)) => (before, Some(reason)),
+        None => (text, None),
+    }
+}
+
 /// `None` for an Event about anything but a Lease.
 pub fn lease_event(event: Event) -> Option<LeaseEvent> {
     let about = event.involved_object;
@@ -48,4 +115,21 @@ pub fn lease_event(event: Event) -> Option<LeaseEvent> {
         is_from_plugin: event.source.and_then(|source| source.component).as_deref()
             == Some("kubectl-lease"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_electors_own_event_names_a_leader() {
+        for (message, leader) in [
+            ("cart-0_1 became leader", Some("cart-0_1")),
+            ("cart-0_1 resumed leading", Some("cart-0_1")),
+            ("cart-0_1 stopped leading", None),
+            ("ana released this Lease from a: b became leader", None),
+        ] {
+            assert_eq!(leader_named(message), leader, "{message}");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::facts::query::{Found, Query};
-use crate::history::leaders::from_cluster::{self, RecordedEvent};
+use crate::history::leaders::from_cluster;
 use crate::history::leaders::sighting::Sightings;
 use crate::history::lease_ref::LeaseRef;
 use crate::history::log::Log;
@@ -47,18 +47,9 @@ pub fn add_contests(sightings: &mut Sightings, contests: &[Contest]) {
 
 /// `now` is when the Events were read.
 pub fn add_events(sightings: &mut Sightings, events: &[LeaseEvent], now: Time) {
-    let mut by_lease = BTreeMap::<&Key, Vec<RecordedEvent>>::new();
+    let mut by_lease = BTreeMap::<&Key, Vec<&LeaseEvent>>::new();
     for event in events {
-        by_lease
-            .entry(&event.lease)
-            .or_default()
-            .push(RecordedEvent {
-                reason: &event.reason,
-                message: &event.message,
-                first: event.first,
-                last: event.time,
-                count: event.count,
-            });
+        by_lease.entry(&event.lease).or_default().push(event);
     }
     for (key, events) in by_lease {
         from_cluster::add_events(sightings.of(LeaseRef::from(key)), &events, now);

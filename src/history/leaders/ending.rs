@@ -34,6 +34,13 @@ pub enum EndReason {
         /// The holder had already stopped renewing.
         was_silent: bool,
     },
+    /// Someone moved it with this plugin's `failover`.
+    Failover {
+        user: String,
+        /// The new leader, the method and the gap, as a part of a sentence.
+        details: String,
+        reason: Option<String>,
+    },
     DeletedBy(String),
     Logged(Box<Explanation>),
     /// An audit log has a request of the leader's that failed with this message.
@@ -61,7 +68,10 @@ impl EndReason {
 
     /// Whether someone other than a candidate changed the Lease.
     fn is_outside_write(&self) -> bool {
-        matches!(self, Self::Release { .. } | Self::DeletedBy(_))
+        matches!(
+            self,
+            Self::Release { .. } | Self::Failover { .. } | Self::DeletedBy(_)
+        )
     }
 
     /// Higher for an account that says more.
@@ -79,6 +89,7 @@ impl EndReason {
             Self::Refused(..) => 4,
             Self::Logged(_) => 5,
             Self::Release { .. } | Self::DeletedBy(_) => 6,
+            Self::Failover { .. } => 7,
         }
     }
 }
@@ -111,7 +122,7 @@ impl LeadershipEnd {
                 },
                 _,
             ) => CauseKind::Unknown,
-            (EndReason::Release { .. } | EndReason::TakenEarly, _)
+            (EndReason::Release { .. } | EndReason::Failover { .. } | EndReason::TakenEarly, _)
             | (_, Ended::Fenced | Ended::Deleted) => CauseKind::Displaced,
             (EndReason::GaveUp, _) => CauseKind::Shutdown,
             (EndReason::Exited(exit), _) if is_clean(exit) => CauseKind::Shutdown,
@@ -126,9 +137,14 @@ impl LeadershipEnd {
         }
         let is_outside_write = later.reason.is_outside_write() || later.how == Ended::Fenced;
         let was_displaced = self.cause_kind() == CauseKind::Displaced;
+        let is_failover = matches!(later.reason, EndReason::Failover { .. });
         let is_unexplained = self.cause_kind() == CauseKind::Unknown;
         match (self.how, later.how) {
             (Ended::Unknown, how) => self.how = how,
+            // An evicted leader may log its shutdown as a loss.
+            (Ended::Lost, how) if is_failover && self.cause_kind() == CauseKind::Shutdown => {
+                self.how = how
+            }
             // The leader's log calls it a loss, whoever took the Lease. A release is recorded after its fence.
             (Ended::Lost, Ended::Released) if is_outside_write && was_displaced => {
                 self.how = Ended::Fenced
@@ -157,7 +173,8 @@ impl LeadershipEnd {
                 ..
             }
         );
-        if later.reason.worth() > self.reason.worth() || adds_detail {
+        let (worth, known_worth) = (later.reason.worth(), self.reason.worth());
+        if worth > known_worth || (worth == known_worth && adds_detail) {
             self.reason = later.reason;
             if let EndReason::Release {
                 was_silent: known, ..

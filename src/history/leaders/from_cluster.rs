@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{self, EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen};
+use crate::model::event::{EventMessage, LeaseEvent, leader_named};
 use crate::model::judged::Judged;
 use crate::model::pod::Pod;
 use crate::model::record::{FENCE_PREFIX, Spec};
@@ -16,16 +17,6 @@ use crate::model::verdict::State;
 const REST_OF_SECOND: Duration = Duration::from_millis(999);
 /// The first holder takes its `acquireTime` at most this many seconds before the server creates the Lease.
 const EARLIEST_ACQUISITION: i64 = 10;
-const BECAME_LEADER: &str = " became leader";
-
-/// One Event, which may stand for several alike.
-pub struct RecordedEvent<'a> {
-    pub reason: &'a str,
-    pub message: &'a str,
-    pub first: Time,
-    pub last: Time,
-    pub count: i64,
-}
 
 pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
     let (lease, verdict) = (&judged.lease, &judged.verdict);
@@ -149,52 +140,69 @@ fn add_release(seen: &mut LeaseSightings, record: &ReleaseRecord, is_fenced_now:
     seen.add_ending(&who, LeadershipEnd::new(how, time, reason));
 }
 
-pub fn add_events(seen: &mut LeaseSightings, events: &[RecordedEvent], now: Time) {
+pub fn add_events(seen: &mut LeaseSightings, events: &[&LeaseEvent], now: Time) {
     for event in events {
-        let mut times = vec![event.first, event.last];
+        let mut times = vec![event.first, event.time];
         times.dedup();
         for time in times {
-            add_event(seen, event, time);
+            add_event(seen, &event.message, time);
         }
     }
     let elections = events
         .iter()
-        .filter(|event| event.message.ends_with(BECAME_LEADER));
+        .filter(|event| leader_named(&event.message).is_some());
     let oldest = elections.clone().map(|event| event.first).min();
     // Of more than two alike, only the first and the last have a time.
     let repeated = elections.filter(|event| event.count > 2);
-    let complete_since = repeated.map(|event| event.last).chain(oldest).max();
+    let complete_since = repeated.map(|event| event.time).chain(oldest).max();
     seen.watched
         .extend(complete_since.map(|from| Period { from, to: now }));
 }
 
-fn add_event(seen: &mut LeaseSightings, event: &RecordedEvent, time: Time) {
+/// A Lease keeps only its last release record, so earlier releases are known by their Events alone.
+fn add_event(seen: &mut LeaseSightings, message: &str, time: Time) {
     let late = time.whole_seconds().after(REST_OF_SECOND);
-    if let Some(holder) = event.message.strip_suffix(BECAME_LEADER) {
-        seen.add(late, &Actor::with_identity(holder), Seen::Acquired);
-    } else if let Some(holder) = event.message.strip_suffix(" stopped leading") {
-        let ending = LeadershipEnd::new(Ended::Unknown, time, EndReason::NotRecorded);
-        seen.add(late, &Actor::with_identity(holder), Seen::Ended(ending));
-    } else if event.reason == "Released"
-        && let Some((user, rest)) = event.message.split_once(" released this Lease from ")
-    {
-        // A Lease keeps only its last release record, so earlier releases are known by their Events alone.
-        let (holder, reason) = match rest.split_once(": ") {
-            Some((holder, reason)) => (holder, Some(reason.to_owned())),
-            None => (rest, None),
-        };
-        let reason = EndReason::Release {
-            user: user.to_owned(),
-            reason,
-            was_silent: false,
-        };
-        let ending = LeadershipEnd {
-            reason,
-            ..LeadershipEnd::before(Ended::Released, time)
-        };
-        if !holder.starts_with(FENCE_PREFIX) {
-            seen.add_ending(&Actor::with_identity(holder), ending);
+    let (holder, reason) = match EventMessage::parse(message) {
+        None => return,
+        Some(EventMessage::BecameLeader(holder)) => {
+            return seen.add(late, &Actor::with_identity(holder), Seen::Acquired);
         }
+        Some(EventMessage::StoppedLeading(holder)) => {
+            let ending = LeadershipEnd::new(Ended::Unknown, time, EndReason::NotRecorded);
+            return seen.add(late, &Actor::with_identity(holder), Seen::Ended(ending));
+        }
+        Some(EventMessage::Released {
+            user,
+            holder,
+            reason,
+        }) => {
+            let release = EndReason::Release {
+                user: user.to_owned(),
+                reason: reason.map(str::to_owned),
+                was_silent: false,
+            };
+            (holder, release)
+        }
+        Some(EventMessage::FailedOver {
+            user,
+            holder,
+            details,
+            reason,
+        }) => {
+            let failover = EndReason::Failover {
+                user: user.to_owned(),
+                details: details.to_owned(),
+                reason: reason.map(str::to_owned),
+            };
+            (holder, failover)
+        }
+    };
+    let ending = LeadershipEnd {
+        reason,
+        ..LeadershipEnd::before(Ended::Released, time)
+    };
+    if !holder.starts_with(FENCE_PREFIX) {
+        seen.add_ending(&Actor::with_identity(holder), ending);
     }
 }
 

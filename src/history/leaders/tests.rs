@@ -2,13 +2,15 @@ use serde_json::json;
 
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
-use crate::history::leaders::from_cluster::{self, RecordedEvent};
+use crate::history::leaders::from_cluster;
 use crate::history::leaders::report::History;
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, Sightings};
 use crate::history::leaders::{from_logs, from_watch, succession};
 use crate::history::lease_ref::LeaseRef;
 use crate::history::timeline::tests::merged;
+use crate::model::event::LeaseEvent;
 use crate::model::judged::Judged;
+use crate::model::record::Key;
 use crate::model::systems::Systems;
 use crate::model::time::Time;
 use crate::model::verdict::Moment;
@@ -84,19 +86,16 @@ fn cluster(
     from_cluster::add_lease(&mut seen, &judged.unwrap());
     for (second, holder, text) in events {
         let message = text.replace('@', &format!("{holder}_{UUID}"));
-        let reason = if text.contains("released") {
-            "Released"
-        } else {
-            "LeaderElection"
-        };
-        let event = RecordedEvent {
-            reason,
-            message: &message,
+        let event = LeaseEvent {
+            lease: Key::new("ns", "a"),
+            time: at(*second),
             first: at(*second),
-            last: at(*second),
             count: 1,
+            reason: String::new(),
+            message,
+            is_from_plugin: false,
         };
-        from_cluster::add_events(&mut seen, &[event], at(NOW));
+        from_cluster::add_events(&mut seen, &[&event], at(NOW));
     }
     let line = |(second, pod, text): &(i64, &str, &str)| {
         format!("[pod/{pod}/c] {} {text}\n", at(*second).with_micros())
@@ -177,6 +176,21 @@ fn an_earlier_release_is_known_by_its_event() {
     let lines = [(100, "a", CONFLICT), (110, "a", GAVE_UP)];
     let seen = cluster(spec("b", 131, 999), None, &events, &lines);
     assert_eq!(rows(seen), "a 0-110 Fenced:Displaced, b 131-");
+}
+
+#[test]
+fn a_failover_is_known_by_its_event() {
+    let moved =
+        "ops failed over this Lease from @ to b by eviction, with 2.9s without a leader: drain";
+    let events = [(0, "a", BECAME), (134, "a", moved)];
+    let lines = [(128, "a", "failed to renew lease ns/a: context canceled")];
+    let seen = cluster(spec("b", 131, 999), None, &events, &lines);
+    let first = succession::leaders(seen.sightings.clone()).remove(0);
+    assert!(matches!(
+        first.ending.unwrap().reason,
+        EndReason::Failover { .. }
+    ));
+    assert_eq!(rows(seen), "a 0-128 Released:Displaced, b 131-");
 }
 
 #[test]

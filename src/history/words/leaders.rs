@@ -154,6 +154,24 @@ fn reason(ending: &LeadershipEnd) -> String {
                 None => text,
             };
         }
+        (
+            EndReason::Failover {
+                user,
+                details,
+                reason,
+            },
+            _,
+        ) => {
+            let details = details.split(' ').map(cause::holder_name);
+            let text = format!(
+                "{user} failed over {}",
+                details.collect::<Vec<_>>().join(" ")
+            );
+            return match reason {
+                Some(reason) => format!("{text}: {reason}"),
+                None => text,
+            };
+        }
         (EndReason::DeletedBy(user), _) => return format!("{user} deleted the Lease"),
         (EndReason::Logged(explanation), _) => return cause::in_full(explanation),
         (EndReason::Refused(cause, _), _) => return cause::sentence(cause),
