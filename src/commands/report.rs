@@ -7,7 +7,7 @@ use crate::facts::query::{Found, HolderLookup, Query};
 use crate::facts::slack::held_by_slack;
 use crate::facts::{Source, Store};
 use crate::model::annotations;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::output;
 use crate::ui::Ui;
 
@@ -71,7 +71,7 @@ fn failed_lookup(query: &Query, found: &Found) -> Option<Error> {
     match found.inventory.gap.as_ref()? {
         Gap::TimedOut(_) => Some(error.hint("allow longer with --request-timeout")),
         Gap::Failed(_) => Some(error),
-        Gap::Forbidden | Gap::NotSaved => None,
+        Gap::Forbidden | Gap::NotSaved | Gap::Partial(_) => None,
     }
 }
 

@@ -6,7 +6,7 @@ use crate::dump::related::RelatedObjects;
 use crate::model::election::inventory::{Inventory, Kind};
 use crate::model::election::workload_object::WorkloadObject;
 use crate::model::event::lease_event;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::workload::WorkloadKind;
 
 pub fn add_to(inventory: &mut Inventory, objects: &RelatedObjects) {

@@ -22,7 +22,7 @@ use crate::input::pod_log::PodLog;
 use crate::input::read_text;
 use crate::model::election::inventory::Inventory;
 use crate::model::election::{holder, workload};
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::status::Status;

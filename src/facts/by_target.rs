@@ -8,7 +8,7 @@ use crate::model::annotations;
 use crate::model::election::inventory::{Inventory, Kind};
 use crate::model::election::target::Target;
 use crate::model::election::workload::{account_of, described};
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::judged::Judged;
 use crate::model::name::{Name, TargetKind};
 use crate::model::record::Key;
@@ -80,7 +80,7 @@ fn note_missing(name: &Name, inventory: &Inventory, found: &mut Found) {
     let cause = match gap {
         Some(Gap::Forbidden) => "no permission".to_owned(),
         Some(Gap::TimedOut(_)) => "the request timed out".to_owned(),
-        Some(Gap::Failed(cause)) => cause.clone(),
+        Some(Gap::Failed(cause) | Gap::Partial(cause)) => cause.clone(),
         Some(Gap::NotSaved) | None => {
             let files = if inventory.gap == Some(Gap::NotSaved) {
                 " in the saved files"

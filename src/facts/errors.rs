@@ -6,6 +6,7 @@ use crate::cluster::client::Cluster;
 use crate::cluster::connection::Connection;
 use crate::cluster::failure::Failure;
 use crate::error::{Error, Hint, Subcommand};
+use crate::model::gap::Gap;
 
 /// `attempt` completes "cannot ...".
 pub fn request_error(cluster: &Cluster, attempt: &str, failure: Failure) -> Error {
@@ -72,4 +73,14 @@ fn list_contexts(text: &str) -> Hint {
 
 fn doctor(text: &str) -> Hint {
     Hint::plugin(text, Subcommand::Doctor, [])
+}
+
+impl From<&Failure> for Gap {
+    fn from(failure: &Failure) -> Self {
+        match failure {
+            _ if failure.is_forbidden() => Self::Forbidden,
+            Failure::TimedOut(limit) => Self::TimedOut(*limit),
+            _ => Self::Failed(failure.to_string()),
+        }
+    }
 }

@@ -1,10 +1,9 @@
 //! Which Pod or Node holds a Lease, and how it is doing: a fact beside the verdict, never part of it.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
+use crate::model::gap::Gap;
 use crate::model::pod::{Pod, Trouble};
 
 #[derive(
@@ -52,16 +51,6 @@ pub enum Reason {
     Gap(Gap),
     /// The text that saved output gave.
     Saved(String),
-}
-
-/// Why something was not looked at.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gap {
-    Forbidden,
-    TimedOut(Duration),
-    /// With the words of the server or of the network.
-    Failed(String),
-    NotSaved,
 }
 
 #[derive(Clone, Debug, PartialEq)]

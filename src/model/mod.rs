@@ -8,6 +8,7 @@ pub mod event;
 #[cfg(test)]
 pub mod examples;
 pub mod filter;
+pub mod gap;
 pub mod holder;
 pub mod identity;
 pub mod judged;

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::model::annotations;
 use crate::model::election::inventory::{Inventory, Kind};
-use crate::model::holder::{Gap, Holder, Reason};
+use crate::model::gap::Gap;
+use crate::model::holder::{Holder, Reason};
 use crate::model::record::Lease;
 use crate::model::workload::{FoundBy, Workload, WorkloadId};
 use crate::output::phrases::some_of;
@@ -40,6 +41,7 @@ pub fn gap(gap: &Gap) -> String {
             humantime::format_duration(*limit)
         ),
         Gap::Failed(cause) => format!("the look-up failed: {cause}"),
+        Gap::Partial(cause) => cause.clone(),
         Gap::NotSaved => "it is not in the saved files".to_owned(),
     }
 }
@@ -78,13 +80,7 @@ pub fn not_looked_at(inventory: &Inventory) -> Vec<String> {
             Kind::Roles => "Roles",
             Kind::LeasesElsewhere => "Leases in other namespaces",
         };
-        let why = match gap {
-            Gap::Forbidden => "forbidden",
-            Gap::TimedOut(_) => "timed out",
-            Gap::Failed(cause) => cause,
-            Gap::NotSaved => "not saved",
-        };
-        items.push(format!("{what} ({why})"));
+        items.push(format!("{what} ({})", gap.briefly()));
     }
     items
 }

@@ -21,7 +21,7 @@ use crate::facts::query::HolderLookup;
 use crate::facts::related;
 use crate::model::election::inventory::Inventory;
 use crate::model::event::LeaseEvent;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::record::Key;
 
 /// Covers a kubelet, which renews every 10 s.

@@ -7,7 +7,7 @@ use crate::diagnosis::evidence::Evidence;
 use crate::diagnosis::finding::Check;
 use crate::diagnosis::skipped::{SkipReason, Unread};
 use crate::model::election::inventory::Inventory;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(8);
 
@@ -45,7 +45,7 @@ pub fn gap_reason(what: Unread, gap: &Gap) -> SkipReason {
         Gap::Forbidden => SkipReason::Forbidden(what),
         Gap::NotSaved => SkipReason::NotSaved(what),
         Gap::TimedOut(limit) => skip_reason(what, &Failure::TimedOut(*limit)),
-        Gap::Failed(failure) => SkipReason::Failed {
+        Gap::Failed(failure) | Gap::Partial(failure) => SkipReason::Failed {
             what,
             failure: failure.clone(),
         },

@@ -16,7 +16,7 @@ pub use crate::facts::lookup::workloads::objects_of;
 use crate::facts::query::HolderLookup;
 use crate::model::election::inventory::Inventory;
 use crate::model::election::{holder, workload};
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 

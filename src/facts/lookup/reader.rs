@@ -15,7 +15,7 @@ use crate::cluster::reads::{View, collection, field_is};
 use crate::cluster::turns::REQUESTS_AT_ONCE;
 use crate::facts::lookup::rows::{PodRow, pair};
 use crate::model::election::inventory::{Inventory, Kind, Namespaces};
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::record::Key;
 
 /// Up to this many objects or namespaces are asked for one by one, even where a list would do.
@@ -40,14 +40,6 @@ pub struct Reader<'a> {
 /// That is recent enough to show an object, but never shows that a holder has stopped.
 pub fn cached() -> ListParams {
     ListParams::default().match_any()
-}
-
-pub fn gap_of(failure: &Failure) -> Gap {
-    match failure {
-        _ if failure.is_forbidden() => Gap::Forbidden,
-        Failure::TimedOut(limit) => Gap::TimedOut(*limit),
-        _ => Gap::Failed(failure.to_string()),
-    }
 }
 
 /// Runs `read` for each item, several at a time.
@@ -306,7 +298,7 @@ impl<'a> Reader<'a> {
 
     fn note_pod_failure(&self, namespace: Option<&str>, failure: &Failure) {
         let mut inventory = self.inventory_mut();
-        match (gap_of(failure), namespace) {
+        match (Gap::from(failure), namespace) {
             (Gap::Forbidden, Some(namespace)) => {
                 inventory.forbidden_namespaces.insert(namespace.to_owned());
             }
@@ -361,7 +353,7 @@ impl<'a> Reader<'a> {
             .cluster
             .each(&nodes, &params, View::TableRow, keep)
             .await;
-        match listed.as_ref().map_err(gap_of) {
+        match listed.as_ref().map_err(Gap::from) {
             Ok(()) => {}
             Err(Gap::Forbidden) => self.inventory_mut().nodes_forbidden = true,
             Err(gap) => self.inventory_mut().gap = Some(gap),

@@ -11,7 +11,7 @@ use kube::core::Request;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection};
 use crate::facts::lookup::candidates::read_objects;
-use crate::facts::lookup::reader::{FEW, Reader, cached, for_each, gap_of};
+use crate::facts::lookup::reader::{FEW, Reader, cached, for_each};
 use crate::facts::related;
 use crate::model::annotations;
 use crate::model::clue::Clue;
@@ -19,7 +19,7 @@ use crate::model::election::holder::pods_with_identity;
 use crate::model::election::inventory::Kind;
 use crate::model::election::workload::{self, may_belong_elsewhere};
 use crate::model::election::workload_object::WorkloadObject;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::judged::Judged;
 use crate::model::systems::system::Type;
 use crate::model::workload::{WorkloadId, WorkloadKind};
@@ -135,7 +135,10 @@ pub async fn read_one(reader: &Reader<'_>, id: &WorkloadId) {
 }
 
 pub fn note_failure(reader: &Reader, kind: Kind, failure: &Failure) {
-    reader.inventory_mut().unseen.insert(kind, gap_of(failure));
+    reader
+        .inventory_mut()
+        .unseen
+        .insert(kind, Gap::from(failure));
 }
 
 /// Whether a read has failed already, in a way that the next one would repeat.

@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use crate::model::clue::{Clue, Shape};
 use crate::model::election::inventory::Inventory;
-use crate::model::holder::{Gap, Holder, HolderStatus, Reason};
+use crate::model::gap::Gap;
+use crate::model::holder::{Holder, HolderStatus, Reason};
 use crate::model::identity::{self, Form};
 use crate::model::judged::Judged;
 use crate::model::pod::Pod;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::model::election::grants::Grants;
 use crate::model::election::workload_object::WorkloadObject;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadId;

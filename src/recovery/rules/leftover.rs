@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::model::election::candidates::Election;
 use crate::model::election::inventory::Inventory;
-use crate::model::holder::{Gap, Holder, HolderStatus, Reason};
+use crate::model::gap::Gap;
+use crate::model::holder::{Holder, HolderStatus, Reason};
 use crate::model::judged::Judged;
 use crate::model::record::{Key, Owner};
 use crate::model::systems::system::Type;

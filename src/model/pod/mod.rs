@@ -1,5 +1,7 @@
 //! A Pod, reduced to what says whether it is a holder or a candidate, and how it is doing.
 
+mod json;
+
 use std::net::IpAddr;
 
 use serde::Deserialize;
@@ -16,10 +18,11 @@ const APP_LABELS: [&str; 5] = [
     "name",
     "component",
 ];
+const REVISION_LABELS: [&str; 2] = ["pod-template-hash", "controller-revision-hash"];
 const CRASH_LOOP: &str = "CrashLoopBackOff";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "PodJson")]
+#[serde(from = "json::PodJson")]
 pub struct Pod {
     pub key: Key,
     pub uid: String,
@@ -44,6 +47,13 @@ pub struct Pod {
     /// `spec.hostname`
     pub hostname: Option<String>,
     pub service_account: Option<String>,
+    /// `spec.terminationGracePeriodSeconds`
+    pub grace_seconds: Option<i64>,
+    /// When it last became Ready, if it is.
+    pub ready_since: Option<Time>,
+    /// The scheduler's or the kubelet's words for why it does not start.
+    pub held_up_by: Option<String>,
+    /// With its sidecars: the init containers that keep running.
     pub containers: Vec<Container>,
     /// The latest of any container.
     pub last_exit: Option<ContainerExit>,
@@ -63,6 +73,8 @@ pub struct Container {
     pub name: String,
     pub ready: bool,
     pub restarts: i64,
+    /// Seconds from its start to its first probes.
+    pub probe_delay: i64,
     pub state: ContainerState,
     /// How its previous run ended.
     pub previous: Option<ContainerExit>,
@@ -87,6 +99,9 @@ pub enum ContainerState {
 pub struct ContainerExit {
     #[serde(skip)]
     pub container: String,
+    /// The runtime gives each run its own.
+    #[serde(rename = "containerID")]
+    pub id: Option<String>,
     pub exit_code: i32,
     pub reason: Option<String>,
     pub started_at: Option<Time>,
@@ -111,6 +126,12 @@ impl Pod {
             || identity::stem(&self.key.name) == Some(app)
             || self.workload.as_ref().is_some_and(|id| id.name == app)
             || APP_LABELS.iter().any(label_says)
+    }
+
+    /// Pods of one workload that differ in this were made from different templates.
+    pub fn revision(&self) -> Option<&str> {
+        let hash = REVISION_LABELS.iter().find_map(|it| self.labels.get(*it));
+        hash.map(String::as_str)
     }
 
     /// Deleting a static Pod's mirror restarts nothing.
@@ -150,7 +171,11 @@ impl From<&str> for Trouble {
 }
 
 impl Container {
-    fn last_exit(&self) -> Option<&ContainerExit> {
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, ContainerState::Running { .. })
+    }
+
+    pub fn last_exit(&self) -> Option<&ContainerExit> {
         match &self.state {
             ContainerState::Terminated(exit) => Some(exit),
             _ => self.previous.as_ref(),
@@ -225,169 +250,4 @@ impl PodMetadata {
         }
         id(&owner.kind, &owner.name)
     }
-}
-
-impl From<PodJson> for Pod {
-    fn from(object: PodJson) -> Self {
-        let (spec, mut status) = (object.spec, object.status);
-        let mut containers: Vec<Container> = status
-            .container_statuses
-            .drain(..)
-            .map(Container::from)
-            .collect();
-        for NamedJson { name } in spec.containers {
-            if !containers.iter().any(|known| known.name == name) {
-                containers.push(Container {
-                    name,
-                    ..Container::default()
-                });
-            }
-        }
-        let exits = containers.iter().filter_map(Container::last_exit);
-        let restarts = containers.iter().map(|container| container.restarts);
-        let addresses = status.pod_ips.iter().map(|entry| &entry.ip);
-        let mut ips: Vec<IpAddr> = (status.pod_ip.iter().chain(addresses))
-            .filter_map(|ip| ip.parse().ok())
-            .collect();
-        ips.dedup();
-        let pod = object.metadata.on(spec.node_name);
-        Self {
-            ips,
-            started: status.start_time.or(pod.created),
-            finished: status.is_finished(),
-            trouble: status.trouble(&containers),
-            restarts: restarts.max().unwrap_or(0),
-            host_network: spec.host_network,
-            hostname: spec.hostname,
-            service_account: spec.service_account_name,
-            last_exit: exits.max_by_key(|exit| exit.finished_at).cloned(),
-            containers,
-            ..pod
-        }
-    }
-}
-
-impl From<ContainerStatus> for Container {
-    fn from(status: ContainerStatus) -> Self {
-        let named = |exit| ContainerExit {
-            container: status.name.clone(),
-            ..exit
-        };
-        let state = if let Some(exit) = status.state.terminated {
-            ContainerState::Terminated(named(exit))
-        } else if let Some(Waiting { reason }) = status.state.waiting {
-            ContainerState::Waiting { reason }
-        } else if let Some(Running { started_at }) = status.state.running {
-            ContainerState::Running { since: started_at }
-        } else {
-            ContainerState::Unknown
-        };
-        Self {
-            previous: status.last_state.terminated.map(named),
-            state,
-            name: status.name,
-            ready: status.ready,
-            restarts: status.restart_count,
-        }
-    }
-}
-
-impl PodStatusJson {
-    fn is_finished(&self) -> bool {
-        matches!(self.phase.as_str(), "Failed" | "Succeeded")
-    }
-
-    fn trouble(&self, containers: &[Container]) -> Option<Trouble> {
-        let says_ready = |it: &PodCondition| it.r#type == "Ready" && it.status == "True";
-        if !self.is_finished() && self.conditions.iter().any(says_ready) {
-            return None;
-        }
-        let stopped = containers
-            .iter()
-            .find_map(Container::reason_for_not_running);
-        let word = self.reason.as_deref().or(stopped).unwrap_or(&self.phase);
-        Some(word.into())
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodJson {
-    metadata: PodMetadata,
-    spec: PodSpecJson,
-    status: PodStatusJson,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodSpecJson {
-    node_name: Option<String>,
-    hostname: Option<String>,
-    host_network: bool,
-    service_account_name: Option<String>,
-    #[serde(deserialize_with = "or_default")]
-    containers: Vec<NamedJson>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NamedJson {
-    name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodStatusJson {
-    phase: String,
-    reason: Option<String>,
-    start_time: Option<Time>,
-    #[serde(rename = "podIP")]
-    pod_ip: Option<String>,
-    #[serde(rename = "podIPs", deserialize_with = "or_default")]
-    pod_ips: Vec<PodIp>,
-    #[serde(deserialize_with = "or_default")]
-    conditions: Vec<PodCondition>,
-    #[serde(deserialize_with = "or_default")]
-    container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodIp {
-    ip: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodCondition {
-    r#type: String,
-    status: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ContainerStatus {
-    name: String,
-    ready: bool,
-    restart_count: i64,
-    state: States,
-    last_state: States,
-}
-
-#[derive(Default, Deserialize)]
-struct States {
-    running: Option<Running>,
-    waiting: Option<Waiting>,
-    terminated: Option<ContainerExit>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Running {
-    started_at: Option<Time>,
-}
-
-#[derive(Deserialize)]
-struct Waiting {
-    reason: Option<String>,
 }
