@@ -1,4 +1,5 @@
 mod elections;
+mod pages;
 mod scene;
 mod shared;
 mod single;
