@@ -5,6 +5,7 @@
 mod completion;
 mod describe;
 mod doctor;
+mod failover;
 mod history;
 mod holder;
 mod list;
