@@ -3,8 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 
 use crate::model::identity::{
-    Form, host, is_generated, is_host_name, is_label, is_uuid, short, without_ten_letters,
-    without_uuid,
+    Form, host, is_from_deployment, is_generated, is_host_name, is_label, is_uuid, short,
+    without_ten_letters, without_uuid,
 };
 use crate::model::judged::Judged;
 
@@ -15,6 +15,7 @@ pub struct Clue<'a> {
     pub shape: Shape,
     pub form: Form,
     pub apps: &'static [&'static str],
+    pod_namespaces: &'static [&'static str],
     /// The Lease's namespace, unless the identity states another.
     pub namespace: &'a str,
 }
@@ -50,13 +51,20 @@ impl<'a> Clue<'a> {
             shape: Shape::Name,
             form: system.map_or(Form::Host, |system| system.identity),
             apps: system.map_or(&[], |system| system.apps),
+            pod_namespaces: system.map_or(&[], |system| system.pod_namespaces),
             namespace: &judged.lease.key.namespace,
         };
         match clue.form {
             Form::Opaque => None,
             Form::HostLabel => clue.named(judged.lease.labels.get("kubernetes.io/hostname")?),
             Form::Kubelet => clue.named(&judged.lease.key.name),
-            Form::NodeAndLetters => clue.named(without_ten_letters(identity)),
+            Form::NodeAndLetters => {
+                let name = without_ten_letters(identity);
+                // Without host networking, the host's name is the Pod's.
+                let is_pod = is_from_deployment(name);
+                let form = if is_pod { Form::Host } else { clue.form };
+                Self { form, ..clue }.named(name)
+            }
             Form::ControlPlane | Form::Node => clue.named(host(identity)),
             Form::Host => clue.of_any_shape(identity),
         }
@@ -157,6 +165,7 @@ impl<'a> Clue<'a> {
         [self.namespace]
             .into_iter()
             .chain((!self.apps.is_empty()).then_some("kube-system"))
+            .chain(self.pod_namespaces.iter().copied())
     }
 
     /// The names of the static Pods that the system would have on this host.

@@ -272,6 +272,11 @@ mod tests {
             ),
             on_host("kube-system/cilium-operator-7d9f8b6c5d-bbbbb", "cp-1"),
             on_host("kube-system/cilium-ccccc", "cp-1"),
+            pod("kube-system/cilium-operator-7d9f8b6c5d-ddddd", "cp-1"),
+            on_host(
+                "openshift-kube-controller-manager/kube-controller-manager-cp-1",
+                "cp-1",
+            ),
             on_host("storage/provisioner-ddddd", "w-1.example.com"),
         ];
         pods.into_iter().for_each(|pod| inventory.add_pod(pod));
@@ -338,6 +343,18 @@ mod tests {
                 "cp-1",
                 Running,
                 Some("cilium-ccccc"),
+            ),
+            (
+                "kube-system/cilium-operator-resource-lock",
+                "cilium-operator-7d9f8b6c5d-ddddd-sJIQbbPYPS",
+                Running,
+                Some("cilium-operator-7d9f8b6c5d-ddddd"),
+            ),
+            (
+                "kube-system/kube-controller-manager",
+                &format!("cp-1_{UUID}"),
+                Running,
+                Some("kube-controller-manager-cp-1"),
             ),
             ("kube-system/plndr-cp-lock", "gone-x2x9z", Unknown, None),
             ("kube-node-lease/cp-1", "cp-1", NodeReady, None),

@@ -8,7 +8,9 @@ use wildmatch::WildMatch;
 
 use crate::model::identity::Form;
 use crate::model::record::or_default;
-use crate::model::systems::system::{DurationRule, FreeHolder, Freed, Sign, System, Type};
+use crate::model::systems::system::{
+    DurationRule, FreeHolder, Freed, LeaderIs, Sign, System, Type,
+};
 
 /// What is wrong with a file, in the parser's words or ours.
 #[derive(Debug, PartialEq, Eq)]
@@ -41,6 +43,8 @@ struct SystemEntry {
     identity_prefix: Option<String>,
     #[serde(default)]
     pods: Vec<String>,
+    #[serde(default)]
+    pod_namespaces: Vec<String>,
     #[serde(default, deserialize_with = "even_if_empty")]
     protected: Option<String>,
     #[serde(default)]
@@ -48,6 +52,10 @@ struct SystemEntry {
     drop_annotation: Option<String>,
     free_holder: Option<Spanned<String>>,
     takes_fence: Option<Spanned<bool>>,
+    exits_on_loss: Option<bool>,
+    #[serde(default)]
+    some_campaign: bool,
+    leader_is: Option<LeaderIs>,
     caution: Option<String>,
 }
 
@@ -116,6 +124,10 @@ fn kept(text: String) -> &'static str {
     text.leak()
 }
 
+fn all_kept(texts: Vec<String>) -> &'static [&'static str] {
+    texts.into_iter().map(kept).collect::<Vec<_>>().leak()
+}
+
 impl SystemEntry {
     fn into_system(self, author: Author) -> Result<System, Mistake> {
         if self.name.value.trim().is_empty() {
@@ -149,10 +161,14 @@ impl SystemEntry {
             duration,
             identity,
             identity_prefix: self.identity_prefix.map(kept),
-            apps: self.pods.into_iter().map(kept).collect::<Vec<_>>().leak(),
+            apps: all_kept(self.pods),
+            pod_namespaces: all_kept(self.pod_namespaces),
             freed,
             free_holder,
             takes_fence: self.takes_fence.is_some_and(|given| given.value),
+            exits_on_loss: self.exits_on_loss,
+            some_campaign: self.some_campaign,
+            leader_is: self.leader_is,
             caution: self.caution.map(kept),
         })
     }

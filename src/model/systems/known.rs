@@ -66,6 +66,7 @@ impl Systems {
         let cautious = |added: &Added| System {
             identity_prefix: None,
             apps: &[],
+            pod_namespaces: &[],
             ..added.alone.clone()
         };
         Self::kept(self.added.iter().map(cautious).collect(), purpose)
@@ -159,9 +160,13 @@ fn combine(known: &System, added: &System) -> System {
         identity: identity_of.identity,
         identity_prefix: known.identity_prefix.or(added.identity_prefix),
         apps: identity_of.apps,
+        pod_namespaces: identity_of.pod_namespaces,
         freed,
         free_holder: known.free_holder.or(added.free_holder),
         takes_fence: known.takes_fence,
+        exits_on_loss: known.exits_on_loss.or(added.exits_on_loss),
+        some_campaign: known.some_campaign || added.some_campaign,
+        leader_is: known.leader_is.or(added.leader_is),
         caution: known.caution.or(added.caution),
     }
 }

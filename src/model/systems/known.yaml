@@ -90,69 +90,116 @@ systems:
     match: [{namespace: kube-system, name: kube-scheduler}]
     identity: ControlPlane
     pods: [kube-scheduler]
+    exitsOnLoss: true
+  - name: kube-scheduler
+    match: [{namespace: openshift-kube-scheduler, name: kube-scheduler}]
+    identity: ControlPlane
+    pods: [openshift-kube-scheduler]
+    exitsOnLoss: true
   - name: kube-controller-manager
     match: [{namespace: kube-system, name: kube-controller-manager}]
     identity: ControlPlane
     pods: [kube-controller-manager]
+    podNamespaces: [openshift-kube-controller-manager]
+    exitsOnLoss: true
   - name: cloud-controller-manager
     match: [{namespace: kube-system, name: cloud-controller-manager}]
     identity: ControlPlane
     pods: [cloud-controller-manager]
+    exitsOnLoss: true
   - name: Cilium operator
     match: [{name: cilium-operator-resource-lock}]
     identity: NodeAndLetters
     pods: [cilium-operator]
+    exitsOnLoss: true
+  # Only the agents on Nodes that match the announcement policy campaign.
   - name: Cilium L2
     match: [{name: cilium-l2announce-*}]
     identity: Node
     pods: [cilium]
+    exitsOnLoss: false
+    someCampaign: true
     caution: the Service's address is not announced until another Node leads, and two leaders would both announce it
   - name: kube-vip
     match: [{name: plndr-cp-lock}]
     identity: Node
     pods: [kube-vip, kube-vip-ds]
-    caution: it may carry the API server address that this command is using; connect to a control plane Node with --server first
+    exitsOnLoss: true
+    leaderIs: ApiAddress
+    caution: the API server's virtual address does not answer until another Node leads
   - name: kube-vip
-    match: [{name: plndr-svcs-lock}, {name: kubevip-*}]
+    match: [{name: plndr-svcs-lock}]
     identity: Node
     pods: [kube-vip, kube-vip-ds]
+    someCampaign: true
+    caution: the addresses of its Services do not answer until another Node leads
+  # Only the Nodes that have endpoints of the Service may campaign.
+  - name: kube-vip
+    match: [{name: kubevip-*}]
+    identity: Node
+    pods: [kube-vip, kube-vip-ds]
+    someCampaign: true
+    caution: the Service's address does not answer until another Node leads
   - name: k3s
     match: [{namespace: kube-system, name: k3s}, {namespace: kube-system, name: k3s-etcd}]
     identity: Node
-    caution: the server that loses it restarts
+    exitsOnLoss: true
+    leaderIs: Server
+  - name: k3s
+    match: [{namespace: kube-system, name: k3s-cloud-controller-manager}]
+    identity: ControlPlane
+    exitsOnLoss: true
+    leaderIs: Server
   - name: RKE2
     match: [{namespace: kube-system, name: rke2}, {namespace: kube-system, name: rke2-etcd}]
     identity: Node
-    caution: the server that loses it restarts
+    exitsOnLoss: true
+    leaderIs: Server
+  # Pekko gives its Lease up on any outside write, and its own writes erase annotations, so none can protect this one.
+  - name: Pekko split brain resolver
+    match: [{name: "*-pekko-sbr"}]
+    type: Election
+    duration: 120
+    protected: it decides which side of a split cluster survives, so freeing it can leave both running; let it expire
   # It writes no duration, and cannot parse a Lease that has no holder field.
   - name: Pekko
-    match: [{name: "*-pekko-sbr"}, {name: "*-singleton-pekko*"}, {manager: pekko-http}]
+    match: [{name: "*-singleton-pekko*"}, {manager: pekko-http}]
     type: Election
     duration: 120
     freeHolder: Empty
+    caution: its holder gives the Lease up on any outside write, even an annotation
   - name: Camel
     match: [{labels: {provider: camel}}]
     takesFence: true
+    exitsOnLoss: false
   # To this client an empty holder is one more holder, for whom it waits a whole duration.
   - name: Kubernetes Java client
     match: [{manager: Kubernetes Java Client}]
     freeHolder: Absent
+    exitsOnLoss: false
   - name: cert-manager
     match: [{name: cert-manager-controller}]
+    exitsOnLoss: true
   - name: Elastic Agent
     match: [{name: elastic-agent-cluster-leader}]
     identityPrefix: elastic-agent-leader-
   - name: Envoy Gateway
     match: [{name: 5b9825d2.gateway.envoyproxy.io}]
+    exitsOnLoss: true
   - name: Gloo
     match: [{name: gloo}, {name: gloo-ee}, {name: gloo-fed}]
   - name: ceph-csi
     match: [{name: "*.csi.ceph.com*"}, {name: "*-csi-ceph-com*"}]
+    exitsOnLoss: true
   - name: CSI sidecar
     match: [{name: external-attacher-*}, {name: external-resizer-*}, {name: external-snapshotter-*}]
+    exitsOnLoss: true
   - name: OpenShift operator
     match: [{namespace: openshift-*, name: "*-lock"}]
+    exitsOnLoss: true
   - name: Knative
     match: [{name: "*.??-of-??"}]
+    exitsOnLoss: false
   - name: controller-runtime
     match: [{scaffoldedName: true}]
+    exitsOnLoss: true

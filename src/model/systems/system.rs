@@ -40,12 +40,28 @@ pub struct System {
     pub identity_prefix: Option<&'static str>,
     /// The names that its Pods go by, where the identity names only their host.
     pub apps: &'static [&'static str],
+    /// Where those Pods may be, besides the Lease's namespace and kube-system.
+    pub pod_namespaces: &'static [&'static str],
     pub freed: Freed,
     /// What a clear writes as the holder. `None` leaves it to the type.
     pub free_holder: Option<FreeHolder>,
     /// Its candidates take a Lease from any holder that is not one of them, and then wait a duration before they lead.
     pub takes_fence: bool,
+    /// Whether its process exits when it loses the Lease. `None` if that is not known.
+    pub exits_on_loss: Option<bool>,
+    /// Some of its Pods do not try to become leader, so a Ready Pod need not be a standby.
+    pub some_campaign: bool,
+    pub leader_is: Option<LeaderIs>,
     pub caution: Option<&'static str>,
+}
+
+/// What else stops when the leader does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum LeaderIs {
+    /// One process that is a whole control plane server.
+    Server,
+    /// It announces the API server's virtual address.
+    ApiAddress,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]

@@ -3,7 +3,9 @@ use crate::model::examples::{judged, lease, named};
 use crate::model::identity::Form;
 use crate::model::record::Owner;
 use crate::model::systems::system::Type::{Election, Heartbeat, Lock};
-use crate::model::systems::system::{DurationRule, FreeHolder, Freed, Sign, System, Type};
+use crate::model::systems::system::{
+    DurationRule, FreeHolder, Freed, LeaderIs, Sign, System, Type,
+};
 use crate::model::time::DAY;
 use crate::model::verdict::State;
 
@@ -37,7 +39,10 @@ const EXAMPLES: &[(&str, &str, &str, Type, Option<i64>)] = &[
     ("db/pxc-main-backup-lock", "", "Percona XtraDB backup", Lock, None),
     ("medik8s-leases/node-worker-1", "", "medik8s", Lock, None),
     ("kube-system/elastic-agent-cluster-leader", "", "Elastic Agent", Election, Some(30)),
-    ("apps/shop-pekko-sbr", "", "Pekko", Election, Some(120)),
+    ("apps/shop-pekko-sbr", "", "Pekko split brain resolver", Election, Some(120)),
+    ("apps/shop-singleton-pekko-cart", "", "Pekko", Election, Some(120)),
+    ("kube-system/k3s-cloud-controller-manager", "", "k3s", Election, Some(30)),
+    ("openshift-kube-scheduler/kube-scheduler", "", "kube-scheduler", Election, Some(30)),
     ("apps/leaders-orders", "provider=camel", "Camel", Election, Some(30)),
     ("apps/operator", "by Kubernetes Java Client", "Kubernetes Java client", Election, Some(30)),
     ("kube-system/proxy-1", "k8s-app=konnectivity-server", "konnectivity", Heartbeat, Some(30)),
@@ -164,7 +169,11 @@ fn documented(system: &System) -> String {
     });
     let takes_fence = "Its candidates take a fence at once, then wait one duration.".to_owned();
     let takes_fence = system.takes_fence.then_some(takes_fence);
-    let notes = [duration, freed, free_holder, takes_fence, caution]
+    let leader = system.leader_is.map(|leader| match leader {
+        LeaderIs::Server => "The server that loses it restarts.".to_owned(),
+        LeaderIs::ApiAddress => "Its leader has the API server's address.".to_owned(),
+    });
+    let notes = [duration, freed, free_holder, takes_fence, leader, caution]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()
