@@ -13,13 +13,13 @@ use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Origin, Result};
 use crate::facts::Source;
-use crate::facts::diagnose::briefly;
 use crate::facts::lookup::look_up;
 use crate::facts::query::HolderLookup;
 use crate::model::identity::is_host_name;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::systems::system::Type;
+use crate::recovery::diagnosed::why_none_can_lead;
 use crate::recovery::rules::failover::plan::{FailoverPlan, Move, reservation_window};
 use crate::recovery::rules::failover::situation::{FailoverMethod, FailoverOptions};
 use crate::recovery::rules::goal::Goal;
@@ -123,17 +123,10 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
 impl Run<'_> {
     /// Reports and drops the Leases that `describe` would give another remedy for. A healthy leader needs no diagnosis.
     async fn refuse_hopeless(&mut self, source: &Source, leases: &mut Vec<Chosen>) {
-        let doubtful: Vec<&Judged> = leases
-            .iter()
-            .filter(|chosen| chosen.is_selected)
-            .map(|chosen| &chosen.judged)
-            .filter(|judged| judged.is_suspect() || !judged.namesakes_nodes().is_empty())
-            .collect();
         let mut refused = HashSet::new();
-        for (judged, diagnosis) in doubtful.iter().zip(briefly(source, &doubtful).await) {
-            if diagnosis.rules_out_failover() {
-                self.reporter
-                    .report(refusal::by_diagnosis(judged, &diagnosis));
+        for Chosen { judged, .. } in leases.iter().filter(|chosen| chosen.is_selected) {
+            if let Ok(Some(steps)) = why_none_can_lead(source, judged).await {
+                self.reporter.report(refusal::by_diagnosis(judged, steps));
                 refused.insert(judged.lease.key.clone());
             }
         }

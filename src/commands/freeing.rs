@@ -7,16 +7,16 @@ use crate::commands::reporter::{ProgressLines, Reporter};
 use crate::commands::safeguards::Safeguards;
 use crate::error::{Origin, Result};
 use crate::facts::Source;
-use crate::facts::diagnose;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::verdict::State;
+use crate::recovery::diagnosed;
 use crate::recovery::rules::plan::Method;
 use crate::recovery::run::engine::Engine;
 use crate::recovery::run::outcome::{Outcome, Succession};
 use crate::recovery::run::prepare::{Prepared, prepare};
 use crate::recovery::run::task::{DryRun, EngineOptions, Job, Task};
-use crate::recovery::words::{diagnosed, ending, plan};
+use crate::recovery::words::{ending, plan};
 use crate::ui::{Ui, prompt};
 
 pub async fn carry_out(
@@ -48,9 +48,7 @@ pub async fn carry_out(
         && task.judged.verdict.state == State::Stale
         && !task.goal.is_delete()
     {
-        for diagnosis in diagnose::briefly(source, &[&task.judged]).await {
-            hints.extend(diagnosed::before_release(&task.judged, &diagnosis));
-        }
+        hints.extend(diagnosed::before_release(source, &task.judged).await);
     }
     for mut hint in hints {
         safeguards.keep_dry_run(&mut hint);
@@ -89,15 +87,8 @@ pub async fn carry_out(
 
 async fn explain_untaken(ui: &Ui, source: &Source, untaken: &[Judged]) {
     let leases: Vec<&Judged> = untaken.iter().collect();
-    let diagnoses = diagnose::briefly(source, &leases).await;
-    let mut given = Vec::new();
-    for (judged, diagnosis) in untaken.iter().zip(&diagnoses) {
-        for hint in diagnosed::when_nobody_took_it(judged, diagnosis) {
-            if !given.contains(&hint) {
-                ui.hint(&hint, &source.origin);
-                given.push(hint);
-            }
-        }
+    for hint in diagnosed::when_nobody_took(source, &leases).await {
+        ui.hint(&hint, &source.origin);
     }
 }
 

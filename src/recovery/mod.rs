@@ -1,5 +1,6 @@
 //! Frees Leases without making a second leader. `rules` is pure, and `run` carries a plan out.
 
+pub mod diagnosed;
 pub mod rules;
 pub mod run;
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! The plans and outcomes of the commands that write.
 
-pub mod diagnosed;
 pub mod ending;
 pub mod failover;
 pub mod plan;

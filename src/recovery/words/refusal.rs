@@ -8,10 +8,10 @@ use crate::model::identity::abridged;
 use crate::model::judged::Judged;
 use crate::model::time::{age, wait};
 use crate::output::advice;
+use crate::recovery::diagnosed::advice_for;
 use crate::recovery::rules::lengths::{LONG_SILENCE, duration_of, fence_length};
 use crate::recovery::rules::plan::{Plan, Refusal, ReleaseOptions, plan_for_live};
 use crate::recovery::words::report::Report;
-use crate::render::remedy::advice_for;
 
 pub fn refused(
     judged: &Judged,

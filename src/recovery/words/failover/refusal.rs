@@ -1,12 +1,12 @@
 //! Why a failover is refused, and what to do instead.
 
 use crate::cluster::failure::Failure;
-use crate::diagnosis::report::LeaseDiagnosis;
 use crate::error::{Hint, Subcommand};
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadKind;
 use crate::output::advice;
+use crate::output::phrases;
 use crate::recovery::rules::failover::coordinated::NotElectable;
 use crate::recovery::rules::failover::method::EvictionObstacle;
 use crate::recovery::rules::failover::plan::{FailoverRefusal, NoSteering};
@@ -14,7 +14,6 @@ use crate::recovery::rules::failover::situation::FailoverOptions;
 use crate::recovery::rules::failover::standby::{NoStandby, Standby};
 use crate::recovery::run::failover::survey::SurveyStep;
 use crate::recovery::words::report::{OutcomeKind, Report};
-use crate::render::{problem, remedy};
 
 /// More standbys than this are counted, and not named.
 const MOST_NAMED: usize = 3;
@@ -91,10 +90,10 @@ pub fn refused(
 }
 
 /// For a Lease whose diagnosis shows that no standby could take over.
-pub fn by_diagnosis(judged: &Judged, diagnosis: &LeaseDiagnosis) -> Report {
+pub fn by_diagnosis(judged: &Judged, steps: Vec<Hint>) -> Report {
     let reason = "was not moved, because a failover cannot help";
     let mut report = Report::new(judged, OutcomeKind::Refused, reason);
-    report.hints = remedy::first_steps(&judged.lease.key, diagnosis);
+    report.hints = steps;
     report
 }
 
@@ -187,7 +186,7 @@ pub(super) fn one_of(standbys: &[Standby]) -> String {
     if standbys.len() > MOST_NAMED {
         names.push(format!("{} more", standbys.len() - MOST_NAMED));
     }
-    problem::one_of(names)
+    phrases::one_of(names)
 }
 
 pub(super) fn place(standby: &Standby) -> String {
