@@ -40,17 +40,19 @@ impl Failure {
     }
 
     pub(super) fn from_transport(error: &kube::Error) -> Self {
-        let chain = || {
-            std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |error| {
-                error.source()
-            })
-        };
-        let mut cause = chain().last().map(ToString::to_string).unwrap_or_default();
+        let mut cause = causes(error)
+            .last()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         if cause.contains("close_notify") {
             cause = "the connection was closed".to_owned();
         }
-        let pool_error =
-            chain().find_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>());
+        if let Some(reset) = http2_error(error).filter(|error| error.is_reset()) {
+            let reason = reset.reason().unwrap_or(h2::Reason::NO_ERROR);
+            cause = format!("the request was broken off (HTTP/2 {reason:?})");
+        }
+        let pool_error = causes(error)
+            .find_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>());
         // In TLS 1.3 the server refuses a client certificate only after the connection seems made.
         if pool_error.is_some_and(|error| error.is_connect()) || cause.contains("fatal alert") {
             Self::Unreachable(cause)
@@ -113,6 +115,27 @@ impl Failure {
             Self::Broken(_) | Self::TimedOut(_) => false,
         }
     }
+}
+
+/// `error`, and then each error that led to it.
+fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+        error.source()
+    })
+}
+
+fn http2_error(error: &kube::Error) -> Option<&h2::Error> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// Whether the server said that it did not look at the request, so that even a write may go again.
+/// API servers and gateways end healthy connections in this way, to spread their load.
+pub(super) fn was_turned_away(error: &kube::Error) -> bool {
+    let Some(error) = http2_error(error) else {
+        return false;
+    };
+    let is_closing = error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR);
+    error.is_remote() && (is_closing || error.reason() == Some(h2::Reason::REFUSED_STREAM))
 }
 
 impl fmt::Display for Failure {

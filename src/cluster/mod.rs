@@ -16,7 +16,6 @@ mod pod_metadata;
 mod protobuf;
 pub mod reads;
 pub mod request;
-mod spare_connections;
 pub mod turns;
 pub mod watch;
 pub mod writes;

@@ -114,6 +114,8 @@ pub struct Reply {
     pub began: Duration,
     pub is_protobuf: bool,
     body: Body,
+    /// A reply counts against its connection until it is dropped.
+    _session: Session,
 }
 
 impl Reply {
@@ -287,6 +289,7 @@ impl Cluster {
             began,
             is_protobuf: header(CONTENT_TYPE).is_some_and(|kind| kind.contains("protobuf")),
             body,
+            _session: session.clone(),
         })
     }
 }

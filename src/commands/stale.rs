@@ -92,11 +92,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         }
     };
     let fleet = sources.fleet(&args.saved)?;
-    let printing = listing.print(ui, &fleet, advise);
-    let printed = match fleet.only_cluster().filter(|_| has_hints) {
-        Some(cluster) => cluster.with_spare_connections(printing).await?,
-        None => printing.await?,
-    };
+    let printed = listing.print(ui, &fleet, advise).await?;
     if has_failed.get() {
         return Ok(printed.exit.max(Exit::CheckFailed));
     }

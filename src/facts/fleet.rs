@@ -7,7 +7,6 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::time::timeout;
 
-use crate::cluster::client::Cluster;
 use crate::error::{Error, Origin, Result};
 use crate::facts::store::Source;
 
@@ -54,14 +53,6 @@ impl Fleet {
         self.members
             .iter()
             .any(|member| member.origin.context.is_some())
-    }
-
-    /// The cluster, if there is just one.
-    pub fn only_cluster(&self) -> Option<&Cluster> {
-        match &self.members[..] {
-            [only] => only.source.as_ref().ok()?.cluster(),
-            _ => None,
-        }
     }
 
     /// Puts one question to every member at once.

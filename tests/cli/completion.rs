@@ -83,9 +83,8 @@ fn the_helper_stays_out_of_krews_folder() {
         workspace.spawn(command.env("PATH", path)).finish().exits(0)
     };
     run("completion --install .krew/bin", "bin").says("krew will not run");
-    run("completion --install", "bin")
-        .says("Removed the earlier")
-        .lacks("not on PATH");
+    fs::remove_file(krew.join("bin/kubectl_complete-lease")).unwrap();
+    run("completion --install", "bin").lacks("not on PATH");
     assert!(home.join("bin/kubectl_complete-lease").is_file());
     run("completion --install", "other")
         .says(".local/bin/kubectl_complete-lease")

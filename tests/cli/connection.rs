@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use base64::Engine;
 
 use crate::prelude::*;
-use lab::p521_server::{Hash, P521Authority};
+use lab::certificates::ServerIdentity;
 use lab::proxy::PATH_PREFIX;
 use lab::{ADMIN_TOKEN, free_port, kubeconfig};
 
@@ -121,19 +121,24 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
     };
     let (plain, (proxy_url, tunnels)) = (lab.proxy(|_| Fault::None), tunnel(lab));
     let redirecting = lab.proxy(redirect_to_prefix);
-    let behind_tls = lab.proxy(|_| Fault::None);
-    let with_p521 = |hash: Hash, trusted_seed: u8| {
-        let server = P521Authority::new(1, hash).serve(&behind_tls.url);
-        let trusted = P521Authority::new(trusted_seed, hash).certificate();
-        with_cluster(
-            json!({"server": server, "certificate-authority": workspace.file("p521.crt", trusted)}),
-        )
-    };
+    let identities = [
+        &rcgen::PKCS_ECDSA_P521_SHA512,
+        &rcgen::PKCS_ECDSA_P521_SHA256,
+    ]
+    .map(ServerIdentity::p521);
+    let [by_go, by_openssl] = identities
+        .each_ref()
+        .map(|identity| lab.proxy_as(identity, |_| Fault::None));
+    let other_authority = workspace.file("other.crt", &identities[1].authority);
+    let p521 = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512)
+        .unwrap()
+        .serialize_pem();
     // Go proxies this address, and without a proxy it is this machine.
     let not_loopback = with_cluster(
         json!({"server": format!("https://0.0.0.0:{}", lab.port), "tls-server-name": "127.0.0.1"}),
     );
-    let direct = format!("-n {} --server {}", ns.name, lab.url());
+    let namespace = format!("-n {}", ns.name);
+    let direct = format!("{namespace} --server {}", lab.url());
     let mut two_contexts = whole(json!({}), token()).with(json!({"current-context": "other"}));
     two_contexts["contexts"]
         .as_array_mut()
@@ -169,6 +174,7 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ("a group with no user", &good, "", "--as-group system:masters", false),
         ("an EC certificate", &certified(&ec, 3), "", "", true),
         ("an RSA certificate", &certified(&rsa, 3), "", "", true),
+        ("a P-521 certificate", &certified(&p521, 3), "", "", true),
         ("an X.509 v1 certificate", &certified(&rsa, 1), "", "", true),
         ("an exec token", &exec(token()), "", "", true),
         ("an exec certificate", &exec(json!({"clientCertificateData": lab.authority.issue(&ec, 3), "clientKeyData": ec})), "", "", true),
@@ -189,9 +195,9 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
         ("an untrusted server", "", "", &format!("{direct} --token {ADMIN_TOKEN}"), false),
         ("insecure over the file's authority", &good, "", "--insecure-skip-tls-verify=true --disable-compression", true),
         ("a server with no scheme", &good, "", &format!("-s {}", plain.url.replace("http://", "")), true),
-        ("a P-521 authority, SHA-512", &with_p521(Hash::Sha512, 1), "", "", true),
-        ("a P-521 authority, SHA-256", &with_p521(Hash::Sha256, 1), "", "", true),
-        ("another P-521 authority of the same name", &with_p521(Hash::Sha512, 2), "", "", false),
+        ("a P-521 authority, SHA-512", &by_go.kubeconfig, "", &namespace, true),
+        ("a P-521 authority, SHA-256", &by_openssl.kubeconfig, "", &namespace, true),
+        ("another P-521 authority of the same name", &by_go.kubeconfig, "", &format!("{namespace} --certificate-authority {other_authority}"), false),
         ("a wrong --tls-server-name", &good, "", "--tls-server-name wrong.example", false),
         ("impersonation", &good, "", &format!("{reader} --as-uid 7"), true),
         ("impersonating a group", &good, "", "--as someone --as-group a --as-group system:masters", true),

@@ -27,7 +27,7 @@ fn a_read_is_retried_and_a_partial_list_is_never_shown() {
         ),
         (Fault::Reply(200, &[], GATEWAY_PAGE), "not from Kubernetes"),
         (Fault::CutBody, "cut short"),
-        (Fault::LoseReply, "connection closed"),
+        (Fault::LoseReply, "broken off"),
     ] {
         for format in ["name", "jsonpath={.items[*].metadata.name}"] {
             let passing = ns.lab.faulty_proxy(fault.clone(), 2, Seen::reads_leases);
@@ -46,7 +46,7 @@ fn a_read_is_retried_and_a_partial_list_is_never_shown() {
             .run(&format!("list --request-timeout=2500ms {}", lasting.flag))
             .exits(1)
             .says(cause)
-            .says(&lasting.url);
+            .says(&lasting.tls_url);
         assert_eq!(output.lacks("<html>").stdout, "");
     }
 }
@@ -90,7 +90,7 @@ fn a_reply_that_is_20_seconds_late_does_not_age_a_live_lease() {
     ns.run(&format!("list --request-timeout=1 {}", proxy.flag))
         .exits(1)
         .says("timed out after 1s")
-        .says(&proxy.url);
+        .says(&proxy.tls_url);
     patient
         .finish()
         .exits(0)

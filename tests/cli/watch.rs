@@ -250,7 +250,7 @@ fn it_ends_at_its_timeout_and_when_its_reader_does() {
     silent.swallow();
     ns.run(&format!(
         "watch --timeout=1s --request-timeout=1h --server {}",
-        silent.url
+        silent.tls_url
     ))
     .exits(1)
     .says("did not answer before --timeout");

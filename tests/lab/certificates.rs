@@ -1,8 +1,9 @@
-//! Client certificates for the lab. They are put together here because no library issues X.509 v1.
+//! Certificates for the lab. Those of clients are put together here because no library issues X.509 v1.
 
 use base64::Engine;
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, KeyPair, SigningKey,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair,
+    SignatureAlgorithm, SigningKey,
 };
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
@@ -11,7 +12,7 @@ use yasna::tags::TAG_UTCTIME;
 use yasna::{DERWriter, Tag};
 
 const ISSUER: &str = "lab clients";
-pub const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
+const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
 const ORGANIZATION: &[u64] = &[2, 5, 4, 10];
 const ECDSA_WITH_SHA256: &[u64] = &[1, 2, 840, 10045, 4, 3, 2];
 
@@ -43,7 +44,7 @@ impl Authority {
     /// An administrator's certificate for `key_pem`, in X.509 `version` 1 or 3.
     pub fn issue(&self, key_pem: &str, version: u8) -> String {
         let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes()).unwrap();
-        let key = rustls::crypto::ring::sign::any_supported_type(&key).unwrap();
+        let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(&key).unwrap();
         let signed = yasna::construct_der(|der| {
             der.write_sequence(|fields| {
                 if version > 1 {
@@ -83,6 +84,34 @@ impl Authority {
     }
 }
 
+/// In PEM.
+pub struct ServerIdentity {
+    pub authority: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl ServerIdentity {
+    /// For 127.0.0.1, with P-521 keys throughout. Every authority has the same name, and a key of its own.
+    pub fn p521(authority_signs_with: &'static SignatureAlgorithm) -> Self {
+        let authority_key = KeyPair::generate_for(authority_signs_with).unwrap();
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "lab servers");
+        let authority = params.self_signed(&authority_key).unwrap();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
+        let server = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let issuer = Issuer::new(params, authority_key);
+        Self {
+            authority: authority.pem(),
+            certificate: server.signed_by(&key, &issuer).unwrap().pem(),
+            key: key.serialize_pem(),
+        }
+    }
+}
+
 fn algorithm(der: DERWriter) {
     der.write_sequence(|fields| {
         fields
@@ -91,7 +120,7 @@ fn algorithm(der: DERWriter) {
     });
 }
 
-pub fn name(der: DERWriter, parts: &[(&[u64], &str)]) {
+fn name(der: DERWriter, parts: &[(&[u64], &str)]) {
     der.write_sequence(|names| {
         for (kind, value) in parts {
             names.next().write_set(|set| {

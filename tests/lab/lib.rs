@@ -10,7 +10,6 @@ pub mod leadership;
 pub mod link;
 pub mod namespace;
 pub mod objects;
-pub mod p521_server;
 pub mod plugin;
 pub mod processes;
 pub mod programs;

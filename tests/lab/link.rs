@@ -24,6 +24,7 @@ pub struct Link {
     pub url: String,
     /// The administrator's, through this link.
     pub kubeconfig: String,
+    up: Arc<Direction>,
     down: Arc<Direction>,
     listener: JoinHandle<()>,
 }
@@ -34,6 +35,9 @@ struct Direction {
     bytes_a_second: f64,
     busy_until: Mutex<Instant>,
     carried: AtomicU64,
+    /// How many connections have been opened, and how many of the first have gone silent.
+    opened: AtomicU64,
+    hung: AtomicU64,
 }
 
 impl Lab {
@@ -45,6 +49,8 @@ impl Lab {
                 bytes_a_second: megabits_a_second * 1e6 / 8.0,
                 busy_until: Mutex::new(Instant::now()),
                 carried: AtomicU64::new(0),
+                opened: AtomicU64::new(0),
+                hung: AtomicU64::new(0),
             })
         };
         let (up, down) = (direction(), direction());
@@ -54,6 +60,7 @@ impl Lab {
         Link {
             kubeconfig: self.kubeconfig_for(cluster, json!({"token": ADMIN_TOKEN})),
             url,
+            up: up.clone(),
             down: down.clone(),
             listener: RUNTIME.spawn(accept(listener, self.port, up, down)),
         }
@@ -64,6 +71,19 @@ impl Link {
     /// What the server has sent so far, with the overhead of TLS.
     pub fn bytes_received(&self) -> u64 {
         self.down.carried.load(Ordering::Relaxed)
+    }
+
+    pub fn connections(&self) -> u64 {
+        self.down.opened.load(Ordering::SeqCst)
+    }
+
+    /// The connections of the moment stay open and carry nothing more, as when a NAT forgets them. New ones work.
+    pub fn hang_connections(&self) {
+        for direction in [&self.up, &self.down] {
+            direction
+                .hung
+                .store(direction.opened.load(Ordering::SeqCst), Ordering::SeqCst);
+        }
     }
 }
 
@@ -94,6 +114,7 @@ async fn accept(listener: TcpListener, port: u16, up: Arc<Direction>, down: Arc<
 
 impl Direction {
     async fn carry(&self, mut from: OwnedReadHalf, mut to: OwnedWriteHalf) {
+        let number = self.opened.fetch_add(1, Ordering::SeqCst);
         let (sender, mut receiver) = mpsc::channel::<(Instant, Vec<u8>)>(CHUNKS_IN_FLIGHT);
         let read = async move {
             let mut buffer = vec![0; CHUNK_BYTES];
@@ -107,6 +128,9 @@ impl Direction {
         let write = async move {
             while let Some((arrival, bytes)) = receiver.recv().await {
                 sleep_until(arrival).await;
+                if number < self.hung.load(Ordering::SeqCst) {
+                    continue;
+                }
                 if to.write_all(&bytes).await.is_err() {
                     break;
                 }

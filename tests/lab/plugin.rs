@@ -22,7 +22,7 @@ pub fn repository() -> &'static Path {
     lab.ancestors().nth(2).unwrap()
 }
 
-/// A nested cargo must not see these: ring rebuilds itself whenever they differ.
+/// A nested cargo must not see these: build scripts run again whenever they differ.
 pub fn is_set_by_cargo(variable: &str) -> bool {
     variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_")
 }

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use etcetera::BaseStrategy;
-use sha2::{Digest, Sha256};
 
 pub const CURRENT: &str = "1.34.3";
 pub const OLDEST: &str = "1.25.3";
@@ -150,7 +150,8 @@ pub fn platform() -> (&'static str, &'static str) {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)
+    digest(&SHA256, bytes)
+        .as_ref()
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect()

@@ -1,5 +1,6 @@
 //! A loopback proxy in front of the real API server, for the faults that the server cannot be made to have.
 
+use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,14 +11,22 @@ use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
+use hyper::server::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use jiff::{SignedDuration, Timestamp};
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
+use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
+use tokio_rustls::TlsAcceptor;
 use tower::BoxError;
 
-use super::Lab;
 use super::api::RUNTIME;
+use super::certificates::ServerIdentity;
+use super::{ADMIN_TOKEN, Lab};
 
 type Body = UnsyncBoxBody<Bytes, BoxError>;
 type Rule = Box<dyn FnMut(&Seen) -> Fault + Send>;
@@ -25,8 +34,12 @@ type Rule = Box<dyn FnMut(&Seen) -> Fault + Send>;
 /// A server URL may end in this, as Rancher's do.
 pub const PATH_PREFIX: &str = "/k8s/clusters/lab";
 
+/// The API server allows as many requests at once on one connection.
+const MOST_STREAMS: u32 = 100;
+
 #[derive(Clone, Debug)]
 pub struct Seen {
+    pub version: http::Version,
     pub method: String,
     pub path: String,
     pub headers: http::HeaderMap,
@@ -77,7 +90,11 @@ struct State {
 }
 
 pub struct Proxy {
+    /// For HTTP/1.1 in the clear, with no credentials.
     pub url: String,
+    /// The same port with TLS, where it speaks HTTP/2 as the API server does.
+    pub tls_url: String,
+    /// For `tls_url`.
     pub kubeconfig: String,
     /// Sends the plugin through this proxy.
     pub flag: String,
@@ -87,6 +104,20 @@ pub struct Proxy {
 
 impl Lab {
     pub fn proxy(&self, rule: impl FnMut(&Seen) -> Fault + Send + 'static) -> Proxy {
+        let chain = fs::read_to_string(self.server_certificate()).unwrap();
+        let identity = ServerIdentity {
+            authority: chain.clone(),
+            certificate: chain,
+            key: fs::read_to_string(self.workspace.folder.join("apiserver.key")).unwrap(),
+        };
+        self.proxy_as(&identity, rule)
+    }
+
+    pub fn proxy_as(
+        &self,
+        identity: &ServerIdentity,
+        rule: impl FnMut(&Seen) -> Fault + Send + 'static,
+    ) -> Proxy {
         let state = Arc::new(State {
             upstream: self.api().client.clone(),
             rule: Mutex::new(Box::new(rule)),
@@ -96,20 +127,22 @@ impl Lab {
         let socket = RUNTIME
             .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
             .unwrap();
-        let url = format!("http://{}", socket.local_addr().unwrap());
-        let shared = state.clone();
+        let address = socket.local_addr().unwrap();
+        let (shared, tls) = (state.clone(), acceptor(identity));
         let listener = RUNTIME.spawn(async move {
             while let Ok((connection, _)) = socket.accept().await {
-                let state = shared.clone();
-                let service =
-                    hyper::service::service_fn(move |request| answer(state.clone(), request));
-                let server = hyper::server::conn::http1::Builder::new();
-                tokio::spawn(server.serve_connection(TokioIo::new(connection), service));
+                tokio::spawn(serve(shared.clone(), tls.clone(), connection));
             }
         });
-        let kubeconfig = self.kubeconfig_for(json!({"server": url}), json!({}));
+        let tls_url = format!("https://{address}");
+        let authority = self.workspace.file("proxy.crt", &identity.authority);
+        let kubeconfig = self.kubeconfig_for(
+            json!({"server": tls_url, "certificate-authority": authority}),
+            json!({"token": ADMIN_TOKEN}),
+        );
         Proxy {
-            url,
+            url: format!("http://{address}"),
+            tls_url,
             flag: format!("--kubeconfig={kubeconfig}"),
             kubeconfig,
             state,
@@ -159,16 +192,55 @@ impl Drop for Proxy {
     }
 }
 
+fn acceptor(identity: &ServerIdentity) -> TlsAcceptor {
+    let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
+    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
+    let mut config = ServerConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)
+        .unwrap();
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Arc::new(config).into()
+}
+
+async fn serve(state: Arc<State>, tls: TlsAcceptor, connection: TcpStream) -> Result<(), BoxError> {
+    const TLS_HANDSHAKE: u8 = 0x16;
+    let service = hyper::service::service_fn(move |request| answer(state.clone(), request));
+    connection.set_nodelay(true)?;
+    let mut first = [0];
+    connection.peek(&mut first).await?;
+    if first != [TLS_HANDSHAKE] {
+        let connection = TokioIo::new(connection);
+        return Ok(http1::Builder::new()
+            .serve_connection(connection, service)
+            .await?);
+    }
+    let connection = TokioIo::new(tls.accept(connection).await?);
+    if connection.inner().get_ref().1.alpn_protocol() != Some(b"h2") {
+        return Ok(http1::Builder::new()
+            .serve_connection(connection, service)
+            .await?);
+    }
+    let mut server = http2::Builder::new(TokioExecutor::new());
+    server.max_concurrent_streams(MOST_STREAMS);
+    Ok(server.serve_connection(connection, service).await?)
+}
+
 async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Response<Body>, BoxError> {
     let (mut head, body) = request.into_parts();
     let seen = Seen {
         method: head.method.to_string(),
-        path: head.uri.to_string(),
+        version: head.version,
+        path: head.uri.path_and_query().ok_or("no path")?.to_string(),
         headers: head.headers.clone(),
     };
     let fault = state.rule.lock().unwrap()(&seen);
     head.uri = seen.path.trim_start_matches(PATH_PREFIX).parse()?;
+    head.version = http::Version::HTTP_11;
     head.headers.remove("host");
+    head.headers.remove("authorization");
     state.seen.lock().unwrap().push(seen);
     let body = body.collect().await?.to_bytes();
     let era = state.era.load(Ordering::SeqCst);

@@ -1,7 +1,8 @@
 //! Runs the credential plugin that a kubeconfig's `exec` entry names.
 
+use std::env;
 use std::io::{self, ErrorKind, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
@@ -12,7 +13,6 @@ use serde_json::json;
 use tokio::process::Command;
 
 use crate::cluster::connection::kuberc::PluginPolicy;
-use crate::cluster::connection::program::SearchPath;
 use crate::cluster::connection::target::Destination;
 use crate::error::{Context, Error, Result};
 
@@ -38,8 +38,7 @@ pub async fn run(exec: &ExecConfig, target: &Destination) -> Result<ExecStatus> 
         return Err(Error::failed("the kubeconfig's exec entry has no command"));
     };
     let failed = |why: &str| Error::failed(format!("the credential plugin {program} {why}"));
-    let search_path = SearchPath::from_environment();
-    PluginPolicy::load(target.kuberc.as_deref())?.permit(program, |name| search_path.find(name))?;
+    PluginPolicy::load(target.kuberc.as_deref())?.permit(program, find)?;
 
     let is_interactive =
         exec.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
@@ -54,7 +53,7 @@ pub async fn run(exec: &ExecConfig, target: &Destination) -> Result<ExecStatus> 
         failed("is not installed").hint(hint.split_whitespace().collect::<Vec<_>>().join(" "))
     };
     // The path that the policy judged is the one that runs.
-    let path = search_path.find(program).ok_or_else(not_installed)?;
+    let path = find(program).ok_or_else(not_installed)?;
     let command = command(&path, exec, target, is_interactive)?;
     let _turn = if is_interactive {
         Some(target.login_lock.lock().await)
@@ -76,6 +75,17 @@ pub async fn run(exec: &ExecConfig, target: &Destination) -> Result<ExecStatus> 
         return Err(failed(&format!("failed ({})", output.status)));
     }
     parse(&output.stdout).map_err(failed)
+}
+
+/// Rust's own search ignores `PATHEXT`, so it misses a plugin that is a `.cmd` file.
+fn find(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    // kubectl does not run a program that only the current folder has.
+    let folders = env::split_paths(&path).filter(|folder| folder.has_root());
+    let path = env::join_paths(folders)
+        .ok()
+        .filter(|path| !path.is_empty());
+    which::which_in(program, path, env::current_dir().unwrap_or_default()).ok()
 }
 
 fn command(

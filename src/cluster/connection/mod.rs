@@ -7,12 +7,10 @@ pub mod kubeconfig;
 mod kuberc;
 mod login;
 pub mod options;
-mod program;
 mod proxy;
 mod redirect;
 mod target;
 mod transport;
-mod verifier;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -27,10 +25,15 @@ use crate::cluster::connection::credentials::Credentials;
 use crate::cluster::connection::login::Logins;
 use crate::cluster::connection::options::ConnectionOptions;
 use crate::cluster::connection::target::Destination;
+use crate::cluster::failure::was_turned_away;
 use crate::cluster::notice::Notify;
 use crate::error::Result;
 
 const AGENT: &str = concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"));
+
+/// An API server takes 100 requests at once on a connection. Any more would wait, perhaps behind watches that never end.
+const MOST_STREAMS: usize = 100;
+const MOST_RESENDS: usize = 7;
 
 pub struct Connection {
     /// Without any password, so that it can be shown.
@@ -40,13 +43,13 @@ pub struct Connection {
     session: RefCell<Option<Session>>,
 }
 
-/// One set of credentials, and the connections that carry them.
+/// One set of credentials, and the connections that carry them. Each request and each open reply keeps a clone.
 #[derive(Clone)]
 pub struct Session {
     client: kube::Client,
     credentials: Arc<Credentials>,
     credential_state: Rc<Cell<CredentialState>>,
-    /// Whether its idle connections may be dead.
+    /// Whether its connections may be dead.
     distrusted: Rc<Cell<bool>>,
 }
 
@@ -128,7 +131,7 @@ impl Connection {
             .as_ref()
             .filter(|session| Arc::ptr_eq(&session.credentials, &credentials));
         let credential_state = match same {
-            Some(session) if !session.distrusted.get() => return Ok(session.clone()),
+            Some(session) if session.takes_more_requests() => return Ok(session.clone()),
             Some(session) => session.credential_state.clone(),
             None => Rc::new(Cell::new(CredentialState::Untried)),
         };
@@ -176,20 +179,31 @@ impl Session {
         self.credential_state.get() == CredentialState::Revoked
     }
 
-    /// One connection went silent, so the others in its pool may have too.
+    fn takes_more_requests(&self) -> bool {
+        let clones = Rc::strong_count(&self.distrusted);
+        !self.distrusted.get() && clones < MOST_STREAMS
+    }
+
+    /// A request got no answer. A ping would take too long for a fence, and a gateway may answer it itself.
     pub fn distrust(&self) {
         self.distrusted.set(true);
     }
 
     async fn send(&self, request: &Request<Vec<u8>>, url: &Uri) -> kube::Result<Response<Body>> {
-        let mut request = request.clone().map(Body::from);
+        let mut request = request.clone();
         *request.uri_mut() = url.clone();
         let headers = request.headers_mut();
         headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
         if let Some(authorization) = &self.credentials.authorization {
             headers.insert(AUTHORIZATION, authorization.clone());
         }
-        let reply = self.client.send(request).await?;
+        let mut resends = 0;
+        let reply = loop {
+            match self.client.send(request.clone().map(Body::from)).await {
+                Err(error) if was_turned_away(&error) && resends < MOST_RESENDS => resends += 1,
+                result => break result?,
+            }
+        };
         let state = self.credential_state.get();
         if reply.status() == StatusCode::UNAUTHORIZED {
             if state == CredentialState::Accepted || self.credentials.have_expired() {

@@ -6,15 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Uri;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use rustls::ClientConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -23,29 +21,26 @@ use tower_http::decompression::DecompressionLayer;
 
 use crate::cluster::connection::credentials::{ClientCertificate, Credentials};
 use crate::cluster::connection::target::{Destination, embedded};
-use crate::cluster::connection::verifier::verifier;
 use crate::error::{Context, Error, Result};
+
+/// A connection that has been silent for this long gets a ping, and is closed if no answer comes in time.
+const PING_AFTER: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+/// How much of one reply may be on its way unread. This fills a link of 200 Mbit/s with round trips of 150 ms.
+const STREAM_WINDOW: u32 = 8 << 20;
+/// Much larger, so that replies that nobody is reading cannot hold up the others.
+const CONNECTION_WINDOW: u32 = 1 << 30;
 
 pub fn client(target: &Destination, credentials: &Credentials) -> Result<Client> {
     let config = config(target)?;
-    let mut secure = HttpsConnectorBuilder::new()
-        .with_tls_config(tls(&config, credentials)?)
-        .https_or_http();
-    if let Some(name) = &target.cluster.tls_server_name {
-        let name = name
-            .clone()
-            .try_into()
-            .context(format_args!("the TLS server name {name}"))?;
-        secure = secure.with_server_name_resolver(FixedServerNameResolver::new(name));
-    }
-    let secure = secure.enable_http1();
+    let tls = tls(&config, credentials)?;
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_keepalive(Some(Duration::from_secs(30)));
 
     let Some(proxy) = target.proxy()? else {
-        return stack(secure.wrap_connector(tcp), &config);
+        return stack(with_tls(tcp, tls, target)?, &config);
     };
     if proxy
         .uri()
@@ -56,7 +51,7 @@ pub fn client(target: &Destination, credentials: &Credentials) -> Result<Client>
         if let Some((user, password)) = proxy.raw_auth() {
             socks = socks.with_auth(user.to_owned(), password.to_owned());
         }
-        return stack(secure.wrap_connector(socks), &config);
+        return stack(with_tls(socks, tls, target)?, &config);
     }
     let to_proxy = config
         .rustls_https_connector_with_connector(tcp)
@@ -65,7 +60,25 @@ pub fn client(target: &Destination, credentials: &Credentials) -> Result<Client>
     if let Some(authorization) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(authorization.clone());
     }
-    stack(secure.wrap_connector(tunnel), &config)
+    stack(with_tls(tunnel, tls, target)?, &config)
+}
+
+fn with_tls<C>(connector: C, tls: ClientConfig, target: &Destination) -> Result<HttpsConnector<C>> {
+    let mut builder = HttpsConnectorBuilder::new()
+        .with_tls_config(tls)
+        .https_or_http();
+    if let Some(name) = &target.cluster.tls_server_name {
+        let name = name
+            .clone()
+            .try_into()
+            .context(format_args!("the TLS server name {name}"))?;
+        builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
+    }
+    // kubectl has the same switch, for a gateway whose HTTP/2 is broken.
+    if std::env::var_os("DISABLE_HTTP2").is_some_and(|value| !value.is_empty()) {
+        return Ok(builder.enable_http1().wrap_connector(connector));
+    }
+    Ok(builder.enable_all_versions().wrap_connector(connector))
 }
 
 /// Everything but the credentials, which kube would fetch again.
@@ -104,16 +117,7 @@ fn config(target: &Destination) -> Result<Config> {
 }
 
 fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
-    prefer_x25519();
     let mut tls = config.rustls_client_config().context("cannot set up TLS")?;
-    if let Some(authorities) = config
-        .root_cert
-        .as_deref()
-        .filter(|roots| !roots.is_empty())
-    {
-        let verifier = verifier(authorities, tls.crypto_provider())?;
-        tls.dangerous().set_certificate_verifier(verifier);
-    }
     if let Some(ClientCertificate { chain, key }) = &credentials.certificate {
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| Error::failed("the client key is not a PEM private key"))?;
@@ -127,20 +131,6 @@ fn tls(config: &Config, credentials: &Credentials) -> Result<ClientConfig> {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified));
     }
     Ok(tls)
-}
-
-/// rustls offers P-384 first, which takes half of the CPU time of a run over many contexts.
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but it is what kube is built with"
-)]
-fn prefer_x25519() {
-    let provider = CryptoProvider {
-        kx_groups: vec![X25519, SECP256R1, SECP384R1],
-        ..rustls::crypto::ring::default_provider()
-    };
-    // This fails only if it is installed already.
-    let _ = provider.install_default();
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>> {
@@ -157,8 +147,14 @@ fn stack(
     config: &Config,
 ) -> Result<Client> {
     let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING_AFTER)
+        .http2_keep_alive_timeout(PING_TIMEOUT)
+        .http2_keep_alive_while_idle(true)
+        .http2_initial_stream_window_size(STREAM_WINDOW)
+        .http2_initial_connection_window_size(CONNECTION_WINDOW)
         .pool_timer(TokioTimer::new())
-        // A connection that sat idle under a prompt may have been dropped on the way, and would swallow a write.
+        // HTTP/1.1 has no pings. A connection that sat idle under a prompt may have been dropped on the way, and would swallow a write.
         .pool_idle_timeout(Duration::from_secs(15))
         .build::<_, Body>(connector);
     let service = ServiceBuilder::new()

@@ -55,20 +55,6 @@ impl Helper {
         }
         if belongs_to_krew(&folder) {
             ui.warn("that folder is krew's. Delete the helper before you uninstall your last plugin, or krew will not run");
-            return Ok(());
-        }
-        self.remove_from_krew(ui)
-    }
-
-    /// Version 0.1.0 installed the helper in krew's folder.
-    fn remove_from_krew(&self, ui: &Ui) -> Result<()> {
-        let Some(folder) = own_folder().filter(|folder| belongs_to_krew(folder)) else {
-            return Ok(());
-        };
-        let path = folder.join(&self.file_name);
-        if fs::read_to_string(&path).is_ok_and(|script| script == self.script) {
-            fs::remove_file(&path).context(format_args!("cannot remove {}", path.display()))?;
-            ui.say(&format!("Removed the earlier {}.", path.display()));
         }
         Ok(())
     }
@@ -95,15 +81,10 @@ fn belongs_to_krew(folder: &Path) -> bool {
     root.join("receipts").is_dir() && root.join("store").is_dir()
 }
 
-fn folders_on_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
-}
-
 fn is_on_path(folder: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    folders_on_path()
-        .iter()
-        .any(|known| real(known) == real(folder))
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|known| real(&known) == real(folder))
 }
 
 /// The folder where the plugin was found. If that is a link, its target may not be on PATH.
@@ -115,10 +96,7 @@ fn own_folder() -> Option<PathBuf> {
     {
         return Some(folder.to_owned());
     }
-    let file_name = program.with_extension(env::consts::EXE_EXTENSION);
-    folders_on_path()
-        .into_iter()
-        .find(|folder| folder.join(&file_name).is_file())
+    Some(which::which(program).ok()?.parent()?.to_owned())
 }
 
 fn write_executable(path: &Path, script: &str) -> io::Result<()> {
