@@ -11,7 +11,7 @@ use crate::facts::Source;
 use crate::facts::diagnose::briefly;
 use crate::facts::evidence::around;
 use crate::model::clue::Clue;
-use crate::model::holder::Gap;
+use crate::model::gap::Gap;
 use crate::model::identity;
 use crate::model::judged::Judged;
 use crate::output::advice;
