@@ -5,7 +5,7 @@ RUN apk add --no-cache musl-dev
 WORKDIR /source
 COPY . .
 ARG TARGETARCH
-RUN cargo install --locked --path . --root /installed && mv /installed/bin "/$TARGETARCH"
+RUN cargo install --locked --profile dist --path . --root /installed && mv /installed/bin "/$TARGETARCH"
 
 # The binary is static, and a Pod gets the cluster's certificate authority with its service account.
 FROM scratch

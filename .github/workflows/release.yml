@@ -10,6 +10,7 @@ permissions:
 
 env:
   PLUGIN: ${{ vars.KREW_PLUGIN_NAME || 'lease' }}
+  RUSTUP_TOOLCHAIN: "1.95.0"
 
 defaults:
   run:
@@ -22,7 +23,7 @@ jobs:
       matrix:
         include:
           - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04 }
-          - { target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm }
+          - { target: aarch64-unknown-linux-musl, runner: ubuntu-24.04, emulator: qemu-aarch64-static }
           - { target: x86_64-apple-darwin, runner: macos-15-intel }
           - { target: aarch64-apple-darwin, runner: macos-15 }
           - { target: x86_64-pc-windows-msvc, runner: windows-2025 }
@@ -30,28 +31,32 @@ jobs:
     timeout-minutes: 60
     env:
       TARGET: ${{ matrix.target }}
+      EMULATOR: ${{ matrix.emulator }}
       # Without this the binary needs the Visual C++ runtime to be installed.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Install Rust
-        run: |
-          rustup toolchain install stable --profile minimal --target "$TARGET" --no-self-update
-          rustup default stable
-      - name: Install a C compiler for musl
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v3
+      - name: Build the static binary
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update
-          sudo apt-get install --yes musl-tools
-          echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
-      - run: krew/package --target "$TARGET" dist
+          sudo apt-get install --yes qemu-user-static
+          binary=$(cross/build "$TARGET")
+          krew/package --target "$TARGET" --binary "$binary" dist
+      - name: Build natively
+        if: runner.os != 'Linux'
+        run: |
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET" --no-self-update
+          krew/package --target "$TARGET" dist
       - name: Run the packaged binary, and check its version against the tag
         run: |
           mkdir unpacked
           tar -xzf dist/*.tar.gz -C unpacked
-          version=$(unpacked/kubectl-lease version)
+          version=$(${EMULATOR:+"$EMULATOR"} unpacked/kubectl-lease version)
           if [[ $GITHUB_REF_TYPE == tag && $version != "kubectl-lease $GITHUB_REF_NAME" ]]; then
             echo "::error::the tag is $GITHUB_REF_NAME, but the binary is $version"
             exit 1

@@ -5,14 +5,14 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::connection::ConnectionFlags;
 use crate::commands::systems::SystemsFlag;
 use crate::commands::{
-    completion, contexts, describe, doctor, failover, history, holder, list, manifest, metrics,
-    prune, release, stale, timeline, undo, version, wait, watch,
+    completion, contexts, describe, doctor, failover, help, history, holder, list, manifest,
+    metrics, options, prune, release, stale, timeline, undo, version, wait, watch,
 };
 use crate::output::command_line::PLUGIN;
 
 /// Inspect and recover Kubernetes Leases: who holds a lock, whether it is alive, and how to free it safely
 #[derive(Parser)]
-#[command(version, max_term_width = 100, args_override_self = true)]
+#[command(version, max_term_width = help::WIDTH, args_override_self = true)]
 #[command(after_help = "Examples:
   kubectl lease list -A
   kubectl lease describe deploy/my-operator -n operators
@@ -50,6 +50,7 @@ pub enum Command {
     Metrics(metrics::Args),
     Manifest(manifest::Args),
     Completion(completion::Args),
+    Options(options::Args),
     Version(version::Args),
 }
 

@@ -17,7 +17,7 @@ pub struct ConnectionFlags {
     #[arg(long, global = true, value_name = "FILE", value_parser = path)]
     pub kubeconfig: Option<PathBuf>,
     /// The kuberc file, in place of $KUBERC and ~/.kube/kuberc; only its credential plugin policy is used
-    #[arg(long, global = true, value_name = "FILE", value_parser = path, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "FILE", value_parser = path)]
     pub kuberc: Option<PathBuf>,
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]
@@ -26,74 +26,51 @@ pub struct ConnectionFlags {
     #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     pub request_timeout: Duration,
     /// The kubeconfig cluster
-    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "NAME")]
     pub cluster: Option<String>,
     /// The kubeconfig user
-    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "NAME")]
     pub user: Option<String>,
     /// The API server's address
-    #[arg(short, long, global = true, value_name = "URL", hide_short_help = true)]
+    #[arg(short, long, global = true, value_name = "URL")]
     pub server: Option<String>,
     /// A bearer token
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     pub token: Option<String>,
     /// A user to impersonate
-    #[arg(
-        long = "as",
-        global = true,
-        value_name = "USER",
-        hide_short_help = true
-    )]
+    #[arg(long = "as", global = true, value_name = "USER")]
     pub as_user: Option<String>,
     /// A group to impersonate; may be repeated
-    #[arg(long, global = true, value_name = "GROUP", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "GROUP")]
     pub as_group: Vec<String>,
     /// A UID to impersonate
-    #[arg(long, global = true, value_name = "UID", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "UID")]
     pub as_uid: Option<String>,
     /// An extra field of the user to impersonate; may be repeated
-    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub as_user_extra: Vec<(String, String)>,
     /// The certificate of the authority that signed the server's
-    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "FILE")]
     pub certificate_authority: Option<String>,
     /// A client certificate
-    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "FILE")]
     pub client_certificate: Option<String>,
     /// The client certificate's key
-    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "FILE")]
     pub client_key: Option<String>,
     /// Accept any certificate from the server
-    #[arg(
-        long,
-        global = true,
-        value_name = "BOOL",
-        hide_short_help = true,
-        hide_possible_values = true
-    )]
+    #[arg(long, global = true, value_name = "BOOL", hide_possible_values = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub insecure_skip_tls_verify: Option<bool>,
     /// The name to expect in the server's certificate
-    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "NAME")]
     pub tls_server_name: Option<String>,
     /// Ask for uncompressed replies
-    #[arg(
-        long,
-        global = true,
-        value_name = "BOOL",
-        hide_short_help = true,
-        hide_possible_values = true
-    )]
+    #[arg(long, global = true, value_name = "BOOL", hide_possible_values = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub disable_compression: Option<bool>,
     /// Log each request to stderr, at any level above 0
-    #[arg(
-        short = 'v',
-        long = "v",
-        global = true,
-        value_name = "LEVEL",
-        hide_short_help = true
-    )]
+    #[arg(short = 'v', long = "v", global = true, value_name = "LEVEL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "6")]
     pub verbosity: Option<u32>,
     // Shell aliases pass these three to every kubectl command. They have no effect here.

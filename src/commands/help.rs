@@ -1,12 +1,16 @@
-//! The layout of `--help`: commands grouped by job, and the connection flags in one place.
+//! The layout of `--help`: commands grouped by job, a line for each flag, and the shared flags left to `options`.
 
 use std::fmt::Write;
 
 use clap::Command;
+use clap::builder::StyledStr;
 
+use crate::error::{Exit, Result};
 use crate::output::command_line::PLUGIN;
 use crate::output::style::OutputStyle;
+use crate::ui::Ui;
 
+pub const WIDTH: usize = 100;
 const NAME_WIDTH: usize = 12;
 /// clap cannot put subcommands under headings.
 const GROUPS: [(&str, &[&str]); 4] = [
@@ -16,40 +20,54 @@ const GROUPS: [(&str, &[&str]); 4] = [
     ),
     ("Explain", &["doctor", "history", "timeline"]),
     ("Recover", &["release", "failover", "undo", "prune"]),
-    ("Set up", &["metrics", "manifest", "completion", "version"]),
+    (
+        "Set up",
+        &["metrics", "manifest", "completion", "options", "version"],
+    ),
 ];
 
 /// Makes `definition` ready to print help. Parsing and completion do not need this.
-pub fn arrange(mut definition: Command, style: OutputStyle) -> Command {
+pub fn arrange(definition: Command, style: OutputStyle) -> Command {
     let template = format!(
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{}{{all-args}}{{after-help}}",
         grouped_commands(&definition, style)
     );
-    // Building copies the global flags into each subcommand, where they can then be hidden.
-    definition.build();
-    definition
+    let mut definition = definition
         .help_template(template)
         .override_usage(format!("{} COMMAND [OPTIONS]", *PLUGIN))
-        .mut_subcommands(|subcommand| {
-            let examples = subcommand
-                .get_after_help()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            let footer = format!(
-                "For -n, --context and the other flags of every command, see `{} --help`.",
-                *PLUGIN
-            );
-            subcommand
-                .hide(true)
-                .after_help(format!("{examples}\n\n{footer}"))
-                .mut_args(|flag| {
-                    if flag.is_global_set() {
-                        flag.hide(true)
-                    } else {
-                        flag
-                    }
-                })
+        .mut_args(|flag| {
+            let is_hidden = flag.is_hide_set() || flag.is_global_set();
+            flag.hide(is_hidden)
         })
+        .mut_subcommands(arrange_subcommand);
+    // Building adds `help`. The groups list the commands, so clap's own list must stay empty.
+    definition.build();
+    definition.mut_subcommands(|subcommand| subcommand.hide(true))
+}
+
+fn arrange_subcommand(subcommand: Command) -> Command {
+    let examples = subcommand.get_after_help().cloned().unwrap_or_default();
+    let footer = format!(
+        "For -n, --context and the other flags of every command, see `{} options`.",
+        *PLUGIN
+    );
+    // If a command has a long description, clap gives each of its flags three lines or more.
+    let about = subcommand.get_long_about().or(subcommand.get_about());
+    let about = about.cloned().unwrap_or_default();
+    subcommand
+        .about(about)
+        .long_about(None)
+        .after_help(format!("{examples}\n\n{footer}"))
+}
+
+pub fn print(ui: &Ui, help: &StyledStr) -> Result<Exit> {
+    let text = if ui.style().has_colour {
+        help.ansi().to_string()
+    } else {
+        help.to_string()
+    };
+    ui.print(|out| out.write_all(text.as_bytes()))?;
+    Ok(Exit::Done)
 }
 
 fn grouped_commands(definition: &Command, style: OutputStyle) -> String {

@@ -1,9 +1,9 @@
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
-use crate::output::manifest::{ALERTS, FAILOVER_POLICY, exporter, k9s, rbac};
+use crate::output::manifest::{FAILOVER_POLICY, alerts, exporter, k9s, rbac};
 use crate::ui::Ui;
 
-/// Print a file to apply or save: rights, the failover policy, the exporter, alerts, k9s keys
+/// Print a file to apply or save: rights, policies, the exporter, alerts, k9s keys
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease manifest reader | kubectl apply -f -
@@ -71,7 +71,7 @@ pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             })?;
             exporter::objects(image, namespace)
         }
-        Manifest::Alerts => ALERTS.to_owned(),
+        Manifest::Alerts => alerts::rules(),
         Manifest::K9s => k9s::plugins(),
     };
     ui.print(|out| out.write_all(text.as_bytes()))?;

@@ -20,6 +20,7 @@ mod list;
 mod live;
 mod manifest;
 mod metrics;
+mod options;
 mod output;
 mod prune;
 mod release;
@@ -45,7 +46,7 @@ use clap::error::ErrorKind;
 
 use crate::commands::cli::{Cli, Command, definition};
 use crate::commands::sources::Sources;
-use crate::error::{Exit, Origin, Result};
+use crate::error::{Error, Exit, Origin, Result};
 use crate::ui::Ui;
 
 pub async fn run(ui: &Ui) -> Exit {
@@ -59,40 +60,36 @@ pub async fn run(ui: &Ui) -> Exit {
     let parsed = definition
         .try_get_matches_from(&words)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
-    match parsed {
-        Ok((
-            Cli {
-                command,
-                flags,
-                systems,
-            },
-            matches,
-        )) => match Sources::new(&flags, &systems, &matches, ui) {
-            Ok(sources) => finish(ui, dispatch(ui, &sources, command).await, &sources.origin()),
-            Err(error) => ui.report(&error, &Origin::default()),
-        },
-        Err(error) => finish(ui, explain(ui, error, &words), &Origin::default()),
-    }
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => return finish(ui, explain(ui, error, &words), &Origin::default()),
+    };
+    let sources = Sources::new(&cli.flags, &cli.systems, &matches, ui);
+    let origin = sources.as_ref().map(Sources::origin).unwrap_or_default();
+    finish(ui, dispatch(ui, &sources, cli.command).await, &origin)
 }
 
-async fn dispatch(ui: &Ui, sources: &Sources, command: Command) -> Result<Exit> {
+/// A broken file of systems stops only the commands that use `sources`.
+async fn dispatch(ui: &Ui, sources: &Result<Sources>, command: Command) -> Result<Exit> {
+    let sources = sources.as_ref().map_err(Error::clone);
     match command {
-        Command::List(args) => list::run(ui, sources, &args).await,
-        Command::Stale(args) => stale::run(ui, sources, &args).await,
-        Command::Describe(args) => describe::run(ui, sources, &args).await,
-        Command::Holder(args) => holder::run(ui, sources, &args).await,
-        Command::Watch(args) => watch::run(ui, sources, &args).await,
-        Command::Wait(args) => wait::run(ui, sources, &args).await,
-        Command::Doctor(args) => doctor::run(ui, sources, &args).await,
-        Command::History(args) => history::run(ui, sources, &args).await,
-        Command::Timeline(args) => timeline::run(ui, sources, &args),
-        Command::Release(args) => release::run(ui, sources, &args).await,
-        Command::Failover(args) => failover::run(ui, sources, &args).await,
-        Command::Undo(args) => undo::run(ui, sources, &args).await,
-        Command::Prune(args) => prune::run(ui, sources, &args).await,
-        Command::Metrics(args) => metrics::run(ui, sources, &args).await,
-        Command::Manifest(args) => manifest::run(ui, sources, &args),
+        Command::List(args) => list::run(ui, sources?, &args).await,
+        Command::Stale(args) => stale::run(ui, sources?, &args).await,
+        Command::Describe(args) => describe::run(ui, sources?, &args).await,
+        Command::Holder(args) => holder::run(ui, sources?, &args).await,
+        Command::Watch(args) => watch::run(ui, sources?, &args).await,
+        Command::Wait(args) => wait::run(ui, sources?, &args).await,
+        Command::Doctor(args) => doctor::run(ui, sources?, &args).await,
+        Command::History(args) => history::run(ui, sources?, &args).await,
+        Command::Timeline(args) => timeline::run(ui, sources?, &args),
+        Command::Release(args) => release::run(ui, sources?, &args).await,
+        Command::Failover(args) => failover::run(ui, sources?, &args).await,
+        Command::Undo(args) => undo::run(ui, sources?, &args).await,
+        Command::Prune(args) => prune::run(ui, sources?, &args).await,
+        Command::Metrics(args) => metrics::run(ui, sources?, &args).await,
+        Command::Manifest(args) => manifest::run(ui, sources?, &args),
         Command::Completion(args) => completion::run(ui, &definition(), &args),
+        Command::Options(_) => options::run(ui, &definition()),
         Command::Version(args) => version::run(ui, &args),
     }
 }
@@ -115,13 +112,7 @@ fn explain(ui: &Ui, mut error: clap::Error, words: &[OsString]) -> Result<Exit> 
         error.kind(),
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion
     ) {
-        let text = if ui.style().has_colour {
-            text.ansi().to_string()
-        } else {
-            text.to_string()
-        };
-        ui.print(|out| out.write_all(text.as_bytes()))?;
-        return Ok(Exit::Done);
+        return help::print(ui, &text);
     }
     text.to_string()
         .lines()

@@ -56,7 +56,36 @@ pub fn command_line(suggestion: &Suggestion, origin: &Origin) -> String {
     line
 }
 
-pub fn quote(word: &str) -> Cow<'_, str> {
+fn quote(word: &str) -> Cow<'_, str> {
+    // Git Bash and MSYS2 set this variable.
+    if cfg!(windows) && std::env::var_os("MSYSTEM").is_none() {
+        quote_for_windows(word)
+    } else {
+        quote_for_posix(word)
+    }
+}
+
+/// Double quotes serve both PowerShell and cmd. What either would act on inside them is written
+/// as a PowerShell expression, which cmd leaves alone.
+fn quote_for_windows(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || r"-_./:=+\".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return Cow::Borrowed(word);
+    }
+    let mut quoted = String::from('"');
+    for c in word.chars() {
+        // PowerShell also takes typographic quotes for quotes.
+        if is_unsafe(c) || "\"$`%!\u{201c}\u{201d}\u{201e}".contains(c) {
+            quoted += &format!("$([char]{})", u32::from(c));
+        } else {
+            quoted.push(c);
+        }
+    }
+    quoted.push('"');
+    Cow::Owned(quoted)
+}
+
+fn quote_for_posix(word: &str) -> Cow<'_, str> {
     if !word.is_empty()
         && word
             .chars()
@@ -90,7 +119,23 @@ mod tests {
             ("web-*", "'web-*'"),
             ("a\n'\x1b", r"$'a\x0a\x27\x1b'"),
         ] {
-            assert_eq!(quote(word), quoted);
+            assert_eq!(quote_for_posix(word), quoted);
+        }
+    }
+
+    #[test]
+    fn on_windows_a_path_is_left_as_it_is_and_foreign_text_stays_one_word() {
+        for (word, quoted) in [
+            (r"C:\Users\ana\a.json", r"C:\Users\ana\a.json"),
+            (r"C:\Users\Ana O'Neil", r#""C:\Users\Ana O'Neil""#),
+            ("", r#""""#),
+            ("a,b & c", r#""a,b & c""#),
+            (
+                "$a%\"\n",
+                r#""$([char]36)a$([char]37)$([char]34)$([char]10)""#,
+            ),
+        ] {
+            assert_eq!(quote_for_windows(word), quoted);
         }
     }
 }

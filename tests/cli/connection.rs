@@ -1,5 +1,7 @@
 //! The plugin connects wherever kubectl does: each case runs through both, and must come out the same.
 
+mod http2;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};

@@ -15,9 +15,7 @@ fn the_docs_command_reference_is_the_programs_help() {
     let groups = top.split("Inspect:\n").nth(1).unwrap();
     let lines = groups.split("Options:\n").next().unwrap().lines();
     let commands = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let mut page = format!(
-        "# Commands\n\nWhat `--help` prints. The connection flags go with every command.\n\n```text\n{top}```\n"
-    );
+    let mut page = format!("# Commands\n\nWhat `--help` prints.\n\n```text\n{top}```\n");
     for command in commands {
         assert!(
             help(&format!("{command} --help")).contains("Examples:\n  kubectl"),
@@ -28,6 +26,11 @@ fn the_docs_command_reference_is_the_programs_help() {
             !text.contains("--kubeconfig"),
             "{command} repeats the connection flags"
         );
+        let text = if command == "options" {
+            help(command)
+        } else {
+            text
+        };
         let own = text.split(SHARED_FLAGS).next().unwrap().trim_end();
         page += &format!("\n## {command}\n\n```text\n{}\n```\n", own);
     }

@@ -135,3 +135,15 @@ fn a_closed_pipe_is_silent_and_a_full_disk_is_an_error() {
         );
     }
 }
+
+#[test]
+fn a_broken_file_of_systems_stops_only_the_commands_that_need_it() {
+    let workspace = lab::processes::Workspace::new();
+    let folder = workspace.folder.join(".config/kubectl-lease");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("systems.yaml"), "systems: [").unwrap();
+    for line in ["version", "options", "completion", "list --help"] {
+        workspace.run(line, "").exits(0).lacks("error");
+    }
+    workspace.run("list", "").exits(1).says("systems.yaml");
+}

@@ -207,6 +207,10 @@ fn the_exporter_is_admitted_as_restricted_and_has_the_rights_for_every_check() {
     // The namespace enforces the restricted Pod Security Standard.
     let exporter_pod = object("v1", "Pod", "exporter").with(json!({"spec": pod_spec}));
     lab.api().create_without_status(&own.name, &exporter_pod);
+    // OpenShift refuses a Pod that chooses its own user or group.
+    for field in ["runAsUser", "runAsGroup", "fsGroup"] {
+        assert!(!pod_spec.to_string().contains(field), "{field}");
+    }
     let container = &pod_spec["containers"][0];
     assert_eq!(container["image"], IMAGE);
 
@@ -298,8 +302,9 @@ fn the_alerts_use_only_metrics_and_checks_that_exist() {
     assert!(rules.len() > 3);
     let mut ignore_each = "metrics".to_owned();
     for expression in rules.iter().map(|rule| rule["expr"].as_str().unwrap()) {
-        let name = metric.find(expression).unwrap().as_str();
-        assert!(page.contains(&format!("# TYPE {name} ")), "{name}");
+        for name in metric.find_iter(expression).map(|name| name.as_str()) {
+            assert!(page.contains(&format!("# TYPE {name} ")), "{name}");
+        }
         for found in checks.captures_iter(expression) {
             ignore_each += &format!(" --ignore {}", found[1].replace('|', " --ignore "));
         }

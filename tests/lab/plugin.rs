@@ -6,8 +6,17 @@ use std::process::Command;
 use super::processes::{Output, Process, Workspace};
 use super::{Lab, programs};
 
-/// Cargo puts tests, examples and benchmarks one folder below the binary.
+/// The one in `LEASE_LAB_PLUGIN`, or else Cargo's, which is one folder above tests, examples and benchmarks.
 pub fn binary() -> PathBuf {
+    if let Some(given) = std::env::var_os("LEASE_LAB_PLUGIN") {
+        // kubectl finds it by this name.
+        let given = std::path::absolute(given).unwrap();
+        assert!(
+            given.is_file() && given.ends_with("kubectl-lease"),
+            "LEASE_LAB_PLUGIN must be a file named kubectl-lease"
+        );
+        return given;
+    }
     let this = std::env::current_exe().unwrap();
     this.ancestors().nth(2).unwrap().join("kubectl-lease")
 }
@@ -35,6 +44,9 @@ pub fn forget_cargo(command: &mut Command) {
 
 /// Builds [`binary`] for an example, which Cargo does not do.
 pub fn build() -> PathBuf {
+    if std::env::var_os("LEASE_LAB_PLUGIN").is_some() {
+        return binary();
+    }
     let mut build = Command::new(env!("CARGO"));
     // Naming the examples too keeps the dependencies' features, and so their builds, the same as for this one.
     build

@@ -70,6 +70,8 @@ pub enum Fault {
     LateReply(f64),
     LoseRequest,
     LoseReply,
+    /// HTTP/2's way to say that the request was not looked at.
+    TurnAway,
     /// Half of the body arrives, and ends as if it were whole.
     CutBody,
     JsonOnly,
@@ -260,6 +262,7 @@ async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Respons
             head.uri = format!("{}&labelSelector={label}", head.uri).parse()?
         }
         Fault::LoseRequest => return Err("lost".into()),
+        Fault::TurnAway => return Err(h2::Error::from(h2::Reason::REFUSED_STREAM).into()),
         Fault::SlowRequest(seconds) => tokio::time::sleep(Duration::from_secs_f64(seconds)).await,
         Fault::JsonOnly | Fault::ClockAhead(_) => {
             head.headers.insert("accept", "application/json".parse()?);

@@ -2,63 +2,67 @@
 # so that the namespace label is the Lease's and not the exporter's.
 #
 # They use doctor's findings, so a wrong clock, a heartbeat and a leftover Lease raise no alert.
+# No alert has the label "check": a diagnosis that changed its name would start a new timer.
 groups:
 - name: kubectl-lease
   rules:
+  # The first three alerts share one timer for each Lease, as a diagnosis can move between them.
+  - record: kubectl_lease:leaderless
+    expr: max without (check, severity) (kubectl_lease_finding{check=~"dead-holder|not-campaigning|no-leader|candidate-forbidden|webhook|mass-stall", severity=~"error|warning", namespace!="kube-node-lease"})
+  - record: kubectl_lease:leaderless_since:seconds
+    expr: (kubectl_lease:leaderless_since:seconds and kubectl_lease:leaderless) or kubectl_lease:leaderless * time()
+
   - alert: LeaseHolderDead
-    expr: kubectl_lease_finding{check=~"dead-holder|not-campaigning", severity=~"error|warning"} == 1
-    for: 2m
+    expr: time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"dead-holder|not-campaigning", severity=~"error|warning"}
     labels:
       severity: critical
     annotations:
       summary: The holder of {{ $labels.namespace }}/{{ $labels.lease }} has stopped renewing it, and nobody has taken over.
-      description: kubectl lease describe {{ $labels.namespace }}/{{ $labels.lease }}{{ with $labels.context }} --context={{ . }}{{ end }}
+      description: kubectl lease describe {lease}{context}
 
   - alert: LeaseNoLeader
-    expr: kubectl_lease_finding{check=~"no-leader|candidate-forbidden", severity=~"error|warning"} == 1
-    for: 2m
+    expr: time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"no-leader|candidate-forbidden", severity=~"error|warning"}
     labels:
       severity: critical
     annotations:
       summary: The controller that uses {{ $labels.namespace }}/{{ $labels.lease }} has no leader.
-      description: kubectl lease describe {{ $labels.namespace }}/{{ $labels.lease }}{{ with $labels.context }} --context={{ . }}{{ end }}
+      description: kubectl lease describe {lease}{context}
+
+  # One cause affects many Leases, so it raises one alert.
+  - alert: LeaseRenewalsBlocked
+    expr: count without (namespace, lease) (time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"webhook|mass-stall", severity="error"})
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $value }} Leases cannot be renewed, for one reason.'
+      description: kubectl lease doctor{context}
 
   - alert: LeaseWrongLeader
-    expr: kubectl_lease_finding{check=~"shared-identity|zombie-holder|foreign-holder", severity=~"error|warning", namespace!="kube-node-lease"} == 1
+    expr: max without (check, severity) (kubectl_lease_finding{check=~"shared-identity|zombie-holder|foreign-holder", severity=~"error|warning", namespace!="kube-node-lease"})
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.namespace }}/{{ $labels.lease }} is renewed by something that should not lead ({{ $labels.check }}).'
-      description: kubectl lease describe {{ $labels.namespace }}/{{ $labels.lease }}{{ with $labels.context }} --context={{ . }}{{ end }}
+      summary: '{{ $labels.namespace }}/{{ $labels.lease }} is renewed by something that should not lead.'
+      description: kubectl lease describe {lease}{context}
 
   - alert: LeaseFlapping
-    expr: kubectl_lease_finding{check="flapping", severity=~"error|warning"} == 1
+    expr: max without (check, severity) (kubectl_lease_finding{check="flapping", severity=~"error|warning"})
     for: 15m
     labels:
       severity: warning
     annotations:
       summary: The leader of {{ $labels.namespace }}/{{ $labels.lease }} keeps changing.
-      description: kubectl lease history {{ $labels.namespace }}/{{ $labels.lease }}{{ with $labels.context }} --context={{ . }}{{ end }}
+      description: kubectl lease history {lease}{context}
 
   - alert: LeaseLockStuck
-    expr: kubectl_lease_finding{check=~"stuck-lock|legacy-lock", severity=~"error|warning"} == 1
+    expr: max without (check, severity) (kubectl_lease_finding{check=~"stuck-lock|legacy-lock", severity=~"error|warning"})
     for: 15m
     labels:
       severity: warning
     annotations:
       summary: The lock {{ $labels.namespace }}/{{ $labels.lease }} is probably stuck.
-      description: kubectl lease doctor -n {{ $labels.namespace }}{{ with $labels.context }} --context={{ . }}{{ end }}
-
-  # One cause affects many Leases, so it raises one alert.
-  - alert: LeaseRenewalsBlocked
-    expr: count without (namespace, lease, severity) (kubectl_lease_finding{check=~"webhook|mass-stall|api-slow", severity="error"}) > 0
-    for: 2m
-    labels:
-      severity: critical
-    annotations:
-      summary: '{{ $value }} Leases cannot be renewed, for one reason ({{ $labels.check }}).'
-      description: kubectl lease doctor{{ with $labels.context }} --context={{ . }}{{ end }}
+      description: kubectl lease doctor -n {namespace}{context}
 
   # Leaders give up after 10 seconds, so several short stalls do as much harm as a long one.
   - alert: LeaseAPIUnavailable
@@ -68,7 +72,7 @@ groups:
       severity: critical
     annotations:
       summary: Leases cannot be read. The API server or etcd is down or stalled, or the exporter has lost its rights.
-      description: kubectl lease doctor{{ with $labels.context }} --context={{ . }}{{ end }}
+      description: kubectl lease doctor{context}
 
   - alert: LeaseChecksSkipped
     expr: count without (check) (kubectl_lease_check_skipped) > 0

@@ -41,9 +41,8 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:
+        # The image names its user. OpenShift assigns one, and refuses a Pod that chooses its own.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

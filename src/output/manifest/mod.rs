@@ -1,8 +1,8 @@
 //! The files that `manifest` prints. They are built in, because a krew user has no checkout.
 
+pub mod alerts;
 pub mod exporter;
 pub mod k9s;
 pub mod rbac;
 
-pub const ALERTS: &str = include_str!("alerts.yaml");
 pub const FAILOVER_POLICY: &str = include_str!("failover-policy.yaml");
