@@ -253,7 +253,8 @@ impl Cluster {
             .map_err(|error| Failure::from_transport(&error))?
             .into_parts();
         // The server warns that Endpoints are deprecated, but the user did not choose to read them.
-        if !call.request.uri().path().contains("/endpoints/") {
+        let path = call.request.uri().path();
+        if !(path.starts_with("/api/v1/") && path.contains("/endpoints")) {
             for warning in warnings(&head.headers) {
                 (self.notify)(Notice::ServerWarning(warning));
             }
