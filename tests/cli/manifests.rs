@@ -172,7 +172,8 @@ fn the_operators_role_is_enough_in_its_namespace() {
 
 #[test]
 fn config_maps_can_be_changed_only_with_legacy_locks() {
-    for (role, may_patch) in [("operator", false), ("operator --legacy-locks", true)] {
+    let cases = [("operator", false), ("operator --legacy-locks", true)];
+    lab::side_by_side(cases, |(role, may_patch)| {
         let ns = Namespace::fresh();
         let operator = User::new(&ns, Reach::Namespace, role);
         // The ConfigMap has no old write time, so release watches it for two of these short durations.
@@ -188,7 +189,7 @@ fn config_maps_can_be_changed_only_with_legacy_locks() {
         );
         let released = ns.run(&format!("release lock --yes --timeout 0 {}", operator.flag));
         assert_eq!(released.code == Some(0), may_patch, "{released}");
-    }
+    });
 }
 
 #[test]
@@ -242,14 +243,16 @@ fn the_exporter_is_admitted_as_restricted_and_has_the_rights_for_every_check() {
     }
     exporter.process.signal(Signal::SIGTERM);
     exporter.process.finish().exits(0).lacks("403 Forbidden");
-    for right in [
-        "patch leases",
-        "get configmaps",
-        "get secrets",
-        "get pods --subresource=log",
+    for (right, code) in [
+        ("get pods --subresource=log", 0),
+        ("list roles", 0),
+        ("list rolebindings", 0),
+        ("patch leases", 1),
+        ("get configmaps", 1),
+        ("get secrets", 1),
     ] {
         lab.kubectl(&format!("auth can-i {right} --kubeconfig {kubeconfig}"))
-            .exits(1);
+            .exits(code);
     }
 }
 

@@ -53,6 +53,12 @@ pub const DIAGNOSING: &[Rule] = &[
         &["get", "list"],
     ),
     Rule::new(
+        "Which Lease a candidate wants, and why its requests fail. Logs may hold private data.",
+        CORE,
+        &["pods/log"],
+        &["get"],
+    ),
+    Rule::new(
         "Whether a holder's Node is Ready.",
         CORE,
         &["nodes"],
@@ -110,12 +116,6 @@ pub const INSPECTING: &[Rule] = &[
         COORDINATION,
         &["leasecandidates"],
         &["list"],
-    ),
-    Rule::new(
-        "history, describe, doctor: why a leader stopped. Logs may hold private data.",
-        CORE,
-        &["pods/log"],
-        &["get"],
     ),
     Rule::new(
         "describe, doctor, release: legacy ConfigMap locks. This allows reading any ConfigMap.",
