@@ -264,7 +264,8 @@ fn every_kind_of_configuration_comes_out_as_with_kubectl() {
 #[test]
 fn an_exec_plugin_runs_once_for_a_command_and_again_when_its_token_expires() {
     let ns = Namespace::fresh();
-    for (name, expiry, many) in [("lasting", -HOUR, false), ("expiring", -2, true)] {
+    let cases = [("lasting", -HOUR, false), ("expiring", -2, true)];
+    lab::side_by_side(cases, |(name, expiry, many)| {
         ns.create(lease(name, "somebody", 3, 600));
         let status = json!({"token": ADMIN_TOKEN, "expirationTimestamp": ago(expiry)});
         let user = exec_user(ns.lab, &ns.lab.workspace.file("status", status.to_string()));
@@ -283,7 +284,7 @@ fn an_exec_plugin_runs_once_for_a_command_and_again_when_its_token_expires() {
                 > 1,
             many
         );
-    }
+    });
 }
 
 #[test]

@@ -372,7 +372,7 @@ fn saved_output_reads_back_the_same_and_selectors_agree_with_the_server() {
     ns.create(lease("fast", "web-0", 600, 0));
     ns.create(lease("future", "null", 600, -DAY));
     ns.create(terraform_lock("lock-tfstate-a", "id", HOUR));
-    sleep(1.0);
+    ns.wait_past_write_time("fast", 1);
     ns.patch_spec("slow", json!({"renewTime": ago(3 * HOUR)}));
     ns.patch_spec("fast", json!({"renewTime": ago(-3 * HOUR)}));
     let workspace = &ns.lab.workspace;

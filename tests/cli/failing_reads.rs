@@ -11,7 +11,7 @@ const GATEWAY_PAGE: &str = "<html><body>upstream unavailable</body></html>";
 fn a_read_is_retried_and_a_partial_list_is_never_shown() {
     let ns = Namespace::fresh();
     (0..5).for_each(|n| _ = ns.create(lease(&format!("lock-{n}"), "", 15, 0)));
-    for (fault, cause) in [
+    let cases = [
         (Fault::Reply(429, &[], ""), "429 Too Many Requests"),
         (
             Fault::Reply(
@@ -28,7 +28,8 @@ fn a_read_is_retried_and_a_partial_list_is_never_shown() {
         (Fault::Reply(200, &[], GATEWAY_PAGE), "not from Kubernetes"),
         (Fault::CutBody, "cut short"),
         (Fault::LoseReply, "broken off"),
-    ] {
+    ];
+    lab::side_by_side(cases, |(fault, cause)| {
         for format in ["name", "jsonpath={.items[*].metadata.name}"] {
             let passing = ns.lab.faulty_proxy(fault.clone(), 2, Seen::reads_leases);
             assert_eq!(
@@ -48,7 +49,7 @@ fn a_read_is_retried_and_a_partial_list_is_never_shown() {
             .says(cause)
             .says(&lasting.tls_url);
         assert_eq!(output.lacks("<html>").stdout, "");
-    }
+    });
 }
 
 #[test]
@@ -80,12 +81,12 @@ fn retry_after_is_honoured() {
 }
 
 #[test]
-fn a_reply_that_is_20_seconds_late_does_not_age_a_live_lease() {
+fn a_reply_that_is_later_than_its_duration_does_not_age_a_live_lease() {
     let ns = Namespace::fresh();
-    let _live = ns.create_live(lease("lock", "a", 10, 0));
+    let _live = ns.create_live(lease("lock", "a", 6, 0));
     let proxy = ns
         .lab
-        .faulty_proxy(Fault::LateReply(20.0), usize::MAX, Seen::reads_leases);
+        .faulty_proxy(Fault::LateReply(10.0), usize::MAX, Seen::reads_leases);
     let patient = ns.spawn(&format!("list {}", proxy.flag));
     ns.run(&format!("list --request-timeout=1 {}", proxy.flag))
         .exits(1)

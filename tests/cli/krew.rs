@@ -85,7 +85,9 @@ fn selector(os: &str, arch: &str) -> Value {
 #[test]
 fn the_printed_command_names_a_valid_manifest_and_an_archive_that_kubectl_runs() {
     let workspace = Workspace::new();
-    std::os::unix::fs::symlink(binary(), workspace.folder.join("my build")).unwrap();
+    // Compressing a debug build would take most of a minute.
+    let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", binary().display());
+    fs::write(workspace.folder.join("my build"), script).unwrap();
     let printed = package(&workspace, "--binary 'my build' 'new folder/dist'")
         .exits(0)
         .stdout;

@@ -45,7 +45,7 @@ overdue             Stale    somebody                   9h        15s
 fn a_holder_whose_clock_is_hours_behind_is_held() {
     let ns = Namespace::fresh();
     ns.create(lease("slow", "a", 30, 3 * HOUR));
-    sleep(1.0);
+    ns.wait_past_write_time("slow", 1);
     ns.patch_spec("slow", json!({"renewTime": ago(3 * HOUR + 10)}));
     let status = ns.status("slow");
     assert_eq!(
@@ -62,7 +62,7 @@ fn a_dead_holder_whose_clock_was_ahead_is_stale() {
     ns.run("list")
         .prints("Held")
         .prints("renewal time is in the future");
-    sleep(1.0);
+    ns.wait_past_write_time("fast", 1);
     ns.patch_spec("fast", json!({"renewTime": ago(-HOUR)}));
     wait_for("the lapse", || {
         (ns.status("fast")["state"] == "Stale").then_some(())
@@ -280,7 +280,7 @@ fn a_server_that_answers_json_gives_the_same_table() {
     )));
     ns.create(terraform_lock("lock", "id", 26 * HOUR + 60));
     ns.create(lease("slow", "a", 900, 0));
-    sleep(1.0);
+    ns.wait_past_write_time("slow", 1);
     ns.patch_spec("slow", json!({"renewTime": ago(9 * HOUR + 60)}));
     let proxy = ns.lab.proxy(|_| Fault::JsonOnly);
     let seconds = regex::Regex::new(r"\d+s").unwrap();

@@ -27,7 +27,7 @@ const HANG: &str = "exec sleep 600";
 
 #[test]
 fn a_plugin_that_hangs_or_fails_does_not_stop_a_fence_whose_token_still_works() {
-    for later in [HANG, "exit 1"] {
+    lab::side_by_side([HANG, "exit 1"], |later| {
         let ns = Namespace::fresh();
         let _live = ns.create_live(lease("lock", "somebody", 6, 0));
         let status = json!({"token": ADMIN_TOKEN, "expirationTimestamp": ago(0)});
@@ -43,7 +43,7 @@ fn a_plugin_that_hangs_or_fails_does_not_stop_a_fence_whose_token_still_works() 
                 (renewed() != before).then_some(())
             });
         }
-    }
+    });
 }
 
 #[test]

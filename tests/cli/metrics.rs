@@ -182,9 +182,9 @@ fn it_starts_in_an_outage_and_calls_nothing_stale_while_it_cannot_see() {
     exporter.wait_for(&state(&ns, "left-over", "Stale"));
 
     lab.stall_etcd();
+    let stalled = std::time::Instant::now();
     exporter.wait_for(DOWN);
-    for _ in 0..20 {
-        let page = exporter.scrape();
+    exporter.wait_until("the stall to last two durations", |page| {
         assert!(
             page.contains(DOWN) && page.contains(&state(&ns, "live", "Unknown")),
             "{page}"
@@ -193,8 +193,8 @@ fn it_starts_in_an_outage_and_calls_nothing_stale_while_it_cannot_see() {
             !page.contains("Stale") && !page.contains("kubectl_lease_finding{"),
             "{page}"
         );
-        sleep(0.4);
-    }
+        stalled.elapsed().as_secs() >= 10
+    });
     lab.resume_etcd();
     exporter.wait_for(&state(&ns, "live", "Held"));
     let events = exporter.process.stdout();

@@ -83,7 +83,8 @@ fn while_etcd_is_stopped_nothing_live_is_called_stale() {
     lab.resume_etcd();
     patient.finish().exits(0).prints("Held");
     watch.expect("Reconnected");
-    sleep(1.0);
+    ns.create(lease("later", "a", HOUR, 0));
+    watch.expect("Created");
     assert!(!watch.stdout().contains("Stale"), "{}", watch.stdout());
     let reported = regex::Regex::new(r#""message":"after (\d+)s""#).unwrap();
     let reported: u64 = reported.captures(&watch.stdout()).unwrap()[1]
@@ -105,12 +106,11 @@ fn after_an_outage_a_stale_selection_frees_only_the_dead() {
         .iter()
         .zip(["web-0", "somebody", "somebody"])
         .for_each(|(name, holder)| _ = ns.create(lease(name, holder, 8, 0)));
-    sleep(1.0);
+    ns.wait_past_write_time("dead", 1);
     names
         .iter()
         .for_each(|name| _ = ns.patch_spec(name, json!({"renewTime": ago(0)})));
     lab.kill_server();
-    sleep(10.0);
     lab.start_server();
     wait_for("all to look stale", || {
         (ns.run("stale -o name").rows().len() == 3).then_some(())

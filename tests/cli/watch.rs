@@ -163,11 +163,15 @@ fn after_a_410_it_lists_again_and_backs_off_while_that_fails() {
             _ => Fault::Reply(503, &[], ""),
         }
     });
+    let start = std::time::Instant::now();
     let watch = ns.spawn(&format!("watch -o json {}", proxy.flag));
     watch.expect("too old resource version");
     ns.delete_lease("lock");
-    sleep(3.0);
-    assert!(proxy.count(Seen::reads_leases) < 9, "no backoff");
+    wait_for("three more lists", || {
+        (proxy.count(Seen::reads_leases) > 3).then_some(())
+    });
+    // The pauses before them are at least three quarters of 250, 500 and 1000 ms.
+    assert!(start.elapsed().as_millis() > 1300, "no backoff");
     proxy.set_rule(|_| Fault::None);
     watch.expect("Deleted");
     assert_eq!(

@@ -52,7 +52,7 @@ impl Namespace<'_> {
         let mut command = Command::new(programs::folder(&campaign.version).join("kube-scheduler"));
         command
             .env_clear()
-            .env("TZ", "UTC")
+            .envs(crate::go_environment())
             .args(campaign.flags)
             .args([
                 format!(

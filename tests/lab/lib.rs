@@ -41,6 +41,28 @@ pub fn sleep(seconds: f64) {
     std::thread::sleep(Duration::from_secs_f64(seconds));
 }
 
+/// Tries each case on a thread of its own, for cases that mostly wait.
+pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, attempt: impl Fn(T) + Sync) {
+    std::thread::scope(|threads| {
+        for case in cases {
+            threads.spawn(|| attempt(case));
+        }
+    });
+}
+
+/// The benchmark, which is optimised, must see Kubernetes as it is. Tests only need it to be quick.
+const IS_TUNED: bool = cfg!(debug_assertions);
+
+/// What a Go program gets in place of this process's environment.
+pub(crate) fn go_environment() -> Vec<(&'static str, &'static str)> {
+    let mut variables = vec![("TZ", "UTC")];
+    if IS_TUNED {
+        // Collecting garbage less often saves two fifths of the CPU time of an API server's start.
+        variables.push(("GOGC", "400"));
+    }
+    variables
+}
+
 pub struct Lab {
     pub port: u16,
     pub kubeconfig: String,
@@ -99,9 +121,11 @@ impl Lab {
         );
         let mut etcd = Command::new(programs.join("etcd"));
         etcd.env_clear()
+            .envs(go_environment())
             .env("ETCD_UNSUPPORTED_ARCH", programs::platform().1)
             .args([
                 format!("--data-dir={folder}/etcd"),
+                format!("--unsafe-no-fsync={IS_TUNED}"),
                 format!("--listen-client-urls={clients}"),
                 format!("--advertise-client-urls={clients}"),
                 format!("--listen-peer-urls={peers}"),
@@ -190,7 +214,7 @@ impl Lab {
         let server = self.workspace.spawn(
             command
                 .env_clear()
-                .env("TZ", "UTC")
+                .envs(go_environment())
                 .args(&self.server_flags),
         );
         let ready = poll(|| {

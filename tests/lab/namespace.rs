@@ -83,6 +83,15 @@ impl Namespace<'_> {
         });
     }
 
+    /// The server keeps write times in whole seconds. This waits until a new write's would be `seconds` later.
+    pub fn wait_past_write_time(&self, name: &str, seconds: i64) {
+        let written = self.lease(name)["metadata"]["managedFields"][0]["time"].take();
+        let written: jiff::Timestamp = written.as_str().unwrap().parse().unwrap();
+        wait_for("a later write time", || {
+            (jiff::Timestamp::now().as_second() >= written.as_second() + seconds).then_some(())
+        });
+    }
+
     #[track_caller]
     pub fn patch_spec(&self, name: &str, spec: Value) -> Value {
         self.lab

@@ -71,7 +71,7 @@ impl Workspace {
             .env_clear()
             .env("HOME", &self.folder)
             .env("PATH", "/usr/bin:/bin")
-            .env("TZ", "UTC");
+            .envs(crate::go_environment());
         command
     }
 

@@ -215,3 +215,25 @@ impl Session {
         Ok(reply)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_connection_that_is_full_of_watches_gets_another_beside_it() {
+        let options = ConnectionOptions {
+            server: Some("http://127.0.0.1:1".to_owned()),
+            loaded_kubeconfig: Some(Arc::default()),
+            ..ConnectionOptions::default()
+        };
+        let connection = Connection::new(&options, Rc::new(drop)).unwrap();
+        let mut open = Vec::new();
+        for _ in 0..=MOST_STREAMS {
+            open.push(connection.session().await.unwrap());
+        }
+        let shares_the_first = |other: &Session| Rc::ptr_eq(&open[0].distrusted, &other.distrusted);
+        assert!(shares_the_first(&open[MOST_STREAMS / 2]));
+        assert!(!shares_the_first(&open[MOST_STREAMS]));
+    }
+}

@@ -67,24 +67,3 @@ fn a_ping_finds_a_dead_connection_when_requests_have_no_time_limit() {
     terminal.exits(0);
     assert_eq!(ns.holder("lock"), "");
 }
-
-#[test]
-fn more_watches_than_a_connection_takes_hold_up_no_request() {
-    let ns = Namespace::fresh();
-    let names = || (0..110).map(|number| format!("{}-{number}", ns.name));
-    ns.lab.api().create("", &node(&ns.name, true));
-    for name in names() {
-        ns.create(pod(&name, &ns.name).with(restarting(0, None)));
-        ns.create(lease(&name, &identity(&name), 60, 0));
-    }
-    let proxy = ns.lab.proxy(|_| Fault::None);
-    let names = names().collect::<Vec<_>>().join(" ");
-    let release = ns.spawn(&format!("release {names} --force --yes {}", proxy.flag));
-    release.expect("fenced for");
-    let watches_pod = |seen: &Seen| seen.is_watch() && seen.path.contains("/pods");
-    wait_for("a watch of each holder's Pod", || {
-        (proxy.count(watches_pod) >= 110).then_some(())
-    });
-    release.signal(Signal::SIGTERM);
-    release.finish().exits(130).lacks("timed out");
-}

@@ -40,7 +40,10 @@ fn a_scheduler_gives_its_lease_up_when_its_pod_is_deleted() {
     let cart = options.replicas(1).start(&ns.nodes(1));
     let old = cart.leader();
     // It renews as soon as it leads, and cannot give the Lease up if SIGTERM cuts a renewal short.
-    sleep(0.4);
+    wait_for("the first renewal", || {
+        let spec = ns.lease("cart")["spec"].take();
+        (spec["renewTime"] != spec["acquireTime"]).then_some(())
+    });
     old.delete();
     cart.leader_other_than(&old);
     cart.assert_no_overlap();

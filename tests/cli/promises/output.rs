@@ -64,7 +64,7 @@ fn list_keeps_its_clock_skew_field() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "somebody", 500, HOUR));
     // The write time of a Lease counts once it has moved on from its creation.
-    sleep(3.0);
+    ns.wait_past_write_time("lock", 3);
     ns.patch_spec("lock", json!({"renewTime": ago(HOUR)}));
     let skew = ns.status("lock")["clockSkewSeconds"].as_i64().unwrap();
     assert!((-HOUR - 30..-HOUR + 30).contains(&skew), "{skew}");

@@ -140,6 +140,7 @@ impl Container {
         let mut command = under_host_name(&launch.host_name, &launch.words);
         command
             .env_clear()
+            .envs(crate::go_environment())
             .envs(&launch.environment)
             .current_dir(&launch.folder)
             .process_group(launch.process_group)

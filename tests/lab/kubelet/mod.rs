@@ -113,7 +113,7 @@ impl Lab {
                 }
             });
             let mut command = Command::new(self.programs.join("kube-controller-manager"));
-            command.env_clear().args([
+            command.env_clear().envs(crate::go_environment()).args([
                 &proxy.flag,
                 "--controllers=deployment,replicaset,statefulset,daemonset,disruption",
                 "--leader-elect=false",
