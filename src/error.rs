@@ -119,6 +119,7 @@ pub enum Subcommand {
     Manifest,
     Prune,
     Release,
+    Risks,
     Stale,
     Timeline,
     Undo,

@@ -7,7 +7,9 @@ use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
-use crate::facts::history::from_files::{FileHistory, FileOptions};
+use crate::facts::history::files::Note;
+use crate::facts::history::from_files::FileOptions;
+use crate::facts::history::records::Doubts;
 use crate::facts::history::{from_cluster, from_files};
 use crate::facts::query::{HolderLookup, Query};
 use crate::history::leaders::report::History;
@@ -16,7 +18,7 @@ use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
 use crate::{dump, input, output, render};
 
-const CLUSTER_PERIOD: Duration = Duration::from_secs(24 * 3600);
+pub const CLUSTER_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
 /// Show who led when, how each leader ended, and why
 ///
@@ -46,7 +48,7 @@ pub struct Args {
     saved: Saved,
 }
 
-fn period(text: &str) -> Result<Duration, String> {
+pub fn period(text: &str) -> Result<Duration, String> {
     match duration(text)? {
         period if period.as_secs() == 0 => Err("it must be at least 1s".to_owned()),
         period => Ok(period),
@@ -78,9 +80,9 @@ async fn in_cluster(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> R
         .misses
         .retain(|(key, _)| !gathered.deleted.contains(key));
 
-    let history = Some(&gathered.history).filter(|history| !history.leases.is_empty());
+    let history = gathered.history.as_ref();
     if history.is_some() || found.misses.is_empty() {
-        print(ui, args, history)?;
+        print(ui, sources, args, history)?;
     }
     if history.is_none() && found.leases.is_empty() {
         report::if_empty(ui, query, &found, "Leases");
@@ -134,14 +136,22 @@ async fn in_files(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> Res
             .map(|name| Error::failed(format!("no leader of {name} is recorded in {files}")));
         gathered.problems.extend(errors.collect::<Vec<_>>());
     }
+    if gathered.history.is_none() && gathered.doubts.undated > 0 {
+        let error = Error::failed(format!("no line of {files} that shows a leader has a date"));
+        gathered.problems.push(error);
+    }
     if gathered.history.is_some() || gathered.problems.is_empty() {
-        print(ui, args, gathered.history.as_ref())?;
+        print(ui, sources, args, gathered.history.as_ref())?;
     }
     if gathered.history.is_none() && gathered.problems.is_empty() && !query.ignore_not_found {
         ui.say(&format!("No leaders found in {files}."));
         ui.tip(&format!("{} timeline shows all that a log says of Leases. An audit policy must record writes to leases", *PLUGIN));
     }
-    warn_of_files(ui, &gathered);
+    for warning in dump::words::left_out(&gathered.left_out) {
+        ui.warn(&warning);
+    }
+    warn_of_files(ui, &gathered.notes);
+    warn_of_doubts(ui, &gathered.doubts);
     let exits = gathered
         .problems
         .iter()
@@ -149,42 +159,62 @@ async fn in_files(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> Res
     Ok(exits.max().unwrap_or(Exit::Done))
 }
 
-fn warn_of_files(ui: &Ui, gathered: &FileHistory) {
-    for warning in dump::words::left_out(&gathered.left_out) {
-        ui.warn(&warning);
+pub fn warn_of_files(ui: &Ui, notes: &[(String, Note)]) {
+    let mut not_text = Vec::new();
+    for (file, note) in notes {
+        match note {
+            Note::Empty => ui.warn(&format!("{file} is empty")),
+            Note::NotText => not_text.push(file),
+            Note::Read(account) => {
+                if let Some(example) = &account.example {
+                    let count = account.unread;
+                    ui.warn(&format!(
+                        "entries of {file} that could not be read: {count}. For example, {example}"
+                    ));
+                }
+            }
+        }
     }
-    for file in &gathered.empty {
-        ui.warn(&format!("{file} is empty"));
-    }
-    for (file, count) in &gathered.damaged {
+    if !not_text.is_empty() {
         ui.warn(&format!(
-            "entries of {file} that are not whole JSON were left out: {count}"
+            "left out, as they are not text: {}",
+            output::phrases::some_of(not_text)
         ));
     }
-    for source in &gathered.unnamed {
+}
+
+fn warn_of_doubts(ui: &Ui, doubts: &Doubts) {
+    for source in &doubts.unnamed {
         ui.warn(&format!(
             "lines of {source} were left out, because they name no Lease"
         ));
     }
-    if !gathered.unnamed.is_empty() {
+    if !doubts.unnamed.is_empty() {
         ui.tip("if all the logs are about one Lease, give it as NAMESPACE/NAME");
     }
-    if gathered.undated > 0 {
+    if doubts.undated > 0 {
         ui.warn(&format!(
             "acquisitions and losses with no date were left out: {}",
-            gathered.undated
+            doubts.undated
         ));
         ui.tip("save logs with kubectl logs --timestamps");
     }
-    if gathered.assumes_year {
+    if doubts.assumes_year {
         ui.warn("some lines give no year and no time zone; the latest possible year and UTC are assumed");
+    } else if doubts.assumes_zone {
+        ui.warn("some lines give no time zone; UTC is assumed");
+    }
+    if let Some(time) = doubts.ages_from {
+        ui.warn(&format!("the table gives ages, which are counted back from {time}; --at sets when it was printed"));
     }
 }
 
-fn print(ui: &Ui, args: &Args, history: Option<&History>) -> Result<()> {
+fn print(ui: &Ui, sources: &Sources, args: &Args, history: Option<&History>) -> Result<()> {
     ui.print(|out| match (args.output, history) {
         (Some(JsonOnly::Json), _) => words::leaders::write_json(out, history),
-        (None, Some(history)) => words::leaders::write_text(out, history, ui.style()),
+        (None, Some(history)) => {
+            words::leaders::write_text(out, history, ui.style(), &sources.origin())
+        }
         (None, None) => Ok(()),
     })
 }

@@ -81,7 +81,7 @@ async fn dispatch(ui: &Ui, sources: &Result<Sources>, command: Command) -> Resul
         Command::Wait(args) => wait::run(ui, sources?, &args).await,
         Command::Doctor(args) => doctor::run(ui, sources?, &args).await,
         Command::History(args) => history::run(ui, sources?, &args).await,
-        Command::Timeline(args) => timeline::run(ui, sources?, &args),
+        Command::Timeline(args) => timeline::run(ui, sources?, &args).await,
         Command::Release(args) => release::run(ui, sources?, &args).await,
         Command::Failover(args) => failover::run(ui, sources?, &args).await,
         Command::Undo(args) => undo::run(ui, sources?, &args).await,

@@ -8,6 +8,7 @@ use crate::dump::{json, paste, yaml};
 
 /// A file up to this size may have been pasted, and is searched for prompts and fences.
 const LARGEST_PASTE: u64 = 1 << 20;
+const COLOURS: &str = "it has a terminal's colour codes; save it again without colours";
 const DESCRIPTION: &str = "it is the output of kubectl describe, which is for people to read";
 
 /// Fails only if the text cannot be read. What is wrong with its content goes to `sink`.
@@ -15,12 +16,13 @@ pub fn read(text: &mut dyn Read, sink: &mut Sink) -> io::Result<()> {
     let mut start = Vec::new();
     text.take(LARGEST_PASTE).read_to_end(&mut start)?;
     if start.len() as u64 == LARGEST_PASTE {
-        return read_format(
-            &String::from_utf8_lossy(&start),
-            &mut start.chain(text),
-            1,
-            sink,
-        );
+        let (lines, rest) = paste::skip_notices(&start);
+        let start = String::from_utf8_lossy(rest);
+        if start.trim_start().starts_with('\x1b') || start.contains("\x1b[0m") {
+            sink(Err(ReadProblem::with_leases(COLOURS)));
+            return Ok(());
+        }
+        return read_format(&start, &mut rest.chain(text), lines + 1, sink);
     }
     let Ok(whole) = str::from_utf8(&start) else {
         let may_hide_leases = String::from_utf8_lossy(&start).contains("holderIdentity");
@@ -30,7 +32,8 @@ pub fn read(text: &mut dyn Read, sink: &mut Sink) -> io::Result<()> {
         }));
         return Ok(());
     };
-    for output in paste::outputs(whole) {
+    let whole = paste::plain(whole);
+    for output in paste::outputs(&whole) {
         read_format(
             output.text,
             &mut output.text.as_bytes(),

@@ -1,5 +1,6 @@
 //! Finds kubectl's output in text that was copied from a terminal, a chat or a ticket.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -14,13 +15,56 @@ static DATA: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is a constant")
 });
 
+/// What kubectl writes to stderr, which `2>&1` or a terminal mixes in.
+static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:Warning: |[IWE][0-9]{4} [0-9]{2}:)").expect("the pattern is a constant")
+});
+
 #[derive(Debug, PartialEq)]
 pub struct Output<'a> {
     pub first_line: usize,
     pub text: &'a str,
 }
 
-/// The text between prompts. If there are Markdown fences, the prose around them is left out too.
+/// Without a terminal's colours, and without the indent that a chat or a ticket gives to code.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let text = console::strip_ansi_codes(text);
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let starts_output = |line: &&str| {
+        line.trim_start().starts_with(['$', '{'])
+            || has_object(line)
+            || line.trim_start().starts_with("kind:")
+    };
+    // In a dump that is not indented, the first such line may be deep in an object.
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let is_data = |line: &&str| starts_output(line) || (indent(line) == 0 && DATA.is_match(line));
+    let depth = lines.filter(is_data).map(indent).min().unwrap_or(0);
+    if depth == 0 {
+        return text;
+    }
+    // What is not indented is the prose around the code.
+    let code = text.lines().map(|line| {
+        if indent(line) >= depth {
+            &line[depth..]
+        } else {
+            ""
+        }
+    });
+    code.map(|line| format!("{line}\n"))
+        .collect::<String>()
+        .into()
+}
+
+/// The number of kubectl's notices that `text` starts with, and what follows them.
+pub fn skip_notices(text: &[u8]) -> (usize, &[u8]) {
+    let lines = text.split_inclusive(|byte| *byte == b'\n');
+    let notices: Vec<&[u8]> = lines
+        .take_while(|line| str::from_utf8(line).is_ok_and(|line| NOTICE.is_match(line)))
+        .collect();
+    (notices.len(), &text[notices.concat().len()..])
+}
+
+/// The text between prompts and notices. If there are Markdown fences, the prose around them is left out too.
 pub fn outputs(text: &str) -> Vec<Output<'_>> {
     let mut outputs = Vec::new();
     let has_fences = text.lines().any(is_fence);
@@ -36,7 +80,7 @@ pub fn outputs(text: &str) -> Vec<Output<'_>> {
     let mut end = 0;
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let after = end + line.len();
-        if is_fence(line) || is_prompt(line, &text[after..]) {
+        if is_fence(line) || NOTICE.is_match(line) || is_prompt(line, &text[after..]) {
             keep(first_line, &text[start..end], is_fenced);
             is_fenced ^= is_fence(line);
             first_line = index + 2;

@@ -32,8 +32,18 @@ use crate::model::time::Time;
 /// A field that says what a Kubernetes object is, at the start of a line or of compact JSON.
 static TYPE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
-        r#"(?m-u)^(- )?apiVersion: |^\s*"apiVersion": |\A\s*\[?\{("kind":"\w+",)?"apiVersion":"#;
+        r#"(?m-u)^ *(- )?apiVersion: |^\s*"apiVersion": |\A\s*\[?\{("kind":"\w+",)?"apiVersion":"#;
     Regex::new(pattern).expect("the pattern is a constant")
+});
+
+/// A line that starts as only a log's does: with a time, a prefix, or klog's header.
+static LOG_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?m-u)^(\[pod/|[IWEF]\d{4} |\[?\d{4}[-/]\d\d[-/]\d\d|\w{3} +\d+ \d\d:|(level|time|ts)=|\{"(level|ts|time|log)":)"#;
+    Regex::new(pattern).expect("the pattern is a constant")
+});
+static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)\A[\s{]*"?apiVersion"?: ?"?[\w.-]*config[\w.-]*/"#)
+        .expect("the pattern is a constant")
 });
 
 #[derive(Default)]
@@ -89,7 +99,8 @@ pub fn is_dump_path(path: &str) -> bool {
     };
     match ending {
         Some("json" | "yaml" | "yml" | "tar") => true,
-        Some("txt") => names_leases(&name),
+        Some("jsonl" | "ndjson") => names_leases(path),
+        Some("txt" | "out") => names_leases(&name),
         _ => false,
     }
 }
@@ -100,7 +111,15 @@ pub fn is_dump(entry: &Entry) -> bool {
     let has = |text: &str| memchr::memmem::find(entry.start, text.as_bytes()).is_some();
     let is_cluster_info =
         sections::has_logs_inside(entry.start) && !entry.name.ends_with("nodes.json");
-    if PodLog::at(entry.name).is_some() || has("audit.k8s.io/") || is_cluster_info {
+    // A log may print its configuration, which has such a field too.
+    let has_log = LOG_LINE.is_match(entry.start)
+        || (entry.inner_path.is_none() && CONFIGURATION.is_match(entry.start));
+    let has_lease = has("kind: Lease") || has(r#""kind": "Lease"#);
+    if (has_log && !has_lease)
+        || PodLog::at(entry.name).is_some()
+        || has("audit.k8s.io/")
+        || is_cluster_info
+    {
         return false;
     }
     TYPE_FIELD.is_match(entry.start) || failed_resource(entry.name).is_some()

@@ -33,6 +33,18 @@ impl Dump {
         wanted: &dyn Fn(&PodLog) -> bool,
         visit: &mut dyn FnMut(&PodLog, Entry) -> io::Result<()>,
     ) -> Vec<Error> {
-        self.logs.read(wanted, visit)
+        let with_namespace = |log: &PodLog| {
+            let mut log = log.clone();
+            if log.namespace.is_empty()
+                && let Some(pod) = self.inventory.pods().find(|pod| pod.key.name == log.pod)
+            {
+                log.namespace = pod.key.namespace.clone();
+            }
+            log
+        };
+        self.logs
+            .read(&|log| wanted(&with_namespace(log)), &mut |log, entry| {
+                visit(&with_namespace(log), entry)
+            })
     }
 }

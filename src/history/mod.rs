@@ -1,16 +1,17 @@
 //! What happened to Leases in the past.
 //!
+//! Input is split into entries (`split`), and each says whether it is from a log, an audit log or a watch (`reader`).
 //! Logs become events (`log`), which merge into a timeline (`timeline`) with a cause for each loss (`cause`).
 //! That timeline, audit logs, Events and saved watches become sightings, and those become leaders.
 
-pub mod audit;
-mod blocks;
+mod audit;
 pub mod cause;
-pub mod exports;
-pub mod file_kind;
+mod fields;
 pub mod leaders;
 pub mod lease_ref;
 pub mod log;
+pub mod reader;
+mod split;
 pub mod timeline;
 pub mod words;
 

@@ -1,6 +1,7 @@
 //! Files that the user names: saved dumps, logs and kubeconfigs.
 
 pub mod files;
+mod gzip;
 mod limits;
 pub mod pod_log;
 mod text;

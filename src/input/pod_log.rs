@@ -1,7 +1,18 @@
 //! Which Pod a saved log belongs to, from where its collector put it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// `logs-<pod>-<container>-<time>[-prev].log`. The Pod's name ends with its generated letters, or with its ordinal.
+static SYSDUMP: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"^logs-(.+-(?:[bcdfghjklmnpqrstvwxz2456789]{5}|[0-9]+))-([a-z].*)-[0-9]{8}-[0-9]{6}(-prev)?\.log$";
+    Regex::new(pattern).expect("the pattern is a constant")
+});
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodLog {
+    /// Empty where the path does not give it.
     pub namespace: String,
     pub pod: String,
     /// `None` for a file that has all of the Pod's containers.
@@ -68,6 +79,12 @@ impl PodLog {
                 };
                 (namespace, pod, Some(container), false)
             }
+            // Cilium's sysdump
+            [.., file] if file.starts_with("logs-") => {
+                let found = SYSDUMP.captures(file)?;
+                let part = |index| found.get(index).map(|part| part.as_str());
+                ("", part(1)?, part(2), part(3).is_some())
+            }
             _ => return None,
         };
         Some(Self {
@@ -126,6 +143,18 @@ mod tests {
             };
             assert_eq!(PodLog::at(path), Some(expected), "{path}");
         }
+    }
+
+    #[test]
+    fn a_sysdump_names_the_pod_but_not_its_namespace() {
+        let path = "sysdump/logs-cilium-operator-7d9f8b6c5d-x2x9z-cilium-operator-20260301-100000-prev.log";
+        let expected = PodLog {
+            namespace: String::new(),
+            pod: "cilium-operator-7d9f8b6c5d-x2x9z".into(),
+            container: Some("cilium-operator".into()),
+            is_previous: true,
+        };
+        assert_eq!(PodLog::at(path), Some(expected));
     }
 
     #[test]

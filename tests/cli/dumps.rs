@@ -448,3 +448,35 @@ fn output_saved_by_the_first_release_still_reads_back() {
         without_notes(serde_json::from_str(&saved).unwrap())
     );
 }
+
+#[test]
+fn a_dump_is_read_through_warnings_colours_and_an_indent() {
+    let lease = saved("a", "cart", "cart-0", NOON);
+    let indented = |text: &str| {
+        text.lines()
+            .map(|line| format!("    {line}\n"))
+            .collect::<String>()
+    };
+    for text in [format!("{lease:#}"), yaml(&lease)] {
+        for paste in [
+            format!("Warning: v1 Endpoints is deprecated in v1.33+; use: EndpointSlice\n{text}"),
+            format!("Warning: a: b\n{text}{}", "\n".repeat(1 << 20)),
+            text.replace("cart-0", "\x1b[32mcart-0\x1b[0m"),
+            format!(
+                "It is stuck, see:\n\n{}\nAny idea?",
+                indented(&format!("$ kubectl get lease\n{text}"))
+            ),
+        ] {
+            Workspace::new()
+                .run("list -f -", &paste)
+                .exits(0)
+                .prints("cart-0");
+        }
+    }
+    let workspace = Workspace::new();
+    let dump = folder(&workspace, &[("leases.jsonl", format!("{lease}\n"))]);
+    workspace
+        .run(&format!("list -f {dump}"), "")
+        .exits(0)
+        .prints("cart-0");
+}

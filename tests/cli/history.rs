@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use crate::prelude::*;
+use lab::kubelet::pod::Pod;
 use lab::processes::Workspace;
 use lab::workload::options::{Kind, Program};
 
@@ -223,6 +224,24 @@ fn a_watch_that_the_first_release_saved_is_read() {
     assert_eq!(leaders(run("orders-leader"), "ended").len(), 2);
 }
 
+/// Version 0.2.0 wrote the file: never edit it.
+#[test]
+fn a_watch_that_the_second_release_saved_is_read() {
+    let saved = include_str!("../fixtures/format-2/watch.jsonl");
+    for (name, expected) in [
+        (
+            "cart",
+            &["cart-0 Lost Unknown", "cart-1 Fenced Displaced", "cart-2"][..],
+        ),
+        ("mail", &["mail-0 Deleted Displaced"]),
+        ("queue", &["queue-0"]),
+    ] {
+        let output = Workspace::new().run(&format!("history {name} -o json -f -"), saved);
+        assert_eq!(output.stderr, "");
+        assert_eq!(leaders(output, "holderIdentity"), expected);
+    }
+}
+
 #[test]
 fn a_bundle_gives_its_leases_events_and_logs() {
     let pod = |name: &str| {
@@ -331,4 +350,100 @@ fn a_holders_name_cannot_drive_the_terminal() {
         .exits(0)
         .prints(r"\u{1b}[2J")
         .lacks("\x1b");
+}
+
+#[test]
+fn a_log_that_prints_its_configuration_is_still_a_log() {
+    let configuration =
+        "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n";
+    for log in [
+        format!("{configuration}{}{PODS}", "# a comment\n".repeat(500)),
+        format!("I0301 09:00:00.000000 1 a.go:1] Using:\napiVersion: v1\nkind: Pod\n{PODS}"),
+    ] {
+        let found = leaders(Workspace::new().run("history -o json -f -", log), "pod");
+        assert_eq!(found, ["cart-0 Lost Datastore", "cart-1"]);
+    }
+}
+
+#[test]
+fn an_incident_lasts_while_requests_fail_and_not_until_a_new_leader() {
+    let timeout = r#"Get "https://h/leases/x?timeout=5s": context deadline exceeded"#;
+    let log = format!(
+        "[pod/slow-0/c] 2026-03-01T09:00:00.0Z successfully acquired lease shop/slow
+[pod/cart-0/c] 2026-03-01T10:00:05.0Z error retrieving resource lock shop/cart: {timeout}
+[pod/cart-0/c] 2026-03-01T10:00:10.0Z failed to renew lease shop/cart: context deadline exceeded
+[pod/mail-0/c] 2026-03-01T10:00:09.0Z error retrieving resource lock shop/mail: etcdserver: leader changed
+[pod/mail-0/c] 2026-03-01T10:00:11.0Z failed to renew lease shop/mail: context deadline exceeded
+[pod/cart-1/c] 2026-03-01T10:00:19.0Z error retrieving resource lock shop/cart: {timeout}
+[pod/cart-1/c] 2026-03-01T10:00:37.0Z successfully acquired lease shop/cart
+[pod/cart-1/c] 2026-03-01T10:00:45.0Z Failed to update lock: Unauthorized"
+    );
+    let report = Workspace::new()
+        .run("history -o json -f -", log)
+        .exits(0)
+        .json();
+    let incident = json!({
+        "start": "2026-03-01T10:00:10Z", "end": "2026-03-01T10:00:11Z", "seconds": 19,
+        "leases": ["shop/cart", "shop/mail"], "survivors": ["shop/slow"],
+        "causeKind": "Datastore", "cause": "etcd was slow or unavailable",
+    });
+    assert_eq!(report["incidents"], json!([incident]));
+}
+
+#[test]
+fn a_leader_that_died_with_its_node_is_lost() {
+    let ns = Namespace::fresh();
+    let nodes = ns.nodes(2);
+    let cart = ns.workload("cart").replicas(2).start(&nodes);
+    let old = cart.leader();
+    wait_for("its Event", || {
+        ns.run("describe cart")
+            .stdout
+            .contains("became leader")
+            .then_some(())
+    });
+    nodes
+        .iter()
+        .find(|node| node.name == old.node)
+        .unwrap()
+        .lose();
+    old.signal(Signal::SIGKILL);
+    cart.leader_other_than(&old);
+    let found = leaders(ns.run("history cart -o json"), "pod");
+    assert_eq!(found[0], format!("{} Lost Unknown", old.name));
+    ns.run("history cart").prints("is not Ready");
+}
+
+#[test]
+fn a_real_etcd_stall_is_one_incident() {
+    let lab = Lab::start();
+    let ns = lab.namespace("stall");
+    let nodes = ns.nodes(1);
+    let start = |name, timings| ns.workload(name).replicas(1).timings(timings).start(&nodes);
+    let brisk = [start("cart", [6, 4, 1]), start("mail", [6, 4, 1])];
+    let patient = start("queue", [120, 90, 5]);
+    patient.leader();
+    let fallen = brisk.each_ref().map(|workload| workload.leader());
+
+    let stalled = std::time::Instant::now();
+    lab.stall_etcd();
+    wait_for("both to lose their Leases", || {
+        let has_lost = |pod: &Pod| pod.leaderships()[0].to.is_some();
+        fallen.iter().all(has_lost).then_some(())
+    });
+    lab.resume_etcd();
+    let stalled = stalled.elapsed().as_secs();
+
+    let incidents = wait_for("the restarts to be reported", || {
+        ns.run("history -o json").json().get("incidents").cloned()
+    });
+    let [incident] = &incidents.as_array().unwrap()[..] else {
+        panic!("{incidents}")
+    };
+    assert_eq!(incident["leases"], json!(["stall/cart", "stall/mail"]));
+    assert_eq!(incident["survivors"], json!(["stall/queue"]));
+    assert_eq!(incident["causeKind"], "Timeout");
+    let seconds = incident["seconds"].as_u64().unwrap();
+    assert!((3..=stalled + 2).contains(&seconds), "{incident}");
+    ns.run("history").prints("kubectl lease risks -A --outage=");
 }

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use lab::Lab;
 use lab::elector::Campaign;
+use lab::namespace::Namespace;
 use lab::processes::{Workspace, wait_for};
+use lab::workload::options::Program;
 
 const OPERATOR: &str = include_str!("../fixtures/logs/operator.log");
 const SERVER: &str = include_str!("../fixtures/logs/kube-apiserver.log");
@@ -271,4 +273,64 @@ fn a_namespace_narrows_it() {
         .exits(0)
         .prints("shop/cart")
         .lacks("mail/queue");
+}
+
+#[test]
+fn a_file_may_follow_the_flag_of_every_other_command() {
+    let workspace = Workspace::new();
+    let file = workspace.file("operator.log", OPERATOR);
+    let found = workspace.run(&format!("timeline -f {file} -o json"), "");
+    assert_eq!(found.exits(0).json(), report(OPERATOR));
+    workspace
+        .run(&format!("timeline deploy/cart -f {file}"), "")
+        .exits(2)
+        .says("not both");
+}
+
+#[test]
+fn a_workloads_logs_are_read_from_the_cluster() {
+    let ns = Namespace::fresh();
+    let cart = ns.workload("cart").replicas(2).start(&ns.nodes(1));
+    let leader = cart.leader();
+    let report = ns.run("timeline deploy/cart -o json").exits(0).json();
+    let lease = &report["leases"][0];
+    let events = lease["events"].as_array().unwrap();
+    let acquired = events.iter().find(|event| event["event"] == "Acquired");
+    assert_eq!(
+        (&lease["name"], &acquired.unwrap()["pod"]),
+        (&json!("cart"), &json!(leader.name))
+    );
+    ns.run("timeline deploy/gone").exits(1);
+}
+
+#[test]
+fn the_logs_of_a_workload_with_no_lease_say_why_it_has_none() {
+    let ns = Namespace::fresh();
+    let script = "echo 'cannot create the lease: exceeded quota: counts'; exec sleep 600";
+    let cart = ns
+        .workload("cart")
+        .replicas(1)
+        .program(Program::script(script));
+    let _cart = cart.ready_after("exceeded quota").start(&ns.nodes(1));
+    ns.run("timeline deploy/cart")
+        .exits(0)
+        .prints("the ResourceQuota counts denied the write");
+}
+
+#[test]
+fn what_is_not_text_and_a_date_that_could_mean_two_things_fail() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let bytes: Vec<u8> = (0..5000).map(|_| random.u8(..)).collect();
+    let export = "time,message\n03/07/2026 10:00:00,successfully acquired lease shop/cart\n";
+    for command in ["timeline", "history -f -"] {
+        let workspace = Workspace::new();
+        workspace
+            .run(command, &bytes)
+            .exits(1)
+            .says("it is not text");
+        workspace
+            .run(command, export)
+            .exits(1)
+            .says("export the times as ISO 8601");
+    }
 }

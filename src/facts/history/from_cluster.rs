@@ -10,15 +10,17 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::error::Result;
 use crate::facts::Source;
-use crate::facts::history::records::{self, Contest};
+use crate::facts::history::records::{self, Contest, Records};
 use crate::facts::pod_logs::{self, LogGap, LogLimits};
 use crate::facts::query::{Found, Query};
 use crate::facts::related;
+use crate::history::leaders::from_cluster;
 use crate::history::leaders::report::History;
-use crate::history::leaders::sighting::{Period, Sightings};
-use crate::history::leaders::{from_cluster, from_logs};
+use crate::history::leaders::sighting::Sightings;
+use crate::history::lease_ref::LeaseRef;
 use crate::history::log::Log;
 use crate::history::timeline::Timeline;
+use crate::model::election::candidates::Election;
 use crate::model::event::LeaseEvent;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
@@ -33,7 +35,7 @@ const BYTES_OF_ALL_LOGS: usize = 256 << 20;
 const MOST_EVENT_LISTS: usize = 8;
 
 pub struct ClusterHistory {
-    pub history: History,
+    pub history: Option<History>,
     /// The named Leases that no longer exist, but have a history.
     pub deleted: Vec<Key>,
     pub event_failures: Vec<Failure>,
@@ -58,79 +60,105 @@ pub async fn gather(
         .chain(missing.clone())
         .collect();
     let pods = pods_to_read(&contests, start);
+    let ((events, event_failures), (logs, log_gaps)) = tokio::join!(
+        read_events(cluster, &keys),
+        read_logs(source, &pods, since, progress)
+    );
+    let observed = contests.iter().map(|it| it.judged.verdict.observed).max();
+    let now = observed.unwrap_or_else(|| cluster.clock.now());
+    let has_events = |key: &&Key| events.iter().any(|event| event.lease == **key);
+    let deleted: Vec<Key> = missing.filter(has_events).cloned().collect();
+    let mut sightings = Sightings::default();
+    for key in &deleted {
+        from_cluster::add_absence(sightings.of(key.into()), now.plus(1));
+    }
+    let records = Records {
+        contests,
+        events,
+        logs,
+        sightings,
+        now: Some(now),
+        saved_at: None,
+    };
+    let is_wanted = |lease: &LeaseRef, _: &_| lease.key().is_some_and(|key| keys.contains(&key));
+    Ok(ClusterHistory {
+        history: records.into_history(Some(since), &is_wanted).0,
+        deleted,
+        event_failures,
+        log_gaps,
+    })
+}
+
+/// What the logs of the candidates in `found` say, and of the workloads there that have no Lease.
+pub async fn timeline(
+    source: &Source,
+    query: &Query,
+    found: &Found,
+    since: Duration,
+    progress: &dyn Fn(usize, usize),
+) -> (Timeline, Vec<LogGap>) {
+    let contests = records::contests(query, found);
+    let mut candidates: Vec<_> = contests
+        .iter()
+        .flat_map(|it| it.candidates.clone())
+        .collect();
+    for without in &found.without_lease {
+        candidates.extend(Election::of_workload(&without.workload, &found.inventory).candidates);
+    }
+    let pods = once_each(candidates.iter().map(|candidate| candidate.pod));
+    let (mut logs, gaps) = read_logs(source, &pods, since, progress).await;
+    records::assume_leases(&mut logs, &contests);
+    (Timeline::merge(logs, None), gaps)
+}
+
+async fn read_logs(
+    source: &Source,
+    pods: &[&Pod],
+    since: Duration,
+    progress: &dyn Fn(usize, usize),
+) -> (Vec<Log>, Vec<LogGap>) {
     let limits = LogLimits {
         since: Some(since),
         time: LOG_TIME,
         bytes_of_one: BYTES_OF_ONE_LOG,
         bytes_of_all: BYTES_OF_ALL_LOGS,
     };
-    let pods_done = |done| progress(done, pods.len());
-    let ((events, event_failures), pod_logs) = tokio::join!(
-        read_events(cluster, &keys),
-        pod_logs::read(source, &pods, limits, &pods_done)
-    );
+    let read = pod_logs::read(source, pods, limits, &|done| progress(done, pods.len())).await;
+    let logs = pods.iter().flat_map(|pod| read.of(&pod.key)).collect();
+    (logs, read.gaps)
+}
 
-    let observed = contests
-        .iter()
-        .map(|contest| contest.judged.verdict.observed)
-        .max();
-    let now = observed.unwrap_or_else(|| cluster.clock.now());
-    let mut sightings = Sightings::default();
-    records::add_contests(&mut sightings, &contests);
-    records::add_events(&mut sightings, &events, now);
-    let mut logs: Vec<Log> = pods.iter().flat_map(|pod| pod_logs.of(&pod.key)).collect();
-    records::assume_leases(&mut logs, &contests);
-    for timeline in Timeline::merge(logs, None).leases {
-        if timeline.lease.key().is_some_and(|key| keys.contains(&key)) {
-            from_logs::add_timeline(sightings.of(timeline.lease.clone()), &timeline);
-        }
-    }
-    let has_events = |key: &&Key| events.iter().any(|event| event.lease == **key);
-    let deleted: Vec<Key> = missing.filter(has_events).cloned().collect();
-    for key in &deleted {
-        from_cluster::add_absence(sightings.of(key.into()), now.plus(1));
-    }
-    Ok(ClusterHistory {
-        history: History::of(
-            sightings,
-            Period {
-                from: start,
-                to: now,
-            },
-        ),
-        deleted,
-        event_failures,
-        log_gaps: pod_logs.gaps,
-    })
+fn once_each<'a>(pods: impl Iterator<Item = &'a Pod>) -> Vec<&'a Pod> {
+    let mut seen = HashSet::new();
+    pods.filter(|pod| seen.insert(&pod.key)).collect()
 }
 
 /// The candidates of the elections that may have changed hands since `start`, the latest changes first.
 fn pods_to_read<'a>(contests: &[Contest<'a>], start: Time) -> Vec<&'a Pod> {
-    let has_restarted = |pod: &&Pod| {
+    let has_restarted = |pod: &Pod| {
         pod.restarts > 0
             && pod
                 .last_exit
                 .as_ref()
                 .is_none_or(|exit| exit.finished_at >= Some(start))
     };
-    let is_steady = |Contest { judged, pods }: &Contest| {
+    let is_steady = |Contest { judged, candidates }: &Contest| {
         let has_led_throughout = judged
             .lease
             .spec
             .acquire_time
             .is_some_and(|time| time < start);
-        judged.verdict.state == State::Held && has_led_throughout && !pods.iter().any(has_restarted)
+        judged.verdict.state == State::Held
+            && has_led_throughout
+            && !candidates.iter().any(|it| has_restarted(it.pod))
     };
     let mut changed: Vec<&Contest> = contests
         .iter()
         .filter(|contest| contest.judged.verdict.kind == Type::Election && !is_steady(contest))
         .collect();
     changed.sort_by_key(|contest| Reverse(contest.judged.lease.spec.acquire_time));
-    let mut seen = HashSet::new();
-    let pods = changed
-        .into_iter()
-        .flat_map(|contest| contest.pods.iter().copied());
-    pods.filter(|pod| seen.insert(&pod.key)).collect()
+    let candidates = changed.into_iter().flat_map(|contest| &contest.candidates);
+    once_each(candidates.map(|candidate| candidate.pod))
 }
 
 async fn read_events(cluster: &Cluster, keys: &BTreeSet<&Key>) -> (Vec<LeaseEvent>, Vec<Failure>) {

@@ -1,5 +1,6 @@
 //! Gathers what shows who led when, from a cluster or from files.
 
+pub mod files;
 pub mod from_cluster;
 pub mod from_files;
-mod records;
+pub mod records;

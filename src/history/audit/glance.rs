@@ -12,6 +12,9 @@ use crate::model::time::Time;
 
 /// Each key has its opening quote only, so that it is also found in JSON that is quoted inside other JSON.
 struct Keys {
+    id: Finder<'static>,
+    stage: Finder<'static>,
+    dry_run: Finder<'static>,
     uri: Finder<'static>,
     verb: Finder<'static>,
     object_ref: Finder<'static>,
@@ -31,6 +34,9 @@ struct Keys {
 }
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys {
+    id: Finder::new("\"auditID"),
+    stage: Finder::new("\"stage"),
+    dry_run: Finder::new("dryRun"),
     uri: Finder::new("\"requestURI"),
     verb: Finder::new("\"verb"),
     object_ref: Finder::new("\"objectRef"),
@@ -73,9 +79,16 @@ impl SuccessfulWrite<'_> {
 
 pub fn glance(line: &[u8]) -> Glance<'_> {
     let keys = &*KEYS;
+    // A line that has several entries is parsed.
+    let is_single = |key: &Finder| key.find_iter(line).count() == 1;
     let found = match keys.uri.find(line) {
-        Some(at) => kubernetes(keys, &line[..at], &line[at..]),
-        None => google(keys, line),
+        Some(at) if is_single(&keys.id) && keys.stage.find(&line[..at]).is_some() => {
+            kubernetes(keys, &line[..at], &line[at..])
+        }
+        None if is_single(&keys.google_method) && keys.dry_run.find(line).is_none() => {
+            google(keys, line)
+        }
+        _ => None,
     };
     found.unwrap_or(Glance::Unsure)
 }
@@ -99,7 +112,7 @@ fn kubernetes<'a>(keys: &Keys, before: &[u8], line: &'a [u8]) -> Option<Glance<'
     }
     let (request, rest) = line.split_at(keys.object_ref.find(line)?);
     let rest = after(&keys.code, rest)?;
-    if !value(rest)?.starts_with(b"20") {
+    if !value(rest)?.starts_with(b"200") {
         return None;
     }
     match verb {

@@ -2,7 +2,7 @@
 
 mod glance;
 pub mod reader;
-mod request;
+pub mod request;
 mod runs;
 
 #[cfg(test)]

@@ -2,13 +2,18 @@
 
 use serde_json::Value;
 
-use crate::history::exports::{Object, ends_with_key};
+use crate::history::fields::Object;
 use crate::history::leaders::actor::Client;
 use crate::history::lease_ref::LeaseRef;
+use crate::history::log::time::{BadTime, LogTime};
 use crate::model::time::Time;
 
 /// A cloud's record around a collector's record around the entry.
 const DEEPEST_WRAPPING: usize = 4;
+#[rustfmt::skip]
+const TIME_KEYS: [&str; 6] = [
+    "requestReceivedTimestamp", "RequestReceivedTime", "stageTimestamp", "timestamp", "TimeGenerated", "_time",
+];
 const POD_NAME: &str = "authentication.kubernetes.io/pod-name";
 
 #[derive(Debug)]
@@ -17,6 +22,8 @@ pub struct AuditRequest {
     pub time: Time,
     pub requester: Requester,
     pub effect: Effect,
+    /// Whether the Lease did not exist before it.
+    pub creates: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,24 +54,26 @@ pub enum Effect {
     Hidden {
         is_patch: bool,
     },
-    /// With the status message, and the code in brackets.
-    Failed(String),
+    Failed {
+        /// The status message, and the code in brackets.
+        message: String,
+        /// The holder that it would have written.
+        holder: Option<String>,
+    },
     /// A read, a dry run, or a change to something else than the holder and the times.
     None,
 }
 
 /// Finds the entry in `record`, which may be the entry itself or wrap it as an object or as text.
-pub fn find(record: &Object) -> Option<AuditRequest> {
+pub fn find(record: &Object) -> Option<Object> {
     find_within(record, DEEPEST_WRAPPING)
 }
 
-fn find_within(record: &Object, wrappings: usize) -> Option<AuditRequest> {
-    let entry = AuditEntry(record);
-    if entry.field("protoPayload.methodName").is_some() {
-        return entry.read_google();
-    }
-    if entry.field("objectRef").is_some() || entry.field("objectRef.resource").is_some() {
-        return entry.read_kubernetes();
+fn find_within(record: &Object, wrappings: usize) -> Option<Object> {
+    let has = |path| AuditEntry(record).field(path).is_some();
+    let is_kubernetes = has("verb") && (has("objectRef.resource") || has("stage"));
+    if is_kubernetes || has("protoPayload.methodName") {
+        return Some(record.clone());
     }
     let wrappings = wrappings.checked_sub(1)?;
     record.values().find_map(|value| match value {
@@ -76,15 +85,30 @@ fn find_within(record: &Object, wrappings: usize) -> Option<AuditRequest> {
     })
 }
 
+/// `None` for a request that is not for one Lease.
+pub fn read(entry: &Object) -> Result<Option<AuditRequest>, BadTime> {
+    let entry = AuditEntry(entry);
+    let time = entry.time();
+    let known = *time.as_ref().unwrap_or(&Time::from_unix(0, 0));
+    match entry
+        .read_google(known)
+        .or_else(|| entry.read_kubernetes(known))
+    {
+        Some(request) => time.map(|_| Some(request)),
+        None => Ok(None),
+    }
+}
+
 struct AuditEntry<'a>(&'a Object);
 
 impl AuditEntry<'_> {
     /// The value at a dotted path, in any case. A CSV has the path as a column's name, or JSON as a cell's text.
     fn field(&self, path: &str) -> Option<Value> {
         let named = |key: &str| {
-            let is_named =
-                |name: &str| name.len() <= key.len() + " [UTC]".len() && ends_with_key(name, key);
-            let (_, value) = self.0.iter().find(|(name, _)| is_named(name))?;
+            let (_, value) = self
+                .0
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(key))?;
             Some(match value.as_str() {
                 Some(text) if text.starts_with(['{', '[']) => serde_json::from_str(text).ok()?,
                 _ => value.clone(),
@@ -113,12 +137,30 @@ impl AuditEntry<'_> {
         u16::try_from(number(&self.field(path)?)?).ok()
     }
 
-    fn time(&self, paths: &[&str]) -> Option<Time> {
-        paths.iter().find_map(|path| self.text(path)?.parse().ok())
+    fn time(&self) -> Result<Time, BadTime> {
+        let text = TIME_KEYS
+            .iter()
+            .find_map(|key| self.text(key))
+            .unwrap_or_default();
+        let time = LogTime::of_field(&text)?;
+        time.instant()
+            .filter(|_| time.has_year())
+            .ok_or(BadTime::Unreadable(text))
+    }
+
+    /// A delete says so in its body, and GKE only in a label.
+    fn is_dry_run(&self, body: Option<&Value>) -> bool {
+        let is_label = |(name, value): (&String, &Value)| {
+            name.starts_with("labels") && value != "" && format!("{name}{value}").contains("dryRun")
+        };
+        self.text("requestURI")
+            .is_some_and(|uri| uri.contains("dryRun="))
+            || body.is_some_and(|body| !body["dryRun"][0].is_null())
+            || self.0.iter().any(is_label)
     }
 
     /// Azure's tables have the same fields, with capitals.
-    fn read_kubernetes(&self) -> Option<AuditRequest> {
+    fn read_kubernetes(&self, time: Time) -> Option<AuditRequest> {
         let group = self.text("objectRef.apiGroup");
         let is_lease = self.text("objectRef.resource")? == "leases"
             && group.is_none_or(|group| group == "coordination.k8s.io");
@@ -130,11 +172,9 @@ impl AuditEntry<'_> {
             .text("objectRef.name")
             .or_else(name_in_body)
             .filter(|_| is_lease)?;
-        let is_dry_run = self
-            .text("requestURI")
-            .is_some_and(|uri| uri.contains("dryRun="));
-        let effect = match self.code("responseStatus.code") {
-            Some(code) if !is_dry_run => effect(
+        let code = self.code("responseStatus.code");
+        let effect = match code {
+            Some(code) if !self.is_dry_run(body.as_ref()) => effect(
                 &self.text("verb")?,
                 code,
                 self.text("responseStatus.message"),
@@ -149,11 +189,8 @@ impl AuditEntry<'_> {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         Some(AuditRequest {
             lease: LeaseRef::new(&self.text("objectRef.namespace")?, &name),
-            time: self.time(&[
-                "requestReceivedTimestamp",
-                "RequestReceivedTime",
-                "stageTimestamp",
-            ])?,
+            time,
+            creates: code == Some(201),
             requester: Requester {
                 client: Client {
                     user: text(&user["username"])
@@ -171,7 +208,7 @@ impl AuditEntry<'_> {
     }
 
     /// Cloud Logging rewrites an entry in a form of its own.
-    fn read_google(&self) -> Option<AuditRequest> {
+    fn read_google(&self, time: Time) -> Option<AuditRequest> {
         let method = self.text("protoPayload.methodName")?;
         let (_, verb) = method
             .strip_prefix("io.k8s.coordination.")?
@@ -184,9 +221,15 @@ impl AuditEntry<'_> {
             .field("protoPayload.request")
             .or_else(|| self.field("protoPayload.response"));
         let message = self.text("protoPayload.status.message");
+        let effect = if self.is_dry_run(body.as_ref()) {
+            Effect::None
+        } else {
+            effect(verb, http_code(code.unwrap_or(0)), message, body.as_ref())
+        };
         Some(AuditRequest {
             lease: LeaseRef::new(namespace, name),
-            time: self.time(&["timestamp"])?,
+            time,
+            creates: verb == "create",
             requester: Requester {
                 client: Client {
                     user: self
@@ -197,7 +240,7 @@ impl AuditEntry<'_> {
                 pod: None,
                 tool: tool(self.text("protoPayload.requestMetadata.callerSuppliedUserAgent")),
             },
-            effect: effect(verb, http_code(code.unwrap_or(0)), message, body.as_ref()),
+            effect,
         })
     }
 }
@@ -238,10 +281,14 @@ fn tool(user_agent: Option<String>) -> Tool {
 fn effect(verb: &str, code: u16, message: Option<String>, body: Option<&Value>) -> Effect {
     match (verb, code) {
         ("get", 404) => Effect::None,
-        (_, 400..) => Effect::Failed(format!(
-            "{} ({code})",
-            message.unwrap_or_else(|| format!("{verb} failed"))
-        )),
+        (_, 400..) => {
+            let message = message.unwrap_or_else(|| format!("{verb} failed"));
+            let holder = body.and_then(|body| body["spec"]["holderIdentity"].as_str());
+            Effect::Failed {
+                message: format!("{message} ({code})"),
+                holder: holder.map(str::to_owned),
+            }
+        }
         ("delete", _) => Effect::Deleted,
         ("create" | "update" | "patch", _) => {
             let is_patch = verb == "patch";

@@ -1,11 +1,11 @@
 //! One Lease's writes, kept as runs of writes alike, and what those show of its leaders.
 
-use crate::history::audit::request::{Effect, Requester, Tool};
+use crate::history::audit::request::{AuditRequest, Effect, Requester, Tool};
 use crate::history::cause::errors::cause_of;
 use crate::history::cause::kind::Cause;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
-use crate::history::leaders::sighting::{LeaseSightings, Seen};
+use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, uncovered};
 use crate::model::record::FENCE_PREFIX;
 use crate::model::time::Time;
 
@@ -16,6 +16,8 @@ const SHORTEST_PAUSE: i64 = 5;
 const LONGEST_DEADLINE: i64 = 120;
 /// A last leader that wrote nothing in the log's last so many seconds, and two durations, had stopped.
 const SHORTEST_SILENCE: i64 = 60;
+/// A holder takes its `acquireTime` at most this many seconds before the server receives its write.
+const SLOWEST_ACQUISITION: i64 = 15;
 
 #[derive(Clone, Debug)]
 struct WriteRun {
@@ -26,12 +28,15 @@ struct WriteRun {
     writes: u64,
     /// Seconds between its writes.
     interval: i64,
+    creates: bool,
 }
 
 /// A client's failed requests with one cause.
 #[derive(Debug)]
 struct FailureRun {
     requester: Requester,
+    /// The holder that they would have written.
+    holder: Option<String>,
     cause: Cause,
     message: String,
     first: Time,
@@ -47,11 +52,21 @@ pub struct LeaseWrites {
 }
 
 impl LeaseWrites {
-    pub fn add(&mut self, requester: Requester, effect: Effect, time: Time) {
-        match (&effect, self.runs.last()) {
+    pub fn add(&mut self, request: AuditRequest) {
+        let AuditRequest {
+            requester,
+            effect,
+            time,
+            creates,
+            ..
+        } = request;
+        match (&effect, self.runs.last_mut()) {
             (Effect::None, _) => {}
-            (Effect::Failed(message), _) => self.add_failure(requester, message, time),
+            (Effect::Failed { message, holder }, _) => {
+                self.add_failure(requester, holder, message, time)
+            }
             (_, Some(last)) if last.requester == requester && last.effect == effect => {
+                last.creates |= creates;
                 self.repeat(time)
             }
             _ => {
@@ -63,6 +78,7 @@ impl LeaseWrites {
                     last: time,
                     writes: 1,
                     interval: 2,
+                    creates,
                 });
             }
         }
@@ -98,7 +114,13 @@ impl LeaseWrites {
         self.runs.len() + self.failures.len()
     }
 
-    fn add_failure(&mut self, requester: Requester, message: &str, time: Time) {
+    fn add_failure(
+        &mut self,
+        requester: Requester,
+        holder: &Option<String>,
+        message: &str,
+        time: Time,
+    ) {
         const OPEN_FAILURES: usize = 16;
         let cause = cause_of(message);
         let mut recent = self.failures.iter_mut().rev().take(OPEN_FAILURES);
@@ -106,12 +128,14 @@ impl LeaseWrites {
             let pause = time
                 .seconds_since(run.last)
                 .max(run.first.seconds_since(time));
-            run.requester == requester && run.cause == cause && pause <= LONGEST_DEADLINE
+            (&run.requester, &run.holder, &run.cause) == (&requester, holder, &cause)
+                && pause <= LONGEST_DEADLINE
         });
         match alike {
             Some(run) => (run.first, run.last) = (run.first.min(time), run.last.max(time)),
             None => self.failures.push(FailureRun {
                 requester,
+                holder: holder.clone(),
                 cause,
                 message: message.to_owned(),
                 first: time,
@@ -124,26 +148,47 @@ impl LeaseWrites {
         !self.runs.is_empty()
     }
 
-    /// `end` is the last time in the logs.
-    pub fn add_to(mut self, seen: &mut LeaseSightings, end: Time) {
+    /// `files` are the times that the logs cover.
+    pub fn add_to(mut self, seen: &mut LeaseSightings, files: &[Period]) {
+        let Some(whole) = Period::around(files) else {
+            return;
+        };
         let runs = tidied(std::mem::take(&mut self.runs));
+        let mut missing = uncovered(whole, files.to_vec(), SHORTEST_SILENCE);
+        missing.extend(
+            runs.windows(2)
+                .filter_map(|pair| pair[1].missed_since(&pair[0])),
+        );
+        seen.watched.extend(uncovered(whole, missing.clone(), 0));
+        let is_missed = |from, to| missing.iter().any(|gap| gap.from < to && gap.to > from);
         for (index, run) in runs.iter().enumerate() {
             let Some(who) = run.leader() else {
                 continue;
             };
-            let previous = index.checked_sub(1).map(|previous| &runs[previous]);
+            let previous = index.checked_sub(1).map(|previous| runs[previous].last);
+            // The holder's own clock is used only for what the logs do not show.
             match (run.acquired(), previous) {
-                // The holder's own clock is used only for what happened before the log began.
-                (Some(acquired), None) => seen.add(acquired.min(run.first), &who, Seen::Acquired),
-                (None, None) => seen.add(run.first, &who, Seen::Holding),
-                (_, Some(_)) => seen.add(run.first, &who, Seen::Acquired),
+                (_, Some(previous)) if !is_missed(previous, run.first) => {
+                    seen.add(run.first, &who, Seen::Acquired)
+                }
+                (Some(acquired), _) if previous < Some(acquired) => {
+                    seen.add(acquired.min(run.first), &who, Seen::Acquired)
+                }
+                _ => seen.add(run.first, &who, Seen::Holding),
             }
             seen.add(run.last, &who, Seen::Holding);
-            if let Some(ending) = self.ending(run, runs.get(index + 1), end) {
+            let next = runs.get(index + 1);
+            let expiry = run.last.plus(run.duration().unwrap_or(SHORTEST_SILENCE));
+            let until = next.map_or(whole.to, |next| next.first);
+            if is_missed(run.last, until.min(expiry)) {
+                continue;
+            }
+            if let Some(ending) = self.ending(run, next, whole.to) {
                 // It is put at the last renewal, so that it comes before whatever the next run shows.
                 seen.add(run.last, &who, Seen::Ended(ending));
             }
         }
+        seen.interruptions.extend(missing);
     }
 
     fn ending(&self, run: &WriteRun, next: Option<&WriteRun>, end: Time) -> Option<LeadershipEnd> {
@@ -203,9 +248,15 @@ impl LeaseWrites {
     /// The leader's most telling failure between its last renewal and `until`.
     fn failure(&self, run: &WriteRun, until: Time) -> Option<EndReason> {
         let until = until.min(run.last.plus(LONGEST_DEADLINE));
-        let own = self.failures.iter().filter(|failure| {
-            failure.requester == run.requester && failure.last > run.last && failure.first < until
-        });
+        // Replicas may share an account and an address, so a write that names another holder is a standby's.
+        let is_own = |failure: &FailureRun| match (&failure.holder, &run.effect) {
+            (Some(holder), Effect::Held { identity, .. }) => holder == identity,
+            _ => failure.requester == run.requester,
+        };
+        let own = self
+            .failures
+            .iter()
+            .filter(|failure| is_own(failure) && failure.last > run.last && failure.first < until);
         let worst = own.min_by_key(|failure| &failure.cause)?;
         Some(EndReason::Refused(
             worst.cause.clone(),
@@ -240,6 +291,17 @@ impl WriteRun {
         }
     }
 
+    /// The time since `previous`, if the logs lack the write with which this holder acquired the Lease.
+    fn missed_since(&self, previous: &Self) -> Option<Period> {
+        let acquired = self.acquired()?;
+        let is_missed =
+            acquired > previous.last && self.first.seconds_since(acquired) > SLOWEST_ACQUISITION;
+        is_missed.then_some(Period {
+            from: previous.last,
+            to: self.first,
+        })
+    }
+
     fn duration(&self) -> Option<i64> {
         match self.effect {
             Effect::Held { duration, .. } => duration,
@@ -259,6 +321,13 @@ impl WriteRun {
         }
     }
 
+    /// At Metadata level, a delete shows that it was a dry run only by a Lease that is still there.
+    fn was_dry_run_before(&self, next: &Self) -> bool {
+        self.effect == Effect::Deleted
+            && matches!(next.effect, Effect::Hidden { .. })
+            && !next.creates
+    }
+
     /// A label or an annotation looks like any other write at Metadata level.
     fn may_be_an_edit(&self) -> bool {
         match self.effect {
@@ -276,7 +345,7 @@ fn tidied(mut runs: Vec<WriteRun>) -> Vec<WriteRun> {
     let mut tidy: Vec<WriteRun> = Vec::new();
     for run in runs {
         if let [.., before, edit] = &tidy[..]
-            && edit.may_be_an_edit()
+            && (edit.may_be_an_edit() || edit.was_dry_run_before(&run))
             && before.is_continued_by(&run)
         {
             tidy.pop();

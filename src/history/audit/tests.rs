@@ -1,9 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::history::audit::reader::AuditReader;
-use crate::history::file_kind::FileKind;
-use crate::history::leaders::sighting::Sightings;
 use crate::history::leaders::tests::{at, rows};
+use crate::history::reader::tests::sightings;
 
 const PLUGIN: &str = "kubectl-lease/0.2.0";
 
@@ -101,14 +100,7 @@ fn file(calls: &[AuditedCall], line: impl Fn(&AuditedCall) -> String) -> String 
 }
 
 fn leaders(files: &[&str]) -> String {
-    let mut reader = AuditReader::new(&|_| true);
-    for file in files {
-        assert_eq!(FileKind::of(file.as_bytes()), FileKind::Audit, "{file}");
-        assert_eq!(reader.read(file.as_bytes(), drop).unwrap(), 0);
-    }
-    let mut sightings = Sightings::default();
-    reader.finish(&mut sightings);
-    sightings.leases.into_values().map(rows).collect()
+    sightings(files).leases.into_values().map(rows).collect()
 }
 
 #[test]
@@ -217,20 +209,28 @@ fn every_clouds_export_gives_the_same_leaders() {
         |entry: &dyn Fn(&AuditedCall) -> Value| Value::from_iter(newest_first.iter().map(entry));
     let cloudwatch = |call: &AuditedCall| json!({"logStreamName": "kube-apiserver-audit-1", "message": call.line(true)});
     let azure = |call: &AuditedCall| json!({"category": "kube-audit", "properties": {"log": call.line(true)}});
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table
-        .write_record(calls[0].azure_row().as_object().unwrap().keys())
-        .unwrap();
-    for row in calls.iter().map(AuditedCall::azure_row) {
-        table
-            .write_record(
-                row.as_object()
-                    .unwrap()
-                    .values()
-                    .map(|cell| cell.as_str().unwrap()),
-            )
-            .unwrap();
+    let rows: Vec<Value> = calls.iter().map(AuditedCall::azure_row).collect();
+    let cells =
+        |row: &Value| -> Vec<Value> { row.as_object().unwrap().values().cloned().collect() };
+    let columns: Vec<&str> = rows[0]
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .collect();
+    let mut table = columns.join(",");
+    for row in &rows {
+        let quoted = |cell: &Value| format!("\"{}\"", cell.as_str().unwrap().replace('"', "\"\""));
+        table += &format!(
+            "\n{}",
+            cells(row).iter().map(quoted).collect::<Vec<_>>().join(",")
+        );
     }
+    let tables = json!({"tables": [{
+        "columns": columns.iter().map(|name| json!({"name": name})).collect::<Value>(),
+        "rows": rows.iter().map(cells).collect::<Value>(),
+    }]});
+    let lines: Vec<String> = calls.iter().map(|call| call.line(true)).collect();
     for export in [
         file(&calls, |call| call.google().to_string()),
         format!("{:#}", list(&AuditedCall::google)),
@@ -242,7 +242,18 @@ fn every_clouds_export_gives_the_same_leaders() {
         file(&calls, |call| azure(call).to_string()),
         json!({"records": list(&azure)}).to_string(),
         list(&AuditedCall::azure_row).to_string(),
-        String::from_utf8(table.into_inner().unwrap()).unwrap(),
+        table,
+        tables.to_string(),
+        format!(
+            r#"{{"kind":"EventList","metadata":{{}},"items":[{}]}}"#,
+            lines.join(",")
+        ),
+        lines.concat(),
+        format!(
+            "{}{}",
+            "starting the API server\n".repeat(500),
+            lines.join("\n")
+        ),
         file(&calls, |call| {
             call.google().to_string().replace(":15,", ":15.0,")
         }),
@@ -285,6 +296,68 @@ fn a_leader_that_falls_silent_before_the_log_ends_is_not_present() {
 }
 
 #[test]
+fn a_missing_file_is_not_seen_and_ends_no_leader() {
+    let acquired = format!(r#""acquireTime":"{}","renewTime""#, at(300).with_micros());
+    let first = file(&renewals("a", 0, 20), |call| call.line(true));
+    let last = file(&renewals("b", 600, 620), |call| {
+        call.line(true).replace(r#""renewTime""#, &acquired)
+    });
+    for files in [&[first.as_str(), &last][..], &[&(first.clone() + &last)]] {
+        let seen = sightings(files).leases.into_values().next().unwrap();
+        assert!(
+            seen.interruptions
+                .iter()
+                .all(|gap| (gap.from, gap.to) == (at(20), at(600)))
+        );
+        assert!(!seen.interruptions.is_empty());
+        assert_eq!(rows(seen), "a <0-<300 Unknown:Unknown, b 300-");
+    }
+}
+
+#[test]
+fn a_dry_run_changes_nothing() {
+    let delete = AuditedCall {
+        verb: "delete",
+        ..by_plugin(21, "")
+    };
+    let mut labelled = by_plugin(21, "rival").google();
+    labelled["labels"] = json!({"command.gke.io/dryRun": "All"});
+    for (has_body, dry_run) in [
+        (
+            true,
+            delete
+                .line(true)
+                .replace(&delete.body(), r#"{"dryRun":["All"]}"#),
+        ),
+        (true, delete.line(true).replace("timeout=5s", "dryRun=All")),
+        (true, labelled.to_string()),
+        (false, delete.line(false)),
+    ] {
+        let [before, after] = [(0, 20), (22, 30)]
+            .map(|(from, to)| file(&renewals("a", from, to), |call| call.line(has_body)));
+        assert_eq!(
+            leaders(&[&format!("{before}{dry_run}\n{after}")]),
+            "a <0-",
+            "{dry_run}"
+        );
+    }
+}
+
+#[test]
+fn a_denied_write_that_names_another_holder_is_not_the_leaders() {
+    let denied = AuditedCall {
+        from: "a",
+        code: 403,
+        ..write(36, "c")
+    };
+    let calls = [renewals("a", 0, 20), vec![denied], renewals("b", 40, 50)].concat();
+    assert_eq!(
+        leaders(&[&file(&calls, |call| call.line(true))]),
+        "a <0-20 Lost:Unknown, b 40-"
+    );
+}
+
+#[test]
 fn renewals_take_no_memory() {
     let mut random = fastrand::Rng::with_seed(5);
     for interval in [2, 26, 300] {
@@ -293,9 +366,12 @@ fn renewals_take_no_memory() {
             second += random.i64(interval..=2 * interval);
             write(second, "a").line(false) + "\n"
         };
-        let log: String = (0..3000).map(|_| renewal()).collect();
         let mut reader = AuditReader::new(&|_| true);
-        reader.read(log.as_bytes(), drop).unwrap();
+        for line in (0..3000).map(|_| renewal()) {
+            if !reader.takes_unparsed(line.as_bytes()) {
+                reader.add(&serde_json::from_str(&line).unwrap()).unwrap();
+            }
+        }
         assert!(
             reader.writes[0].len() < 10,
             "{interval}: {}",

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use crate::history::cause::errors::cause_of;
 use crate::history::cause::kind::Cause;
 use crate::history::cause::symptoms::{
     DEADLINE_END, LONGEST_DEADLINE, LONGEST_RETRY, cause_in_loss, is_harmless_conflict,
@@ -79,20 +78,27 @@ impl LeaseLines<'_> {
             let kind = entry.event.kind;
             let loss = elector.loss.and_then(|index| losses.get_mut(index));
             let announced = loss.filter(|loss| {
-                let follows = matches!(kind, LogEventKind::Lost | LogEventKind::ReleaseFailed);
+                let follows = matches!(
+                    kind,
+                    LogEventKind::Lost | LogEventKind::ReleaseFailed | LogEventKind::Exited
+                );
                 follows && entry.at.duration_since(loss.at) <= LONGEST_DEADLINE
             });
             match (kind, announced) {
-                (LogEventKind::ReleaseFailed, Some(loss)) => {
-                    let cause = cause_of(&entry.event.message);
-                    if loss.cause.is_vague() && cause < loss.cause {
-                        (loss.cause, loss.evidence) = (cause, quote(entry));
-                    }
+                // A program logs its own error last, when it has finished shutting down.
+                (LogEventKind::Exited, Some(loss))
+                    if matches!(loss.cause, Cause::Shutdown | Cause::Unexplained) =>
+                {
+                    (loss.cause, loss.evidence) = (Cause::OwnError, quote(entry));
                 }
+                // What fails while it releases the Lease afterwards is not why it was lost.
                 (_, Some(_)) => {}
                 // client-go also tells a standby that it has stopped leading, when it shuts down.
                 (LogEventKind::Lost, None) if elector.is_standby => {}
-                (LogEventKind::RenewFailed | LogEventKind::Lost, None) => {
+                (LogEventKind::Exited, None) if elector.acquired.is_none() => {
+                    elector.entries.push(entry)
+                }
+                (LogEventKind::RenewFailed | LogEventKind::Lost | LogEventKind::Exited, None) => {
                     losses.push(self.loss(elector, entry));
                     *elector = ElectorState {
                         loss: Some(losses.len() - 1),
@@ -120,10 +126,7 @@ impl LeaseLines<'_> {
         troubles.extend(electors.values().filter_map(|elector| self.open(elector)));
         troubles.retain(|trouble| losses.last().is_none_or(|loss| trouble.at > loss.at));
         // A standby's wait is the last line of many logs, and must not hide another program's failure.
-        let rank = |trouble: &Explanation| {
-            let is_failure = !matches!(trouble.cause, Cause::HeldByAnother(_) | Cause::NotChosen);
-            (is_failure, trouble.at)
-        };
+        let rank = |trouble: &Explanation| (!trouble.cause.is_wait(), trouble.at);
         (losses, troubles.into_iter().max_by_key(rank))
     }
 
@@ -133,9 +136,8 @@ impl LeaseLines<'_> {
         for entry in &run {
             let cause = match (entry.event.kind, own_cause(entry)) {
                 (LogEventKind::Waiting, Some(Cause::HeldByAnother(holder))) => Cause::Taken(holder),
-                (_, Some(Cause::NotChosen)) if entry.event.message.contains("not found") => {
-                    Cause::Deleted
-                }
+                (LogEventKind::ReleaseFailed, _) => continue,
+                (_, Some(Cause::NotChosen)) if is_gone(&entry.event.message) => Cause::Deleted,
                 (_, Some(Cause::Timeout)) if loss.at.duration_since(entry.at) <= DEADLINE_END => {
                     Cause::DeadlinePassed
                 }
@@ -216,7 +218,10 @@ impl LeaseLines<'_> {
         let alike = |entry: &&&TimelineEntry| own_cause(entry).as_ref() == Some(&own.0);
         let first = elector.entries.iter().find(alike).unwrap_or(last);
         let since = run.first().map_or(last.at, |entry| entry.at);
-        let found = self.with_other_logs(own, since, last.at);
+        let mut found = self.with_other_logs(own, since, last.at);
+        if found.0 == Cause::Deleted {
+            found.0 = Cause::Missing;
+        }
         Some(explanation(TroubleOutcome::Open, first, last, found))
     }
 
@@ -295,6 +300,10 @@ impl LeaseLines<'_> {
         let lines = &self.background[self.background.partition_point(|line| line.at < since)..];
         &lines[..lines.partition_point(|line| line.at <= until)]
     }
+}
+
+fn is_gone(message: &str) -> bool {
+    message.contains("not found") || message.contains("was deleted")
 }
 
 fn strongest(suspects: impl IntoIterator<Item = QuotedCause>) -> Option<QuotedCause> {

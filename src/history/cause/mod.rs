@@ -3,7 +3,7 @@
 pub mod errors;
 pub mod explanation;
 pub mod kind;
-mod symptoms;
+pub(super) mod symptoms;
 
 #[cfg(test)]
 mod tests;

@@ -73,7 +73,8 @@ pub fn is_harmless_conflict(run: &[&TimelineEntry]) -> bool {
         return false;
     };
     let is_long_past = |entry: &&TimelineEntry| last.at.duration_since(entry.at) > LONGEST_RETRY;
-    last.event.message.contains("optimistically")
+    // client-go spelled it "optimitically" at first.
+    last.event.message.contains("tically")
         && own_cause(last) == Some(Cause::Conflict)
         && earlier.iter().all(is_long_past)
 }
@@ -82,21 +83,25 @@ pub fn is_harmless_conflict(run: &[&TimelineEntry]) -> bool {
 pub fn own_cause(entry: &TimelineEntry) -> Option<Cause> {
     let event = &entry.event;
     Some(match event.kind {
+        LogEventKind::ReleaseFailed => match cause_of(&event.message) {
+            Cause::Invalid(reason) => Cause::InvalidRelease(reason),
+            other => other,
+        },
         kind if kind.is_failed_request() => cause_of(&event.message),
+        LogEventKind::Exited => Cause::OwnError,
+        LogEventKind::Waiting if is_for_life(&event.message) => {
+            Cause::OwnedByPod(event.holder.clone())
+        }
         LogEventKind::Waiting if event.message.contains("end of term") => Cause::Replaced,
         LogEventKind::Waiting if event.holder.is_some() || event.message.contains("held") => {
             Cause::HeldByAnother(event.holder.clone())
         }
         LogEventKind::Waiting => Cause::NotChosen,
-        // etcd logged this request itself.
-        LogEventKind::SlowRequest
-            if event.trace.as_ref().is_some_and(|trace| trace.id.is_none()) =>
-        {
-            Cause::Datastore(BackgroundKind::SlowEtcd)
-        }
         LogEventKind::SlowRequest => match event.trace.as_ref().map(|trace| &trace.delay) {
             Some(Some(Delay::Webhook(name))) => Cause::SlowWebhook(name.clone()),
             Some(Some(Delay::Etcd)) => Cause::SlowEtcd,
+            Some(Some(Delay::Logged(BackgroundKind::Throttling))) => throttled(&event.message),
+            Some(Some(Delay::Logged(kind))) => Cause::Datastore(*kind),
             _ if entry.stalled_with_others => Cause::Stall,
             Some(None) => Cause::SlowServer,
             None => Cause::Timeout,
@@ -105,17 +110,32 @@ pub fn own_cause(entry: &TimelineEntry) -> Option<Cause> {
     })
 }
 
-/// What the line of the loss says by itself. Its "deadline exceeded" is there whatever the cause.
+fn is_for_life(message: &str) -> bool {
+    message.starts_with("Found existing lock") || message.starts_with("Not the leader")
+}
+
+fn throttled(message: &str) -> Cause {
+    if message.contains("server-side") {
+        Cause::Overloaded
+    } else {
+        Cause::Throttled
+    }
+}
+
+/// What the line of the loss says by itself.
 pub fn cause_in_loss(loss: &TimelineEntry) -> Cause {
     let message = &loss.event.message;
-    if message.contains("context canceled") {
-        Cause::Shutdown
-    } else if message.contains("tryAcquireOrRenew") {
-        // Old client-go left a hanging request behind without logging it.
-        Cause::Timeout
-    } else if loss.event.kind == LogEventKind::RenewFailed {
-        Cause::NoRequestFailed
-    } else {
-        Cause::Unexplained
+    // client-go ends its line so whatever the cause, except that its oldest versions thus tell of a request that hung.
+    let is_stock = ["for the condition", "context deadline exceeded"]
+        .iter()
+        .any(|words| message.contains(words))
+        && message.contains("ailed to renew lease")
+        && !message.contains("tryAcquireOrRenew");
+    match cause_of(message) {
+        _ if loss.event.kind == LogEventKind::Exited => Cause::OwnError,
+        Cause::Timeout if is_stock => Cause::NoRequestFailed,
+        Cause::OtherError if loss.event.kind == LogEventKind::RenewFailed => Cause::NoRequestFailed,
+        Cause::OtherError => Cause::Unexplained,
+        cause => cause,
     }
 }

@@ -16,6 +16,8 @@ const LATE: &str = "Failed to update lock: context deadline exceeded";
 const CONFLICT: &str = "Failed to update lock: the object has been modified";
 const LIMITER: &str = "error retrieving resource lock ns/a: client rate limiter Wait returned an error: context deadline exceeded";
 const WAITED: &str = "Waited for 4.2s due to client-side throttling, not priority and fairness, request: GET:https://h/api/v1/pods";
+const UNRELEASED: &str = "Failed to release lock: the object has been modified";
+const OWN_ERROR: &str = r#""problem running manager" err="no matches for kind Cart""#;
 const HELD: &str = "lock is held by b and has not yet expired";
 
 /// Each message with the second at which it is logged.
@@ -62,6 +64,26 @@ fn an_error_names_its_cause() {
             r#"is forbidden: User "system:node:n2" cannot get: can only access node lease with the same name as the requesting node"#,
             Cause::OtherNode("n2".into()),
         ),
+        (
+            r#""a" is forbidden: exceeded quota: counts, requested: x=1"#,
+            Cause::Quota("counts".into()),
+        ),
+        (
+            r#"is forbidden: GKE Warden authz [denied by managed-namespaces-limitation]"#,
+            Cause::ManagedNamespace,
+        ),
+        (
+            r#"Lease.coordination.k8s.io "A" is invalid: metadata.name: bad (e.g. 'x')"#,
+            Cause::Invalid("metadata.name: bad".into()),
+        ),
+        (
+            "etcdserver: mvcc: database space exceeded",
+            Cause::Datastore(BackgroundKind::Full),
+        ),
+        (
+            "dial tcp: lookup api.example.com on 10.0.0.10:53: i/o timeout",
+            Cause::Dns,
+        ),
         ("HTTP-Code: 403", Cause::Forbidden(None)),
         ("Unauthorized", Cause::Unauthorized),
         (
@@ -106,6 +128,10 @@ fn an_error_names_its_cause() {
             r#"Put "https://h?timeout=5s": context canceled"#,
             Cause::Shutdown,
         ),
+        (r#"HTTPError{message: "timeout"}"#, Cause::Timeout),
+        ("deadline has elapsed", Cause::Timeout),
+        ("timeout: 5s, Timeout=5s, errors: 0", Cause::OtherError),
+        ("rpc error: code = Unknown desc = no", Cause::OtherError),
         ("something new", Cause::OtherError),
     ] {
         assert_eq!(cause_of(error), cause, "{error}");
@@ -157,6 +183,25 @@ fn a_loss_is_explained_by_its_cause_and_not_by_a_symptom() {
         (
             &[(292, FORBIDDEN), (298, FORBIDDEN), (300, GAVE_UP)],
             Some(Cause::Forbidden(None)),
+        ),
+        (
+            &[(295, LATE), (300, GAVE_UP), (301, UNRELEASED)],
+            Some(Cause::Timeout),
+        ),
+        (
+            &[(300, LATE), (300, GAVE_UP), (300, UNRELEASED)],
+            Some(Cause::DeadlinePassed),
+        ),
+        (&[(300, UNRELEASED), (300, LOST)], Some(Cause::Unexplained)),
+        (&[(300, LOST), (303, OWN_ERROR)], Some(Cause::OwnError)),
+        (&[(300, "panic: nil map")], Some(Cause::OwnError)),
+        (
+            &[(295, REFUSED), (300, LOST), (300, OWN_ERROR)],
+            Some(Cause::Unreachable),
+        ),
+        (
+            &[(300, "stepping down as leader: request timed out")],
+            Some(Cause::Timeout),
         ),
         // These failures were overcome.
         (
@@ -240,6 +285,13 @@ fn one_conflict_that_client_go_retries_is_no_trouble() {
     let retried = "Failed to update lock optimistically: the object has been modified, falling back to slow path";
     for (messages, cause) in [
         (&[(4, retried)][..], None),
+        (
+            &[(
+                4,
+                "Failed to update lock optimitically: the object has been modified",
+            )],
+            None,
+        ),
         (&[(4, retried), (90, retried)], None),
         (&[(4, retried), (6, retried)], Some(Cause::Conflict)),
         (&[(4, retried), (14, GAVE_UP)], Some(Cause::Conflict)),
@@ -276,9 +328,31 @@ fn the_datastores_own_lines_explain_a_timeout_at_that_time() {
         (
             etcd(
                 "57.1",
-                r#""msg":"retrying of unary invoker failed","error":"rpc error""#,
+                r#""msg":"retrying of unary invoker failed","error":"rpc error: code = Unavailable""#,
             ),
             Some(BackgroundKind::SlowEtcd),
+        ),
+        (
+            etcd(
+                "57.1",
+                r#""msg":"retrying of unary invoker failed","error":"etcdserver: mvcc: required revision has been compacted""#,
+            ),
+            None,
+        ),
+        (
+            etcd(
+                "57.1",
+                r#""msg":"failed to apply request","took":"2µs","error":"etcdserver: no space""#,
+            ),
+            Some(BackgroundKind::Full),
+        ),
+        (
+            etcd("57.1", r#""msg":"Slow SQL: SELECT 1","duration":"1.6s""#),
+            Some(BackgroundKind::SlowSql),
+        ),
+        (
+            etcd("57.1", r#""msg":"Slow SQL: SELECT 1","duration":"0.6s""#),
+            None,
         ),
         (
             etcd(
@@ -327,4 +401,60 @@ fn leases_lost_together_are_one_incident_with_one_cause() {
             (incidents, kind)
         );
     }
+}
+
+#[test]
+fn trouble_is_shown_even_when_no_loss_was_logged() {
+    for (message, cause) in [
+        (
+            "Waited for 4.2s due to client-side throttling, request: PUT:https://h/namespaces/ns/leases/a",
+            Cause::Throttled,
+        ),
+        (
+            r#"Failed to update lock: leases.coordination.k8s.io "a" not found"#,
+            Cause::Missing,
+        ),
+        (
+            r#"Failed to release lock: Lease.coordination.k8s.io "a" is invalid: must be over 0"#,
+            Cause::InvalidRelease("must be over 0".into()),
+        ),
+        (
+            r#""failed to apply request" request="key:/registry/leases/ns/a" error="etcdserver: no space""#,
+            Cause::Datastore(BackgroundKind::Full),
+        ),
+        (
+            "Found existing lock\t{\"LockOwner\": \"b\"}",
+            Cause::OwnedByPod(Some("b".into())),
+        ),
+    ] {
+        assert_eq!(likely(&[&log(&[(0, message)])]), Some(cause), "{message}");
+    }
+    assert_eq!(merged(&[&log(&[(0, WAITED)])]).throttling.len(), 1);
+}
+
+#[test]
+fn leases_that_one_process_loses_together_were_not_taken() {
+    let paused = log(&[
+        (0, ACQUIRED),
+        (300, GAVE_UP),
+        (300, &GAVE_UP.replace("ns/a", "ns/b")),
+    ]);
+    let timeline = merged(&[&paused, &log(&[(280, ACQUIRED)])]);
+    let causes: Vec<_> = timeline
+        .leases
+        .iter()
+        .map(|lease| &lease.losses[0].cause)
+        .collect();
+    assert_eq!(causes, [&Cause::Paused, &Cause::Paused]);
+}
+
+#[test]
+fn klogs_local_times_take_the_zone_of_their_programs_other_lines() {
+    let kine =
+        "time=\"2026-03-01T10:04:57+02:00\" level=info msg=\"Slow SQL: SELECT 1\" duration=3s\n";
+    let k3s = kine.to_owned() + &log(&[(298, LATE), (300, GAVE_UP)]);
+    assert_eq!(
+        likely(&[&k3s]),
+        Some(Cause::Datastore(BackgroundKind::SlowSql))
+    );
 }

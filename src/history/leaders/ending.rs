@@ -46,6 +46,10 @@ pub enum EndReason {
     /// An audit log has a request of the leader's that failed with this message.
     Refused(Cause, String),
     Exited(ContainerExit),
+    /// It exited with code 0, as OpenShift's operators do when they lose.
+    ExitedOnLoss,
+    /// It stopped renewing, and this Node of its Pod is not Ready.
+    NodeLost(String),
     /// The next leader took the Lease before it expired.
     TakenEarly,
     /// The holder cleared the Lease itself.
@@ -78,14 +82,16 @@ impl EndReason {
     fn worth(&self) -> u8 {
         match self {
             Self::NotRecorded => 0,
-            Self::Silent | Self::WritesStopped => 1,
+            Self::Silent | Self::WritesStopped | Self::ExitedOnLoss => 1,
+            // A program may exit cleanly after a loss, so its log says more.
+            Self::Exited(exit) if is_clean(exit) => 1,
             _ if self
                 .cause()
                 .is_some_and(|cause| cause.kind() == CauseKind::Unknown) =>
             {
                 2
             }
-            Self::GaveUp | Self::TakenEarly | Self::Exited(_) => 3,
+            Self::GaveUp | Self::TakenEarly | Self::Exited(_) | Self::NodeLost(_) => 3,
             Self::Refused(..) => 4,
             Self::Logged(_) => 5,
             Self::Release { .. } | Self::DeletedBy(_) => 6,

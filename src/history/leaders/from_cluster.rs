@@ -5,9 +5,10 @@ use std::time::Duration;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{self, EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen};
+use crate::model::election::candidates::Candidate;
 use crate::model::event::{EventMessage, LeaseEvent, leader_named};
+use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
-use crate::model::pod::Pod;
 use crate::model::record::{FENCE_PREFIX, Spec};
 use crate::model::release_record::ReleaseRecord;
 use crate::model::time::Time;
@@ -36,6 +37,7 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
         add_release(seen, &record, lease.is_fence());
     }
     seen.created = lease.created;
+    seen.duration = lease.spec.lease_duration_seconds.map(i64::from);
     match (lease.real_holder(), verdict.state) {
         (Some(holder), state) => {
             let mut who = Actor::with_identity(holder);
@@ -206,19 +208,25 @@ fn add_event(seen: &mut LeaseSightings, message: &str, time: Time) {
     }
 }
 
-pub fn add_candidate(seen: &mut LeaseSightings, pod: &Pod) {
+pub fn add_candidate(seen: &mut LeaseSightings, candidate: &Candidate) {
+    let pod = candidate.pod;
     let who = Actor::in_pod(pod);
+    if let (HolderStatus::NodeNotReady, Some(node)) = (candidate.status, &pod.node) {
+        seen.on_lost_nodes.push((who.clone(), node.clone()));
+    }
     // With several containers, the one that exited may not be the one that led.
     if pod.containers.len() == 1
         && let Some(exit) = &pod.last_exit
         && let Some(time) = exit.finished_at
     {
-        let how = if ending::is_clean(exit) {
-            Ended::Unknown
-        } else {
-            Ended::Lost
+        let (how, reason) = match exit.exit_code {
+            0 if pod.key.namespace.starts_with("openshift-") => {
+                (Ended::Lost, EndReason::ExitedOnLoss)
+            }
+            _ if ending::is_clean(exit) => (Ended::Unknown, EndReason::Exited(exit.clone())),
+            _ => (Ended::Lost, EndReason::Exited(exit.clone())),
         };
-        let ending = LeadershipEnd::new(how, time, EndReason::Exited(exit.clone()));
+        let ending = LeadershipEnd::new(how, time, reason);
         seen.add(time.after(REST_OF_SECOND), &who, Seen::Exited(ending));
     }
     seen.candidates.push(who);

@@ -3,11 +3,13 @@
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
+use crate::history::cause::errors::request_timeout;
 use crate::history::cause::explanation::Explanation;
 use crate::history::cause::kind::Cause;
+use crate::history::cause::symptoms::{LONGEST_DEADLINE, LONGEST_RETRY, own_cause};
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
-use crate::history::leaders::sighting::{LeaseSightings, Seen};
+use crate::history::leaders::sighting::{LeaseSightings, Period, Seen};
 use crate::history::log::event::LogEventKind;
 use crate::history::log::source::LogSource;
 use crate::history::log::time::LogTime;
@@ -37,6 +39,10 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
                     Seen::Acquired,
                 )
             }
+            (LogEventKind::Stopped, Some(holder)) => (
+                Actor::with_identity(holder),
+                ending(Ended::Unknown, EndReason::NotRecorded),
+            ),
             (LogEventKind::Released, _) => (author(), ending(Ended::Released, EndReason::GaveUp)),
             (LogEventKind::Waiting | LogEventKind::NewLeader, Some(holder))
                 if holder.starts_with(FENCE_PREFIX) =>
@@ -62,7 +68,35 @@ pub fn add_timeline(seen: &mut LeaseSightings, timeline: &LeaseTimeline) -> usiz
             None => undated += 1,
         }
     }
+    seen.outages = outages(timeline);
     undated
+}
+
+/// Each run of failed requests, from when the first was sent until the last had failed.
+fn outages(timeline: &LeaseTimeline) -> Vec<Period> {
+    let mut outages: Vec<Period> = Vec::new();
+    let mut is_unbroken = false;
+    for entry in &timeline.entries {
+        let event = &entry.event;
+        is_unbroken &= event.kind != LogEventKind::Acquired;
+        // A conflict is an answer, so the control plane was working.
+        let cause = own_cause(entry).filter(|cause| *cause != Cause::Conflict);
+        let is_failure = event.kind.is_failed_request() && cause.is_some();
+        let Some(to) = dated(&event.time, entry.at).filter(|_| is_failure) else {
+            continue;
+        };
+        // A request that hangs is logged only when it times out.
+        let waited = request_timeout(&event.message).filter(|_| cause == Some(Cause::Timeout));
+        let from = to.plus(-waited.unwrap_or_default().min(LONGEST_DEADLINE).as_secs());
+        match outages.last_mut() {
+            Some(last) if is_unbroken && from.seconds_since(last.to) <= LONGEST_RETRY.as_secs() => {
+                last.to = to;
+            }
+            _ => outages.push(Period { from, to }),
+        }
+        is_unbroken = true;
+    }
+    outages
 }
 
 pub fn first_time(timeline: &LeaseTimeline) -> Option<Time> {

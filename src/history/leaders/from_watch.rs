@@ -1,12 +1,11 @@
 //! What the saved output of `watch -o json` shows of each Lease's leaders.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufRead, BufReader, Read};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::history::exports;
+use crate::history::fields::Object;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::sighting::{HistoryKey, LeaseSightings, Period, Seen, Sightings};
@@ -20,7 +19,7 @@ const NEW_RUN: i64 = 5;
 /// The names of events and states stay text, so that a later version's do not make a line unreadable.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct SavedWatchLine {
+pub struct SavedWatchLine {
     time: Time,
     event: String,
     context: Option<String>,
@@ -40,51 +39,59 @@ struct WatchedCluster {
     leases: BTreeSet<HistoryKey>,
 }
 
-/// Gives the number of lines that begin as JSON and are no event.
-pub fn read(input: impl Read, sightings: &mut Sightings) -> io::Result<usize> {
-    let mut clusters = BTreeMap::<Option<String>, WatchedCluster>::new();
-    let mut unreadable = 0;
-    let mut add = |line: serde_json::Result<SavedWatchLine>| match line {
-        Ok(line) => clusters
-            .entry(line.context.clone())
-            .or_default()
-            .add(line, sightings),
-        Err(_) => unreadable += 1,
-    };
-    let rest = exports::read(input, &|_| false, &mut |entry| {
-        add(serde_json::from_value(Value::Object(entry)))
-    })?;
-    for line in BufReader::new(rest).split(b'\n') {
-        let line = line?;
-        // `kubectl logs` may put a prefix before the exporter's events, and mixes its warnings in.
-        if let Some(start) = memchr::memmem::find(&line, b"{\"") {
-            let events = serde_json::Deserializer::from_slice(&line[start..]);
-            events.into_iter().for_each(&mut add);
+impl SavedWatchLine {
+    /// `None` for any other object, and the text of an event that has a wrong value.
+    pub fn of(object: &Object) -> Option<Result<Self, String>> {
+        let event = object.get("event")?;
+        let has = |key: &&str| object.contains_key(*key);
+        let is_about_lease = ["time", "namespace", "name", "state"].iter().all(has);
+        let is_about_watch = has(&"time") && (event == "Disconnected" || event == "Reconnected");
+        let text = |_| Value::from(object.clone()).to_string();
+        (is_about_lease || is_about_watch).then(|| Self::deserialize(object).map_err(text))
+    }
+}
+
+/// Reads the events of one file.
+pub struct WatchReader<'a> {
+    clusters: BTreeMap<Option<String>, WatchedCluster>,
+    sightings: &'a mut Sightings,
+}
+
+impl<'a> WatchReader<'a> {
+    pub fn new(sightings: &'a mut Sightings) -> Self {
+        Self {
+            clusters: BTreeMap::new(),
+            sightings,
         }
     }
-    let end = clusters
-        .values()
-        .filter_map(|cluster| Some(cluster.periods.last()?.to))
-        .max();
-    for mut cluster in clusters.into_values() {
-        // A quiet cluster was watched for as long as the others.
-        if let (Some(last), Some(end), false) =
-            (cluster.periods.last_mut(), end, cluster.is_disconnected)
-        {
-            last.to = end;
-        }
-        let between = |pair: &[Period]| Period {
-            from: pair[0].to,
-            to: pair[1].from,
-        };
-        for key in cluster.leases {
-            let seen = sightings.leases.entry(key).or_default();
-            seen.watched.extend(&cluster.periods);
-            seen.interruptions
-                .extend(cluster.periods.windows(2).map(between));
+
+    pub fn add(&mut self, line: SavedWatchLine) {
+        let cluster = self.clusters.entry(line.context.clone()).or_default();
+        cluster.add(line, self.sightings);
+    }
+
+    pub fn finish(self) {
+        let last_time = |cluster: &WatchedCluster| Some(cluster.periods.last()?.to);
+        let end = self.clusters.values().filter_map(last_time).max();
+        for mut cluster in self.clusters.into_values() {
+            // A quiet cluster was watched for as long as the others.
+            if let (Some(last), Some(end), false) =
+                (cluster.periods.last_mut(), end, cluster.is_disconnected)
+            {
+                last.to = end;
+            }
+            let between = |pair: &[Period]| Period {
+                from: pair[0].to,
+                to: pair[1].from,
+            };
+            for key in cluster.leases {
+                let seen = self.sightings.leases.entry(key).or_default();
+                seen.watched.extend(&cluster.periods);
+                seen.interruptions
+                    .extend(cluster.periods.windows(2).map(between));
+            }
         }
     }
-    Ok(unreadable)
 }
 
 impl WatchedCluster {

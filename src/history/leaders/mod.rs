@@ -5,6 +5,7 @@ pub mod ending;
 pub mod from_cluster;
 pub mod from_logs;
 pub mod from_watch;
+pub mod incidents;
 pub mod report;
 pub mod sighting;
 pub mod succession;

@@ -49,9 +49,15 @@ pub struct LeaseSightings {
     pub watched: Vec<Period>,
     /// When a watch was disconnected or stopped, and then went on.
     pub interruptions: Vec<Period>,
+    /// When the candidates' requests kept failing, by their logs, oldest first.
+    pub outages: Vec<Period>,
     /// The Pods that compete for the Lease now.
     pub candidates: Vec<Actor>,
+    /// Those whose Node is not Ready, each with that Node.
+    pub on_lost_nodes: Vec<(Actor, String)>,
     pub created: Option<Time>,
+    /// The lease duration, in seconds.
+    pub duration: Option<i64>,
 }
 
 #[derive(Debug, Default)]
@@ -114,4 +120,33 @@ impl LeaseSightings {
     pub fn add_ending(&mut self, who: &Actor, ending: LeadershipEnd) {
         self.add(ending.at, who, Seen::Ended(ending));
     }
+}
+
+impl Period {
+    /// From the first to the last of `periods`.
+    pub fn around(periods: &[Self]) -> Option<Self> {
+        Some(Self {
+            from: periods.iter().map(|period| period.from).min()?,
+            to: periods.iter().map(|period| period.to).max()?,
+        })
+    }
+}
+
+/// The parts of `period` outside `known` that last for `shortest` seconds or more.
+pub fn uncovered(period: Period, mut known: Vec<Period>, shortest: i64) -> Vec<Period> {
+    known.sort();
+    known.push(Period {
+        from: period.to,
+        to: period.to,
+    });
+    let mut gaps = Vec::new();
+    let mut from = period.from;
+    for next in known {
+        let to = next.from.min(period.to);
+        if to.seconds_since(from) >= shortest {
+            gaps.push(Period { from, to });
+        }
+        from = from.max(next.to);
+    }
+    gaps
 }

@@ -13,6 +13,8 @@ const SLOW_ACQUISITION: i64 = 10;
 const LATEST_ACCOUNT: i64 = 600;
 /// The Lease itself overrules what is logged up to this long after it was read, as a Node's clock may be ahead.
 const CLOCK_DIFFERENCE: i64 = 60;
+/// How far back to look for the leader that an ending belongs to.
+const RECENT_LEADERS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Leader {
@@ -131,15 +133,9 @@ impl LeaderList {
             ended.is_none_or(|known| ending.at.seconds_since(known.at) <= LATEST_ACCOUNT)
                 || ending.how == Ended::Released
         };
-        let same = self
-            .leaders
-            .iter()
-            .rposition(|leader| leader.who.is(&who) == Some(true));
+        let same = self.latest(|leader| leader.who.is(&who) == Some(true));
         // Whoever began in the same moment is the successor.
-        let unknown = self
-            .leaders
-            .iter()
-            .rposition(|leader| leader.from <= ending.at);
+        let unknown = self.latest(|leader| leader.from <= ending.at);
         let unknown = unknown.filter(|&index| self.leaders[index].who.is(&who).is_none());
         match same
             .into_iter()
@@ -165,9 +161,14 @@ impl LeaderList {
                 known.is_none_or(|known| ending.at.seconds_since(known.at) <= SLOW_ACQUISITION);
             leader.who.is(who) == Some(true) && is_near
         };
-        if let Some(index) = self.leaders.iter().rposition(is_its_exit) {
+        if let Some(index) = self.latest(is_its_exit) {
             self.end(index, ending);
         }
+    }
+
+    fn latest(&self, is_meant: impl Fn(&Leader) -> bool) -> Option<usize> {
+        let mut recent = (0..self.leaders.len()).rev().take(RECENT_LEADERS);
+        recent.find(|&index| is_meant(&self.leaders[index]))
     }
 
     fn end(&mut self, index: usize, ending: LeadershipEnd) {

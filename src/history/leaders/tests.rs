@@ -5,11 +5,15 @@ use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::from_cluster;
 use crate::history::leaders::report::History;
 use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, Sightings};
-use crate::history::leaders::{from_logs, from_watch, succession};
+use crate::history::leaders::{from_logs, succession};
 use crate::history::lease_ref::LeaseRef;
+use crate::history::reader::tests::sightings;
 use crate::history::timeline::tests::merged;
+use crate::model::election::candidates::Candidate;
 use crate::model::event::LeaseEvent;
+use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
+use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::systems::Systems;
 use crate::model::time::Time;
@@ -230,15 +234,14 @@ fn a_watch_saw_nothing_while_it_was_interrupted_however_briefly() {
         line(600, "Disconnected"),
         line(620, "Reconnected"),
     ];
-    let mut sightings = Sightings::default();
-    from_watch::read(file.concat().as_bytes(), &mut sightings).unwrap();
+    let sightings = sightings(&[&file.concat()]);
     let period = |from, to| Period {
         from: at(from),
         to: at(to),
     };
     let lease = &History::of(sightings, period(0, 620)).leases[0];
     assert_eq!(lease.unseen, [period(0, 500), period(600, 620)]);
-    assert_eq!(lease.present_until(at(620)), at(620));
+    assert_eq!(lease.present_until, at(620));
 }
 
 #[test]
@@ -293,14 +296,8 @@ fn a_saved_watch_keeps_its_clusters_and_its_outages_apart() {
         connection(400, "Reconnected"),
         line(400, "east", "Acquired", "c", "Held"),
         line(500, "east", "Deleted", "c", "Held"),
-        "{\"time\":".to_owned(),
     ];
-    let mut sightings = Sightings::default();
-    assert_eq!(
-        from_watch::read(file.concat().as_bytes(), &mut sightings).unwrap(),
-        1
-    );
-    let mut leases = sightings.leases.into_values();
+    let mut leases = sightings(&[&file.concat()]).leases.into_values();
     let east = leases.next().unwrap();
     let covers_outage = |period: &Period| period.from < at(300) && period.to > at(300);
     assert!(!east.watched.iter().any(covers_outage));
@@ -309,6 +306,52 @@ fn a_saved_watch_keeps_its_clusters_and_its_outages_apart() {
         "a <0-100 Lost:Unknown, b 120-<400 Unknown:Unknown, c 400-500 Deleted:Displaced"
     );
     assert_eq!(rows(leases.next().unwrap()), "w <0-");
+}
+
+#[test]
+fn a_leader_that_died_with_its_node_is_lost_and_has_a_gap() {
+    let mut seen = cluster(spec("b", 500, 999), None, &[(0, "a", BECAME)], &[]);
+    let pod = Actor {
+        pod: Some("a".into()),
+        ..Actor::default()
+    };
+    seen.on_lost_nodes.push((pod, "n1".into()));
+    let mut sightings = Sightings::default();
+    *sightings.of(LeaseRef::new("ns", "a")) = seen;
+    let lease = &History::of(
+        sightings,
+        Period {
+            from: at(0),
+            to: at(NOW),
+        },
+    )
+    .leases[0];
+    let ending = lease.leaders[0].ending.as_ref().unwrap();
+    assert_eq!((ending.how, lease.gap_after(0)), (Ended::Lost, Some(15)));
+}
+
+#[test]
+fn a_clean_exit_is_a_loss_for_an_operator_of_openshift() {
+    for (namespace, expected) in [
+        ("openshift-dns", "Lost:Unknown"),
+        ("shop", "Unknown:Shutdown"),
+    ] {
+        let exit = json!({"terminated": {"exitCode": 0, "finishedAt": at(100)}});
+        let pod: Pod = serde_json::from_value(json!({
+            "metadata": {"namespace": namespace, "name": "a"},
+            "spec": {"containers": [{"name": "c"}]},
+            "status": {"containerStatuses": [{"name": "c", "lastState": exit}]},
+        }))
+        .unwrap();
+        let mut seen = cluster(spec("b", 500, 999), None, &[(0, "a", BECAME)], &[]);
+        let candidate = Candidate {
+            pod: &pod,
+            status: HolderStatus::Running,
+            has_identity: false,
+        };
+        from_cluster::add_candidate(&mut seen, &candidate);
+        assert_eq!(rows(seen), format!("a 0-100 {expected}, b 500-"));
+    }
 }
 
 #[test]

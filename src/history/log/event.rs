@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 
+use crate::history::log::background::BackgroundKind;
 use crate::history::log::time::LogTime;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -20,6 +21,8 @@ pub enum LogEventKind {
     Released,
     /// The program left the election, and its log does not call that a failure.
     Stopped,
+    /// The program stopped on an error that is not about its Lease.
+    Exited,
     SlowRequest,
 }
 
@@ -36,7 +39,7 @@ pub struct LogEvent {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trace {
-    /// `None` when etcd logged the request, and not the API server.
+    /// `None` when the API server did not log it.
     pub id: Option<u64>,
     pub took: SignedDuration,
     /// The step that took most of the time.
@@ -47,6 +50,8 @@ pub struct Trace {
 pub enum Delay {
     Etcd,
     Webhook(String),
+    /// The datastore or the client logged the delay itself.
+    Logged(BackgroundKind),
 }
 
 impl LogEventKind {

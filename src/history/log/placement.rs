@@ -37,7 +37,9 @@ pub fn place(source: &LogSource, statements: Vec<Statement>) -> Vec<(LeaseRef, L
         if lease.name.is_some() {
             return lease.clone();
         }
-        let is_failure = kind(statement).is_some_and(LogEventKind::is_failed_request);
+        let is_failure = statement
+            .kind()
+            .is_some_and(LogEventKind::is_failed_request);
         // The kubelet's "Failed to update lease" is also client-go's.
         let is_kubelet = source.kubelet_host().is_some() || !heartbeats.is_empty();
         let found = if statement.subject == Subject::Heartbeat
@@ -62,9 +64,18 @@ pub fn place(source: &LogSource, statements: Vec<Statement>) -> Vec<(LeaseRef, L
     };
     let leases: Vec<LeaseRef> = (0..statements.len()).map(lease_of).collect();
     let placed = leases.into_iter().zip(statements);
-    placed
+    let mut events: Vec<_> = placed
         .filter_map(|(lease, statement)| Some((lease, statement.event?)))
-        .collect()
+        .collect();
+    // A program's last error matters only to its election.
+    let is_own = |(lease, event): &(LeaseRef, LogEvent)| {
+        lease.name.is_none() && event.kind != LogEventKind::Exited
+    };
+    let has_unnamed_election = events.iter().any(is_own);
+    events.retain(|(lease, event)| {
+        event.kind != LogEventKind::Exited || lease.name.is_some() || has_unnamed_election
+    });
+    events
 }
 
 /// Fills in what a line leaves out, if just one Lease that the log names in full fits it.
@@ -100,13 +111,15 @@ fn by_neighbours<'a>(
         is_election && gap(&statements[index], &statements[other]).is_none_or(|gap| gap <= limit)
     };
     let is_trouble = |other: &usize| {
-        kind(&statements[*other]).is_some_and(|kind| kind.is_failed_request() || kind.is_loss())
+        statements[*other]
+            .kind()
+            .is_some_and(|kind| kind.is_failed_request() || kind.is_loss())
     };
     let before = (index.saturating_sub(NEAR_LINES)..index).rev();
     let mut after = index + 1..statements.len().min(index + 1 + NEAR_LINES);
-    match kind(&statements[index])? {
+    match statements[index].kind()? {
         // A program exits over the first Lease that it fails to renew, which is then its last trouble.
-        LogEventKind::Lost | LogEventKind::ReleaseFailed => before
+        LogEventKind::Lost | LogEventKind::ReleaseFailed | LogEventKind::Exited => before
             .filter(is_trouble)
             .find(|&other| is_near(other, LONGEST_EXIT))
             .map(|other| &named[other]),
@@ -125,10 +138,6 @@ fn by_neighbours<'a>(
         }
         _ => None,
     }
-}
-
-fn kind(statement: &Statement) -> Option<LogEventKind> {
-    statement.event.as_ref().map(|event| event.kind)
 }
 
 fn gap(first: &Statement, second: &Statement) -> Option<SignedDuration> {

@@ -1,4 +1,4 @@
-//! Takes a line apart: who wrote it, when, the message and its fields, whatever the logger.
+//! Says what an entry is and, for a log's, who wrote it, when, the message and its fields, whatever the logger.
 //!
 //! A line holds several records when it was pasted somewhere that dropped its line breaks.
 
@@ -7,23 +7,24 @@ use std::sync::LazyLock;
 use regex::{Regex, bytes};
 use serde_json::Deserializer;
 
-use crate::history::exports::{MESSAGE_KEYS, Object, ends_with_key, flatten};
+use crate::history::audit::request;
+use crate::history::fields::{MESSAGE_KEYS, Object, ends_with_key, flatten};
+use crate::history::leaders::from_watch::SavedWatchLine;
 use crate::history::log::source::LogSource;
-use crate::history::log::time::{LogTime, MONTHS};
-use crate::history::log::wording;
+use crate::history::log::time::{BadTime, LogTime, MONTHS};
+use crate::history::log::{continuation, wording};
 use crate::history::regex;
 
+/// A line's own time stands within this many bytes of its start.
+const LONGEST_HEADER: usize = 64;
+/// A line that has lost its line breaks is not searched to its end for each of its records.
+const LONGEST_SEARCH: usize = 4096;
 /// A runtime's JSON around a logger's logfmt around klog.
-const DEEPEST_WRAPPING: usize = 3;
-const TIME_KEYS: [&str; 8] = [
-    "ts",
-    "time",
-    "timestamp",
-    "@timestamp",
-    "_time",
-    "date",
-    "TimeGenerated",
-    "__REALTIME_TIMESTAMP",
+const DEEPEST_WRAPPING: usize = 4;
+#[rustfmt::skip]
+const TIME_KEYS: [&str; 12] = [
+    "ts", "time", "timestamp", "@timestamp", "@t", "asctime", "timeMillis", "TimeGenerated", "__REALTIME_TIMESTAMP",
+    "lastTimestamp", "_time", "date",
 ];
 /// Not plain `pod`, which in a controller's own fields is the Pod that it was working on.
 const POD_KEYS: [&str; 8] = [
@@ -36,6 +37,11 @@ const POD_KEYS: [&str; 8] = [
     "stream.pod",
     "fields.pod",
 ];
+#[rustfmt::skip]
+const ERROR_KEYS: [&str; 10] = [
+    "err", "error", "err.message", "error.message", "exception", "exception.message", "stack_trace", "exc_info", "@x",
+    "thrown.message",
+];
 const STREAM_KEYS: [&str; 2] = ["logStreamName", "@logStream"];
 
 const POD: &str = r"\[ pod/ ([\w.-]+) (?: / ([\w.-]+) )? \]";
@@ -45,7 +51,9 @@ const UNIT: &str = r"\x20 ([\w.-]+) \x20 ([\w.@/-]+) (?:\[\d+\])? :";
 fn header_pattern() -> String {
     let (clock, zone) = (r"\d\d:\d\d:\d\d", r"(?:Z|[-+]\d\d:?\d\d)");
     let dated = format!(r"\d{{4}}-\d\d-\d\dT{clock}");
-    let level = r"[\t\x20]+ (?i:debug|info|warn|warning|error|fatal) [\t\x20]";
+    // After a single space, `error` is the first word of the message.
+    let level = r"(?: \x20 (?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL)
+        | (?:\t|\x20\x20) [\t\x20]* (?i:debug|info|warn|warning|error|fatal) ) [\t\x20]";
     format!(
         r#"(?: (?: {POD}
             | (?: (?:{MONTHS}) \x20+ \d\d? \x20 {clock} (?:\.\d+)? | {dated} (?:\.\d+)? [-+]\d\d:?\d\d ) {UNIT} \x20
@@ -72,12 +80,39 @@ static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
 static PAIR: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"[A-Za-z_][A-Za-z0-9_.-]* = (?: "(?:[^"\\]|\\.)*"? | [^\x20\t]* )"#));
 
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b \[ [0-9;]* m"));
+/// What is left of an audit entry or a watch's event that is not whole.
+static BROKEN_ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r#"^ [^\x20]{0,2} \x20? " (?: .* (?:auditID|protoPayload|"verb) | requestURI | resourceName ) .* /leases/
+         | ^ .* "auditID\\*"+: .* /leases/ .* objectRef | ^ \{ "time" .* "event""#,
+    )
+});
+/// A header that a program's logger wrote, and not only the runtime that collects its lines.
+static LOGGER: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?-u) (?<klog>[IWEF])\d{4}\x20 [\x20-\x5c]* \x20 (?<caller>[\w./@-]+) : \d+ \] | (?i: debug|info|warn|error|fatal ) [\t\x20]* $ | level=",
+    )
+});
+
+pub enum Record {
+    Log(LogRecord),
+    Audit(Object),
+    Watch(SavedWatchLine),
+    Damaged(String),
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct LogRecord {
     /// The Pod or unit that a prefix names. One file may hold the logs of many.
     pub source: Option<LogSource>,
     pub time: Option<LogTime>,
+    pub bad_time: Option<BadTime>,
     pub message: String,
+    /// Those that the next lines name.
+    pub exceptions: Vec<String>,
+    /// Whether it has a logger's header, which a continuation lacks.
+    pub has_logger: bool,
     fields: Vec<(String, String)>,
 }
 
@@ -89,6 +124,23 @@ impl LogRecord {
             fields.find(|(path, value)| !value.is_empty() && ends_with_key(path, key))
         };
         keys.iter().find_map(value).map(|(_, value)| value.as_str())
+    }
+
+    /// The same for a key that is not nested, as a log service's own fields are.
+    pub fn own_field(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.fields.iter().find(|(path, _)| path == key)?;
+        Some(value)
+    }
+
+    /// The message with its error, and without any stack trace.
+    pub fn text(&self) -> String {
+        let mut parts: Vec<&str> = continuation::without_frames(&self.message).collect();
+        let error = self
+            .field(&ERROR_KEYS)
+            .filter(|error| !self.message.contains(error));
+        parts.extend(continuation::without_frames(error.unwrap_or_default()));
+        parts.extend(self.exceptions.iter().map(String::as_str));
+        parts.join(": ")
     }
 
     /// The program that a log service's fields name.
@@ -107,40 +159,40 @@ impl LogRecord {
         plain(&STREAM_KEYS).map(LogSource::Named)
     }
 
-    fn take_fields(&mut self, object: Object) {
-        self.fields = flatten(object);
-        self.message = self.field(&MESSAGE_KEYS).unwrap_or_default().to_owned();
-        self.source = self.source.take().or_else(|| self.source_in_fields());
+    fn also_at(&mut self, time: Result<LogTime, BadTime>) {
+        match (time, self.time.take()) {
+            (Ok(time), Some(known)) => self.time = Some(known.or_better(time)),
+            (Ok(time), None) => self.time = Some(time),
+            (Err(bad), known) => {
+                self.time = known;
+                self.bad_time.get_or_insert(bad);
+            }
+        }
     }
 
-    fn also_at(&mut self, time: Option<LogTime>) {
-        self.time = self
-            .time
-            .take()
-            .into_iter()
-            .chain(time)
-            .reduce(LogTime::or_better);
+    fn also_at_times_in(&mut self, text: &str) {
+        LogTime::all_in(text).for_each(|time| self.also_at(time));
+    }
+
+    /// Puts `fields` before those of the records around this one, and takes the time in them.
+    fn add_fields(&mut self, fields: Vec<(String, String)>) {
+        let around = std::mem::replace(&mut self.fields, fields);
+        let times = TIME_KEYS.iter().filter_map(|key| self.field(&[key]));
+        if let Some(time) = times.map(LogTime::of_field).min_by_key(Result::is_err) {
+            self.also_at(time);
+        }
+        self.fields.extend(around);
     }
 }
 
-/// Calls `found` with each record of `line` that may be about a Lease.
-pub fn parse(line: &str, found: &mut dyn FnMut(LogRecord)) {
+/// Calls `found` with each record of `line`.
+pub fn parse(line: &str, found: &mut dyn FnMut(Record)) {
     parse_within(line, &LogRecord::default(), DEEPEST_WRAPPING, found);
 }
 
 /// The same for an entry of an export.
-pub fn parse_entry(entry: Object, found: &mut dyn FnMut(LogRecord)) {
-    let mut record = LogRecord::default();
-    record.take_fields(entry);
-    let has_phrase = |(_, value): &(String, String)| wording::find(value.as_bytes()).is_some();
-    if record.fields.iter().any(has_phrase) {
-        unwrap(record, DEEPEST_WRAPPING, found);
-    }
-}
-
-/// Where the last record that starts in `text` does so.
-pub fn last_start(text: &[u8]) -> Option<usize> {
-    starts(text).last()
+pub fn parse_entry(entry: Object, found: &mut dyn FnMut(Record)) {
+    parse_object(entry, LogRecord::default(), DEEPEST_WRAPPING, found);
 }
 
 /// A header that opens a quoted value is a part of the record that quotes it.
@@ -151,18 +203,17 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
         .filter(|&at| !matches!(text[..at], [b'"'] | [.., b'=' | b':', b'"']))
 }
 
-fn parse_within(
-    line: &str,
-    wrapper: &LogRecord,
-    wrappings: usize,
-    found: &mut dyn FnMut(LogRecord),
-) {
+fn parse_within(line: &str, wrapper: &LogRecord, wrappings: usize, found: &mut dyn FnMut(Record)) {
     let (mut rest, mut named_by, mut previous_header) = (line.trim(), "", "");
     while !rest.is_empty() {
         let (header, after) = rest.split_at(HEADER.find(rest).map_or(0, |header| header.end()));
         let object = json_object(after);
         let length = match &object {
             Some((_, length)) => *length,
+            None if BROKEN_ENTRY.is_match(&after[..after.floor_char_boundary(LONGEST_SEARCH)]) => {
+                let whole = embedded_object(after).and_then(|(_, object)| other_record(&object));
+                return found(whole.unwrap_or_else(|| Record::Damaged(after.to_owned())));
+            }
             None => starts(after.as_bytes())
                 .find(|at| header.len() + at > 0)
                 .unwrap_or(after.len()),
@@ -172,52 +223,122 @@ fn parse_within(
         if SOURCE.is_match(header) {
             named_by = header;
         }
-        let Some(phrase) = wording::find(whole.as_bytes()) else {
-            previous_header = header;
-            continue;
-        };
-        let source = source(named_by).or_else(|| wrapper.source.clone());
-        let mut record = LogRecord {
-            source,
-            time: wrapper.time.clone(),
-            ..LogRecord::default()
-        };
+        let mut record = wrapper.clone();
+        record.source = source(named_by).or(record.source);
+        if let Some(logger) = LOGGER.captures(header) {
+            record.has_logger = true;
+            let named =
+                |name: &str| Some((name.to_owned(), logger.name(name)?.as_str().to_owned()));
+            record.add_fields(["klog", "caller"].into_iter().filter_map(named).collect());
+        }
         match object {
             Some((object, _)) => {
-                record.also_at(LogTime::best_in(header));
-                record.take_fields(object);
+                record.also_at_times_in(header);
+                parse_object(object, record, wrappings, found);
             }
             None => {
-                record.also_at(LogTime::best_in(&whole[..phrase]));
-                (record.message, record.fields) = message_and_fields(whole, header.len(), phrase);
+                // A time after the message's first telling word is a part of the message.
+                let telling =
+                    wording::find(whole.as_bytes()).or_else(|| wording::find_topic(whole));
+                let start = telling.unwrap_or(LONGEST_HEADER).max(header.len());
+                record.also_at_times_in(&whole[..whole.floor_char_boundary(start)]);
+                if record.time.is_none() {
+                    record.also_at_times_in(previous_header);
+                }
+                parse_text(whole, header.len(), record, wrappings, found);
             }
         }
-        record.time = record.time.or_else(|| time_in_fields(&record.fields));
-        record.time = record.time.or_else(|| LogTime::best_in(previous_header));
-        unwrap(record, wrappings, found);
+        previous_header = header;
     }
 }
 
-fn time_in_fields(fields: &[(String, String)]) -> Option<LogTime> {
-    let named = |key: &&str| fields.iter().find(|(path, _)| ends_with_key(path, key));
-    let mut values = TIME_KEYS.iter().filter_map(named);
-    values.find_map(|(_, text)| match text.parse() {
-        Ok(number) => LogTime::since_epoch(number),
-        Err(_) => LogTime::best_in(text),
+/// What `object` is, if it is not from a log.
+fn other_record(object: &Object) -> Option<Record> {
+    let audit = request::find(object).map(Record::Audit);
+    audit.or_else(|| {
+        let line = SavedWatchLine::of(object)?;
+        Some(line.map_or_else(Record::Damaged, Record::Watch))
     })
 }
 
-/// Passes on the record or, if its message is another logger's line, the records in that.
-fn unwrap(mut record: LogRecord, wrappings: usize, found: &mut dyn FnMut(LogRecord)) {
-    record.also_at(time_in_fields(&record.fields));
-    let message = &record.message;
-    // Cloud Logging takes klog's header off, which leaves a structured message starting with a quote.
-    let is_line =
-        HEADER.is_match(message) || message.starts_with("{\"") || message.starts_with('"');
-    if is_line && wrappings > 0 {
-        parse_within(message, &record, wrappings - 1, found);
+fn parse_object(
+    object: Object,
+    mut record: LogRecord,
+    wrappings: usize,
+    found: &mut dyn FnMut(Record),
+) {
+    if let Some(other) = other_record(&object) {
+        return found(other);
+    }
+    // A Kubernetes object may quote a log line, as a Pod's status or its Event does.
+    let about = object.get("involvedObject");
+    if object.contains_key("spec") || about.is_some_and(|about| about["kind"] != "Lease") {
+        return;
+    }
+    let mut own = LogRecord::default();
+    own.add_fields(flatten(object));
+    record.message = own.field(&MESSAGE_KEYS).unwrap_or_default().to_owned();
+    record.source = record.source.or_else(|| own.source_in_fields());
+    record.add_fields(own.fields);
+    if record.message.trim().is_empty() || wrappings == 0 {
+        return found(Record::Log(record));
+    }
+    let line = std::mem::take(&mut record.message);
+    parse_within(
+        &COLOUR.replace_all(&line, ""),
+        &record,
+        wrappings - 1,
+        found,
+    );
+}
+
+/// `whole` is one record's text, and its header has the length `header`.
+fn parse_text(
+    whole: &str,
+    header: usize,
+    mut record: LogRecord,
+    wrappings: usize,
+    found: &mut dyn FnMut(Record),
+) {
+    let body = whole[header..].trim_end();
+    let phrase = wording::find(whole.as_bytes()).unwrap_or(whole.len());
+    let mut logfmt = Vec::new();
+    if whole[..phrase].contains("msg=") {
+        logfmt = pairs(whole);
+    }
+    let structured = |text: &str| {
+        let (message, rest) = unquote(text);
+        // This quote is inside the message, or ends a key.
+        if rest.starts_with(|next: char| next.is_alphanumeric() || next == '=') {
+            return (text.to_owned(), Vec::new());
+        }
+        (message, pairs(rest))
+    };
+    // zap's console form has its fields as JSON. A Status is no such fields, but the error itself.
+    let json = embedded_object(body).filter(|(_, object)| !object.contains_key("code"));
+    let (message, fields) = if let Some((_, message)) = logfmt.iter().find(|(key, _)| key == "msg")
+    {
+        (message.clone(), logfmt)
+    } else if body.starts_with('"') {
+        structured(body)
+    } else if let Some((at, object)) = json {
+        if let Some(other) = other_record(&object) {
+            return found(other);
+        }
+        (body[..at].trim_end().to_owned(), flatten(object))
+    } else if whole[..phrase].ends_with(" \"") {
+        // Structured klog whose header was cut short.
+        structured(&whole[phrase - 1..])
     } else {
-        found(record);
+        (body.to_owned(), pairs(body))
+    };
+    record.add_fields(fields);
+    let is_line = HEADER.is_match(&message) || message.starts_with("{\"");
+    if is_line && wrappings > 0 && message != body {
+        parse_within(&message, &record, wrappings - 1, found);
+    } else {
+        record.message = message;
+        found(Record::Log(record));
     }
 }
 
@@ -242,36 +363,10 @@ fn json_object(text: &str) -> Option<(Object, usize)> {
     Some((objects.next()?.ok()?, objects.byte_offset()))
 }
 
-fn message_and_fields(
-    whole: &str,
-    header: usize,
-    phrase: usize,
-) -> (String, Vec<(String, String)>) {
-    let body = whole[header..].trim_end();
-    if whole[..phrase].contains("msg=") {
-        let fields = pairs(whole);
-        if let Some((_, message)) = fields.iter().find(|(key, _)| key == "msg") {
-            return (message.clone(), fields);
-        }
-    }
-    let structured = |text| {
-        let (message, rest) = unquote(text);
-        (message, pairs(rest))
-    };
-    if body.starts_with('"') {
-        structured(body)
-    } else if let Some((at, object)) = body
-        .find("{\"")
-        .and_then(|at| Some((at, json_object(&body[at..])?.0)))
-    {
-        // zap's console form: the message, then its fields as JSON.
-        (body[..at].trim_end().to_owned(), flatten(object))
-    } else if whole[..phrase].ends_with(" \"") {
-        // Structured klog whose header was cut short.
-        structured(&whole[phrase - 1..])
-    } else {
-        (body.to_owned(), Vec::new())
-    }
+/// The first object in `text`, and where it starts.
+fn embedded_object(text: &str) -> Option<(usize, Object)> {
+    let start = text.find("{\"")?;
+    Some((start, json_object(&text[start..])?.0))
 }
 
 fn pairs(text: &str) -> Vec<(String, String)> {
@@ -316,6 +411,9 @@ mod tests {
     fn records(line: &str) -> Vec<String> {
         let mut records = Vec::new();
         parse(line, &mut |record| {
+            let Record::Log(record) = record else {
+                panic!("{line}")
+            };
             let time = record.time.as_ref().map_or("", |time| &time.shown);
             let error = record.field(&["err", "error"]).unwrap_or_default();
             records.push(format!(
@@ -335,6 +433,10 @@ mod tests {
     fn every_logger_gives_up_its_source_time_message_and_fields() {
         for (line, expected) in [
             ("@", "||@|"),
+            (
+                "2026-03-01T10:00:00.1Z error @",
+                "|2026-03-01T10:00:00.1Z|error @|",
+            ),
             (
                 "E0301 10:00:00.5   1 a.go:1] @: \"x\"",
                 "|0301 10:00:00.5|@: \"x\"|",

@@ -7,11 +7,13 @@ use regex::Regex;
 use crate::history::lease_ref::LeaseRef;
 use crate::history::log::event::{LogEvent, LogEventKind};
 use crate::history::log::record::LogRecord;
+use crate::history::log::time::LogTime;
 use crate::history::log::wording::{self, FoundPhrase, NAME, Naming};
+use crate::history::log::{general, logged_event};
 use crate::history::regex;
 
 /// With line breaks lost, the last message runs on into whatever followed it.
-const LONGEST_MESSAGE: usize = 1000;
+const LONGEST_MESSAGE: usize = 2000;
 
 static FULL_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
@@ -19,7 +21,9 @@ static FULL_NAME: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static BARE_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^ :? \x20* ([0-9a-z][0-9a-z.-]*[0-9a-z]) (?: \x20* $ | \.\.\. | :\x20 | \x20as\x20 )")
+    regex(
+        r"^ :? \x20* ((?:[0-9a-z][0-9a-z.-]*)?[0-9a-z]) (?: \x20* $ | \.\.\. | :\x20 | \x20as\x20 )",
+    )
 });
 static FABRIC8_LOCK: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
@@ -33,9 +37,24 @@ static URL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
-        r#"(?: leases\.coordination\.k8s\.io | configmaps | endpoints ) \x20 (?: \\*"({NAME})\\*" | ({NAME})\) | is\x20forbidden )
+        r#"(?: [Ll]eases?\.coordination\.k8s\.io | configmaps | endpoints ) \x20 (?: \\*"([^"\\\x20]+)\\*" | ({NAME})\) | is\x20forbidden )
            (?: .* in \x20 the \x20 namespace \x20 \\*"({NAME})\\*" )?"#
     ))
+});
+
+/// client-go puts three dots after a name, which may itself end with one.
+static NAME_BEFORE_DOTS: LazyLock<Regex> =
+    LazyLock::new(|| regex(&format!(r"^ \x20* ({NAME}) / ([!-~]+) \.\.\. $")));
+static NAME_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&format!(
+        r#"[Ll]ease :? \x20 (?: ["'`\[]? ({NAME}) / ({NAME}) (?: $ | [^/\w-] ) | ["'`\[] ({NAME}) ["'`\]] )"#
+    ))
+});
+/// Go's last words, or a line's own level. PostgreSQL's `FATAL:` ends only a connection.
+static FATAL: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"^ (?: panic | fatal\x20error ) :\x20 | ^ (?: \[ [^\]]* \] | [^A-Za-z] )* FATAL? [\x20\t\[\]] | problem\x20running\x20manager",
+    )
 });
 
 /// How much a line says of which Lease it means.
@@ -54,55 +73,137 @@ pub struct Statement {
     pub subject: Subject,
     /// `None` if the line only mentions the Lease.
     pub event: Option<LogEvent>,
+    /// It counts only in a log that has no known elector's lines.
+    pub is_doubtful: bool,
 }
 
-pub fn read(record: &LogRecord) -> Option<Statement> {
-    let detail = record.field(&["err", "error", "exception", "stack_trace"]);
-    let text = match detail.and_then(|detail| detail.lines().next()) {
-        Some(error) => format!("{}: {error}", record.message.trim_end()),
-        None => record.message.clone(),
+impl Statement {
+    pub fn kind(&self) -> Option<LogEventKind> {
+        self.event.as_ref().map(|event| event.kind)
+    }
+}
+
+/// `described` is the object that the output of `kubectl describe` last named.
+pub fn read(record: &LogRecord, described: &LeaseRef) -> Option<Statement> {
+    if let Some((lease, event)) = logged_event::read(record, described) {
+        return Some(Statement {
+            subject: Subject::Lease(lease),
+            event: Some(event),
+            is_doubtful: false,
+        });
+    }
+    let text = record.text();
+    let statement = match wording::find_elector_phrase(&text) {
+        Some(found) => Statement {
+            subject: subject(record, &found),
+            event: found
+                .phrase
+                .kind
+                .map(|kind| known_event(record, &found, kind)),
+            is_doubtful: false,
+        },
+        None => in_any_wording(record, LogTime::strip_from(&text))?,
     };
-    let found = wording::find_elector_phrase(&text)?;
+    let is_named = matches!(&statement.subject, Subject::Lease(lease) if lease.is_complete());
+    (is_named || !general::is_about_another_kind(record, &text)).then_some(statement)
+}
+
+fn in_any_wording(record: &LogRecord, text: &str) -> Option<Statement> {
+    let Some(reading) = general::read(record, text) else {
+        let level = record
+            .field(&["klog", "level"])
+            .unwrap_or_default()
+            .to_lowercase();
+        let is_fatal = matches!(level.as_str(), "f" | "fatal" | "panic") || FATAL.is_match(text);
+        return is_fatal.then(|| Statement {
+            subject: Subject::Lease(LeaseRef::default()),
+            event: Some(event(record, LogEventKind::Exited, text, None)),
+            is_doubtful: false,
+        });
+    };
+    let in_prose = || {
+        let named = NAME_IN_PROSE.captures(text)?;
+        Some(match named.get(3) {
+            Some(name) => LeaseRef::named(name.as_str()),
+            None => LeaseRef::new(&named[1], &named[2]),
+        })
+    };
+    let in_url = || {
+        URL.captures(text)
+            .map(|named| LeaseRef::new(&named[1], &named[2]))
+    };
+    let lease = in_url()
+        .or_else(|| in_fields(record))
+        .or_else(|| in_status(text))
+        .or_else(in_prose);
+    let identity = record.field(&["identity", "holderIdentity"]);
+    let identity = identity.filter(|_| reading.kind == LogEventKind::Acquired);
     Some(Statement {
-        subject: subject(record, &found),
-        event: found.phrase.kind.map(|kind| event(record, &found, kind)),
+        is_doubtful: reading.is_doubtful
+            && (lease.is_none() || reading.kind == LogEventKind::Acquired),
+        subject: Subject::Lease(lease.unwrap_or_default()),
+        event: Some(event(record, reading.kind, text, identity)),
     })
 }
 
-fn event(record: &LogRecord, found: &FoundPhrase, kind: LogEventKind) -> LogEvent {
-    let mut message =
-        found.message[..found.message.floor_char_boundary(LONGEST_MESSAGE)].to_owned();
-    let kind = match kind {
-        LogEventKind::RequestFailed if message.contains("is forbidden") => LogEventKind::Forbidden,
-        // A program that logs its Events logs this one at a clean shutdown too.
-        LogEventKind::Lost if is_event_echo(record) => LogEventKind::Stopped,
-        other => other,
-    };
+fn known_event(record: &LogRecord, found: &FoundPhrase, kind: LogEventKind) -> LogEvent {
+    let mut message = found.message.to_owned();
     let holder = match kind {
         LogEventKind::Acquired => own_identity(found),
         LogEventKind::Waiting | LogEventKind::NewLeader => {
-            let in_field = record.field(&["holder", "leader"]);
-            if let Some(holder) = in_field {
+            let in_field = record.field(&["holder", "leader", "LockOwner"]);
+            if let Some(holder) = in_field.filter(|holder| !message.contains(holder)) {
                 message = format!("{message}: {holder}");
             }
             in_field.or(found.holder.filter(|holder| *holder != "null"))
         }
         _ => None,
     };
+    event(record, kind, &message, holder)
+}
+
+fn event(record: &LogRecord, kind: LogEventKind, message: &str, holder: Option<&str>) -> LogEvent {
+    let is_forbidden = kind == LogEventKind::RequestFailed && message.contains("is forbidden");
     LogEvent {
         time: record.time.clone(),
-        kind,
+        kind: if is_forbidden {
+            LogEventKind::Forbidden
+        } else {
+            kind
+        },
         holder: holder
             .filter(|holder| !holder.is_empty())
             .map(str::to_owned),
-        message,
+        message: message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned(),
         trace: None,
     }
 }
 
-fn is_event_echo(record: &LogRecord) -> bool {
-    record.field(&["reason"]) == Some("LeaderElection")
-        || record.message.contains("reason: 'LeaderElection'")
+fn in_fields(record: &LogRecord) -> Option<LeaseRef> {
+    let field = record.field(&general::LEASE_KEYS)?;
+    if let Some(named) = FULL_NAME.captures(field) {
+        return Some(LeaseRef::new(&named[1], &named[2]));
+    }
+    let namespace = record.field(&["lease_namespace", "leaseNamespace", "lease.namespace"]);
+    Some(LeaseRef {
+        namespace: namespace
+            .or_else(|| record.own_field("namespace"))
+            .map(str::to_owned),
+        name: Some(BARE_NAME.captures(field)?[1].to_owned()),
+    })
+}
+
+/// The Lease that an error of the API server names.
+fn in_status(text: &str) -> Option<LeaseRef> {
+    if let Some(lease) = wording::lease_in_path(text) {
+        return Some(lease);
+    }
+    let status = STATUS.captures(text)?;
+    let part = |index| status.get(index).map(|part| part.as_str().to_owned());
+    Some(LeaseRef {
+        namespace: part(3),
+        name: part(1).or(part(2)),
+    })
 }
 
 /// fabric8 puts it after the lock's name, and Python just before the phrase.
@@ -120,18 +221,9 @@ fn own_identity<'a>(found: &FoundPhrase<'a>) -> Option<&'a str> {
 
 fn subject(record: &LogRecord, found: &FoundPhrase) -> Subject {
     let naming = found.phrase.naming;
-    if is_event_echo(record)
-        && let Some(namespace) = record.field(&["object.namespace"])
-        && let Some(name) = record.field(&["object.name"])
-    {
-        return Subject::Lease(LeaseRef::new(namespace, name));
-    }
-    let in_field = record.field(&["lock", "lease"]);
-    if let Some(named) = in_field.and_then(|field| FULL_NAME.captures(field)) {
-        return Subject::Lease(LeaseRef::new(&named[1], &named[2]));
-    }
-    if naming == Naming::InField {
-        return Subject::Lease(LeaseRef::default());
+    let in_field = in_fields(record);
+    if naming == Naming::InField || in_field.as_ref().is_some_and(LeaseRef::is_complete) {
+        return Subject::Lease(in_field.unwrap_or_default());
     }
     let after = match naming {
         Naming::InPhrase => found.message,
@@ -140,7 +232,9 @@ fn subject(record: &LogRecord, found: &FoundPhrase) -> Subject {
     if let Some(lock) = FABRIC8_LOCK.captures(after) {
         return Subject::Lease(LeaseRef::new(&lock[1], &lock[2]));
     }
-    let next = FULL_NAME.captures(after);
+    let next = NAME_BEFORE_DOTS
+        .captures(after)
+        .or_else(|| FULL_NAME.captures(after));
     let needs_ending =
         naming == Naming::NextWithColon || (next.is_none() && naming != Naming::InPhrase);
     if let Some(named) = next.or_else(|| URL.captures(after)) {
@@ -154,12 +248,8 @@ fn subject(record: &LogRecord, found: &FoundPhrase) -> Subject {
         }
         return Subject::Lease(LeaseRef::new(&named[1], &named[2]));
     }
-    if let Some(status) = STATUS.captures(after) {
-        let part = |index| status.get(index).map(|part| part.as_str().to_owned());
-        return Subject::Lease(LeaseRef {
-            namespace: part(3),
-            name: part(1).or(part(2)),
-        });
+    if let Some(lease) = in_status(after) {
+        return Subject::Lease(lease);
     }
     match (naming, BARE_NAME.captures(after)) {
         (Naming::Heartbeat, _) => Subject::Heartbeat,
@@ -169,6 +259,6 @@ fn subject(record: &LogRecord, found: &FoundPhrase) -> Subject {
         {
             Subject::Lease(LeaseRef::named(&named[1]))
         }
-        _ => Subject::Lease(LeaseRef::default()),
+        _ => Subject::Lease(in_field.unwrap_or_default()),
     }
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::history::cause::kind::Cause;
 use crate::history::timeline::tests::merged;
 
 const KLOG: &str = "E0301 10:00:00.000000       1 leaderelection.go:436]";
@@ -24,7 +25,8 @@ fn events(log: &str) -> String {
 
 fn check_messages(table: &[(&str, &str)]) {
     for (message, expected) in table {
-        assert_eq!(events(&format!("{KLOG} {message}")), *expected, "{message}");
+        let line = format!("E0301 10:00:00.000000 1 main.go:1] {message}");
+        assert_eq!(events(&line), *expected, "{message}");
     }
 }
 
@@ -144,7 +146,7 @@ fn coordinated_election_and_programs_built_on_client_go_are_understood() {
         (r#""New leader detected" leader="b""#, "NewLeader ?/? b"),
         (
             r#"b stopped leading {"object": {"namespace": "ns", "name": "a"}, "reason": "LeaderElection"}"#,
-            "Stopped ns/a",
+            "Stopped ns/a b",
         ),
     ]);
 }
@@ -310,14 +312,160 @@ fn a_line_wrapped_at_any_column_keeps_its_lease() {
 }
 
 #[test]
-fn an_exception_under_a_line_is_its_error() {
-    let log = "2026-03-01 10:00:00 ERROR Exception occurred while acquiring lock 'LeaseLock: ns - a (b)'\n\
-               java.net.ConnectException: Connection refused\n\tat x.Y(Y.java:1)\n";
-    let message = &merged(&[log]).leases[0].entries[0].event.message;
-    assert!(
-        message.ends_with("(b)': java.net.ConnectException: Connection refused"),
-        "{message}"
-    );
+fn recovery_leader_for_life_and_logged_events_are_understood() {
+    check_messages(&[
+        (
+            r#""Attempting to recover leader lease..." lock="ns/a""#,
+            "Campaigning ns/a",
+        ),
+        (
+            r#""Successfully recovered lease" lock="ns/a""#,
+            "Acquired ns/a",
+        ),
+        (
+            r#""Giving up on recovering leader lease" lock="ns/a""#,
+            "Stopped ns/a",
+        ),
+        (
+            r#""Lease lock changed holder" lock="ns/a" holder="b""#,
+            "Waiting ns/a b",
+        ),
+        (
+            "attempting to acquire leader lease ns/a....",
+            "Campaigning ns/a.",
+        ),
+        (
+            "Found existing lock\t{\"LockOwner\": \"b\"}\nNot the leader. Waiting.",
+            "Waiting ?/? b, Waiting ?/? b",
+        ),
+        (
+            r#"Event(v1.ObjectReference{Kind:"Lease", Namespace:"ns", Name:"a", UID:"1"}): type: 'Normal' reason: 'LeaderElection' b became leader"#,
+            "Acquired ns/a b",
+        ),
+        (
+            r#""Event occurred" object="ns/a" kind="Lease" type="Normal" reason="LeaderElection" message="b resumed leading""#,
+            "Acquired ns/a b",
+        ),
+    ]);
+    for (table, expected) in [
+        (
+            "ns   21m (x2 over 1h)   Normal   LeaderElection   lease/a   b became leader",
+            "Acquired ns/a b",
+        ),
+        (
+            "Name:  a\nNamespace:  ns\nEvents:\n  Normal  LeaderElection  6s  scheduler  b stopped leading",
+            "Stopped ns/a b",
+        ),
+    ] {
+        assert_eq!(events(table), expected, "{table}");
+    }
+}
+
+#[test]
+fn any_wording_is_read_but_not_another_systems_lease() {
+    check_messages(&[
+        ("elected leader lease=a identity=b", "Acquired ?/a b"),
+        (
+            "lease heartbeat for lease ns/a: dial tcp: connection refused",
+            "RequestFailed ns/a",
+        ),
+        (r#"cannot keep Lease "a": HTTP 429"#, "RequestFailed ?/a"),
+        (
+            "renewal of the leader lock hit an error: context deadline exceeded",
+            "RequestFailed ?/?",
+        ),
+        (
+            "could not release the lease: Unauthorized",
+            "ReleaseFailed ?/?",
+        ),
+        (
+            r#"no lease: lease.coordination.k8s.io "a" not found"#,
+            "RequestFailed ?/a",
+        ),
+        (
+            "lease error: Key: /registry/leases/ns/a, Precondition failed: UID",
+            "RequestFailed ns/a",
+        ),
+        (
+            r#""msg"="no lease" "error"="connection refused""#,
+            "RequestFailed ?/?",
+        ),
+        (
+            r#"{"msg":"no lease","err":{"message":"ECONNREFUSED"}}"#,
+            "RequestFailed ?/?",
+        ),
+        ("leadership lost, exiting", "Lost ?/?"),
+        ("renewed the lease err=<nil> timeout=5s", ""),
+        ("could not acquire the lease, which another holds", ""),
+        ("failed to list Pods: etcdserver: leader changed", ""),
+        (
+            r#""Reconciler error" name="leader-api" err="context deadline exceeded""#,
+            "",
+        ),
+        ("dhclient: failed to renew lease: timed out", ""),
+        ("raft: lost leadership at term 7", ""),
+        (
+            "failed to renew lease: etcdserver: requested lease not found",
+            "",
+        ),
+        (
+            "failed to keep alive lease 694d7a3c1b2e9f01: context deadline exceeded",
+            "",
+        ),
+        ("vault: lease renewal failed: connection refused", ""),
+        ("panic: no election here", ""),
+    ]);
+    let known = "successfully acquired lease ns/a\nfailed to acquire lock on the repo: context deadline exceeded";
+    assert_eq!(events(known), "Acquired ns/a");
+    for (line, expected) in [
+        ("2026-03-01 10:00:00 [main] FATAL no disk", ", Exited ns/a"),
+        ("2026-03-01 10:00:00 ERROR pq: FATAL: no such role", ""),
+        ("2026-03-01 10:00:00 UTC [7] FATAL:  no such role", ""),
+    ] {
+        let found = events(&format!("successfully acquired lease ns/a\n{line}"));
+        assert_eq!(found, format!("Acquired ns/a{expected}"));
+    }
+}
+
+#[test]
+fn an_error_on_the_next_lines_belongs_to_its_first_line() {
+    for log in [
+        "2026-03-01 10:00:00 ERROR Exception occurred while acquiring lock 'LeaseLock: ns - a (b)'\n\
+         io.x.LockException: Unable to update LeaseLock\n\tat io.x.LeaderElector.run(Y.java:1)\n\
+         Caused by: java.net.ConnectException: Connection refused\n\t... 3 more",
+        "2026-03-01 10:00:00 fail: Ops.LeaderElector[0]\n      Something went wrong\n      \
+         System.Net.Http.HttpRequestException: Connection refused (10.0.0.1:443)\n         at Ops.Run()",
+        "2026-03-01 10:00:00 fail: Ops.Worker[0]\n      Failed to renew the lease\n      \
+         System.Net.Sockets.SocketException (111): Connection refused",
+        "2026-03-01 10:00:00,000 ERROR lease renewal failed: (500)\nReason: Internal Server Error\n\
+         HTTP response body: {\"kind\":\"Status\",\"message\":\"connection refused\",\"code\":500}",
+        "2026-03-01 10:00:00,000 ERROR lease renewal failed\nTraceback (most recent call last):\n  \
+         File \"leader.py\", line 1, in renew\n    api.replace()\nConnectionRefusedError: Connection refused",
+    ] {
+        let with_prefix = |line| format!("[pod/p/c] 2026-03-01T10:00:00.1Z {line}\n");
+        let in_docker = |line| {
+            format!(
+                "{}\n",
+                json!({"log": line, "time": "2026-03-01T10:00:00.1Z"})
+            )
+        };
+        let log = format!(
+            "{log}\n2026-03-01 10:00:00 ERROR sync failed\na.b.TimeoutException: Unauthorized"
+        );
+        for file in [
+            log.lines().map(with_prefix).collect(),
+            log.lines().map(in_docker).collect(),
+            log.clone(),
+        ] {
+            let timeline = merged(&[&file]);
+            let [lease] = &timeline.leases[..] else {
+                panic!("{file}")
+            };
+            let found = (lease.entries.len(), lease.explanation().map(|it| &it.cause));
+            assert_eq!(found, (1, Some(&Cause::Unreachable)), "{file}");
+            assert!(lease.entries[0].event.time.is_some(), "{file}");
+        }
+    }
 }
 
 #[test]
@@ -340,6 +488,7 @@ fn every_export_gives_the_message_its_time_and_its_pod() {
         json!({"data": {"result": [{"stream": {"pod": "p"}, "values": [[nanoseconds, line]]}]}}),
         json!([{"line": line, "timestamp": nanoseconds, "fields": {"pod": "p"}}]),
         json!({"result": {"_raw": line, "_time": time, "pod_name": "p"}}),
+        json!({"tables": [{"columns": [{"name": "TimeGenerated"}, {"name": "PodName"}, {"name": "LogMessage"}], "rows": [[time, "p", line]]}]}),
         json!({"LogMessage": line, "PodName": "p", "TimeGenerated": time}),
     ];
     let mut files = vec![
@@ -351,6 +500,13 @@ fn every_export_gives_the_message_its_time_and_its_pod() {
             "@timestamp\tkubernetes.pod.name\tmessage\nMar 1, 2026 @ 10:00:00.500\tp\t\"{cell}\""
         ),
     ];
+    files.extend([
+        format!(
+            "TimeGenerated [UTC],PodName,LogMessage\n\"3/1/2026, 10:00:00.500 AM\",p,\"{cell}\""
+        ),
+        format!("time,pod_name,message\n{time},p,\"never closed\n{time},p,{message}\n"),
+        format!("time\tpod_name\tmessage\n{time}\tp\t\"ready\" a=1\n{time}\tp\t{message}\n"),
+    ]);
     files.push(format!("```json\n{:#}\n```\n", documents[0]));
     files.extend(
         documents

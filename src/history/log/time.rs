@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::{Date, DateTime, Time, date};
+use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
@@ -11,16 +12,51 @@ use crate::history::regex;
 
 pub const MONTHS: &str = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec";
 /// Stands in for a missing year. A leap year, so that every day exists.
-const SOME_YEAR: i16 = 2000;
+const SOME_DAY: Date = date(2000, 1, 1);
+/// A line's own time stands within this many bytes of its start.
+const START_BYTES: usize = 64;
+
+/// Every form of a date, with a space for its punctuation. Of two that fit one text, the first is the American one.
+#[rustfmt::skip]
+const DATES: [&str; 14] = [
+    "%Y %m %d", "%m %d %Y", "%d %m %Y", "%m %d %y", "%d %m %y", "%y %m %d",
+    "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y", "%d %b %y", "%Y %b %d",
+    "%b %d", "%m%d",
+];
+const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"];
+/// The names of zones that have one meaning in logs, with their hours ahead of UTC.
+#[rustfmt::skip]
+const ZONES: [(&str, i8); 18] = [
+    ("Z", 0), ("UTC", 0), ("GMT", 0), ("CET", 1), ("CEST", 2), ("EET", 2), ("EEST", 3), ("MSK", 3), ("JST", 9),
+    ("KST", 9), ("AEST", 10), ("AEDT", 11), ("EDT", -4), ("EST", -5), ("MDT", -6), ("MST", -7), ("PDT", -7), ("PST", -8),
+];
+/// These are refused: CST is both China's time and Chicago's.
+const OTHER_ZONES: &str =
+    "[A-CIGNS][SD]T | [AN][A-Z][SD]T | [CEW]AT | WET | HKT | SGT | BRT | ICT | WIB | Local";
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    let month = format!("(?:{MONTHS}) [a-z]*");
+    let zones = ZONES.map(|(name, _)| name).join("|");
     regex(&format!(
-        r"(?-u) (?: [IWEF] (\d{{4}}) \x20 | ({MONTHS}) \x20+ (\d\d?) \x20 | (\d{{4}}[-/]\d\d[-/]\d\d) [T\x20] | ^ \[? )
-          (\d\d:\d\d:\d\d (?:[.,]\d{{1,9}})?) (Z | [-+]\d\d:?\d\d)?
-        | ^ (\d\.\d+e\+09) \s
-        | ((?:{MONTHS}) \x20 \d\d?, \x20 \d{{4}} \x20 @ \x20 \d\d:\d\d:\d\d\.\d+)"
+        r"(?-u) (?: (?: [IWEF] (?<klog> \d{{4}} ) \x20
+              | \b (?<date> \d{{1,4}} [-/.] \d\d? [-/.] \d{{1,4}} | {month} \.? \x20+ \d\d? (?: ,? \x20 \d{{4}} )?
+                          | \d{{1,4}} [-/\x20] {month} [-/\x20] \d{{2,4}} ) (?: [T_:] | ,? \x20+ (?: (?:@|at|-) \x20 )? ) )
+            (?<clock> \d\d? : \d\d (?: :\d\d (?:[.,]\d{{1,9}})? )? )
+          | \b (?<bare_clock> \d\d? : \d\d : \d\d (?:[.,]\d{{1,9}})? ) )
+          (?: (?u:\s)? (?<half> [AaPp][Mm] ) \b )?
+          (?: \x20? (?:UTC|GMT)? (?<offset> [-+] \d\d :? \d\d \b ) | (?: \x20 (?:UTC|GMT) )? (?<hours> [-+] \d\d? \b )
+            | \x20? (?<zone> {zones} | {OTHER_ZONES} ) \b | (?<utc> Z ) )?
+        | ^ (?<count> \d\.\d+e\+09 ) \s"
     ))
 });
+
+/// A time that cannot be used, as it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BadTime {
+    TwoDates(String),
+    Zone(String),
+    Unreadable(String),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum TimeStyle {
@@ -29,6 +65,8 @@ enum TimeStyle {
     Klog,
     Syslog,
     Dated(Option<Offset>),
+    /// How long before it was printed, as in kubectl's tables.
+    Age(SignedDuration),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,15 +79,72 @@ pub struct LogTime {
 }
 
 impl LogTime {
-    /// The most telling time in `text`: each logger that a line passed through may have added one.
-    pub fn best_in(text: &str) -> Option<Self> {
-        TIME.captures_iter(text)
-            .filter_map(|found| Self::parse(&found))
-            .reduce(Self::or_better)
+    /// Each logger that a line passed through may have added a time.
+    pub fn all_in(text: &str) -> impl Iterator<Item = Result<Self, BadTime>> {
+        TIME.captures_iter(text).map(|found| Self::parse(&found))
     }
 
-    pub fn is_in(text: &str) -> bool {
-        TIME.is_match(text)
+    pub fn at_start_of(line: &str) -> Option<Self> {
+        let start = &line[..line.floor_char_boundary(START_BYTES)];
+        Self::all_in(start).flatten().reduce(Self::or_better)
+    }
+
+    /// `text` without the time that it starts with.
+    pub fn strip_from(text: &str) -> &str {
+        match TIME.find(text).filter(|time| time.start() <= 1) {
+            Some(time) => text[time.end()..].trim_start_matches([']', ' ', '\t']),
+            None => text,
+        }
+    }
+
+    /// The value of a field that should be a time.
+    pub fn of_field(text: &str) -> Result<Self, BadTime> {
+        let unreadable = || BadTime::Unreadable(text.to_owned());
+        // A spreadsheet rounds a count to a few digits, and writes it with an E.
+        match text.parse().ok().filter(|_| !text.contains('E')) {
+            Some(count) => Self::since_epoch(count).ok_or_else(unreadable),
+            None => Self::all_in(text).next().ok_or_else(unreadable)?,
+        }
+    }
+
+    pub fn of_age(text: &str) -> Option<Self> {
+        let age = SignedDuration::try_from(humantime::parse_duration(text).ok()?).ok()?;
+        Some(Self {
+            shown: format!("{text} ago"),
+            at: DateTime::from(SOME_DAY).checked_sub(age).ok()?,
+            has_fraction: false,
+            style: TimeStyle::Age(age),
+        })
+    }
+
+    pub fn is_age(&self) -> bool {
+        matches!(self.style, TimeStyle::Age(_))
+    }
+
+    pub fn settle_age(&mut self, printed: DateTime) {
+        if let TimeStyle::Age(age) = self.style {
+            self.at = printed.saturating_sub(age);
+        }
+    }
+
+    pub fn zone(&self) -> Option<Offset> {
+        match self.style {
+            TimeStyle::Dated(zone) => zone,
+            _ => None,
+        }
+    }
+
+    /// Puts a time that has no zone in the one that its program uses elsewhere.
+    pub fn assume_zone(&mut self, zone: Offset) {
+        if self.zone().is_none() && !self.is_age() {
+            self.at = self.at.saturating_sub(zone.duration_since(Offset::UTC));
+        }
+    }
+
+    /// `None` if it has no date.
+    pub fn instant(&self) -> Option<crate::model::time::Time> {
+        let timestamp = Offset::UTC.to_timestamp(self.at).ok()?;
+        self.has_date().then(|| timestamp.into())
     }
 
     pub fn whole_seconds(&self) -> DateTime {
@@ -64,19 +159,42 @@ impl LogTime {
         self.style != TimeStyle::Clock
     }
 
+    /// Combines two times of one line.
     pub fn or_better(self, other: Self) -> Self {
-        let worth = |time: &Self| (time.has_fraction, time.has_year());
-        if worth(&other) > worth(&self) {
-            other
+        let worth = |time: &Self| {
+            (
+                time.has_date(),
+                time.has_fraction,
+                time.zone().is_some(),
+                time.has_year(),
+            )
+        };
+        let (best, rest) = if worth(&other) > worth(&self) {
+            (other, self)
         } else {
-            self
+            (self, other)
+        };
+        if best.zone().is_some() || rest.zone().is_none() {
+            return best;
+        }
+        // The coarser time has the zone. Zones differ by quarters of an hour, so the rest of the difference is real.
+        const QUARTER: i128 = 15 * 60 * 1_000_000_000;
+        let difference = best.at.duration_since(rest.at).as_nanos();
+        let real = (difference + QUARTER / 2).rem_euclid(QUARTER) - QUARTER / 2;
+        Self {
+            at: rest
+                .at
+                .saturating_add(SignedDuration::from_nanos(real as i64)),
+            style: rest.style,
+            ..best
         }
     }
 
     /// zap counts seconds, Kubernetes milliseconds, journald microseconds and Loki nanoseconds.
     /// Nobody reads any of them, so they are shown as a date.
-    pub fn since_epoch(number: f64) -> Option<Self> {
+    fn since_epoch(number: f64) -> Option<Self> {
         let microseconds = match number {
+            _ if number < 1e8 || number.is_nan() => return None,
             ..1e11 => number * 1e6,
             ..1e14 => number * 1e3,
             ..1e17 => number,
@@ -91,55 +209,61 @@ impl LogTime {
         })
     }
 
-    fn parse(found: &Captures) -> Option<Self> {
-        let group = |index| found.get(index).map(|group| group.as_str());
-        if let Some(number) = group(7) {
-            return Self::since_epoch(number.parse().ok()?);
+    fn parse(found: &Captures) -> Result<Self, BadTime> {
+        let group = |name| found.name(name).map(|group| group.as_str());
+        let shown = &found[0][usize::from(group("klog").is_some())..];
+        let unreadable = || BadTime::Unreadable(shown.to_owned());
+        if let Some(count) = group("count") {
+            return Self::of_field(count);
         }
-        if let Some(kibana) = group(8) {
-            return Some(Self {
-                shown: kibana.to_owned(),
-                at: DateTime::strptime("%b %d, %Y @ %H:%M:%S%.f", kibana).ok()?,
-                has_fraction: true,
-                style: TimeStyle::Dated(None),
-            });
-        }
-        let (date, style, shown) = if let Some(digits) = group(1) {
-            let date = Date::new(
-                SOME_YEAR,
-                digits[..2].parse().ok()?,
-                digits[2..].parse().ok()?,
-            );
-            (date, TimeStyle::Klog, &found[0][1..])
-        } else if let Some(month) = group(2) {
-            let month = MONTHS.split('|').position(|name| name == month)? as i8 + 1;
-            (
-                Date::new(SOME_YEAR, month, group(3)?.parse().ok()?),
-                TimeStyle::Syslog,
-                &found[0],
-            )
-        } else if let Some(date) = group(4) {
-            (
-                date.replace('/', "-").parse(),
-                TimeStyle::Dated(group(6).and_then(offset)),
-                &found[0],
-            )
-        } else {
-            (Date::new(SOME_YEAR, 1, 1), TimeStyle::Clock, group(5)?)
+        let digits = group("clock").or(group("bare_clock")).unwrap_or_default();
+        let half = group("half").unwrap_or_default();
+        let clock = digits.replace(',', ".") + half;
+        let mut clocks = CLOCKS.iter().map(|format| Time::strptime(format, &clock));
+        let clock = clocks.find_map(Result::ok).ok_or_else(unreadable)?;
+
+        let (day, has_year) = match group("date").or(group("klog")) {
+            None => (SOME_DAY, false),
+            Some(text) => match dates(text)[..] {
+                [] => return Err(unreadable()),
+                [only] => only,
+                // Only American English writes slashes and AM or PM in capitals, and it never writes dots.
+                [american, ..] if text.contains('/') && matches!(half, "AM" | "PM") => american,
+                [_, day_first, ..] if text.contains('.') => day_first,
+                _ => return Err(BadTime::TwoDates(shown.to_owned())),
+            },
         };
-        let clock = group(5)?;
-        let written = date.ok()?.to_datetime(clock.parse().ok()?);
-        let at = written.checked_sub(style.ahead_of_utc()).ok()?;
-        Some(Self {
+        let zone = match (
+            group("offset").or(group("hours")),
+            group("zone").or(group("utc")),
+        ) {
+            (Some(text), _) => Some(offset(text).ok_or_else(unreadable)?),
+            (None, Some(name)) => match ZONES.iter().find(|(known, _)| *known == name) {
+                Some((_, hours)) => Some(Offset::constant(*hours)),
+                None => return Err(BadTime::Zone(shown.to_owned())),
+            },
+            (None, None) => None,
+        };
+        let style = match (group("klog"), group("date")) {
+            _ if has_year => TimeStyle::Dated(zone),
+            (Some(_), _) => TimeStyle::Klog,
+            (None, Some(_)) => TimeStyle::Syslog,
+            (None, None) => TimeStyle::Clock,
+        };
+        let ahead = zone.unwrap_or(Offset::UTC).duration_since(Offset::UTC);
+        Ok(Self {
             shown: shown.to_owned(),
-            at,
-            has_fraction: clock.contains(['.', ',']),
+            at: day
+                .to_datetime(clock)
+                .checked_sub(ahead)
+                .map_err(|_| unreadable())?,
+            has_fraction: digits.contains(['.', ',']),
             style,
         })
     }
 
     pub fn has_year(&self) -> bool {
-        matches!(self.style, TimeStyle::Dated(_))
+        matches!(self.style, TimeStyle::Dated(_) | TimeStyle::Age(_))
     }
 
     /// Gives a time that has no year the last one that does not put it after `limit`.
@@ -168,105 +292,119 @@ impl LogTime {
     /// An earlier time, written the way that this log writes them.
     pub fn earlier_by(&self, span: SignedDuration) -> Self {
         let at = self.at.saturating_sub(span);
-        let written = at.saturating_add(self.style.ahead_of_utc());
         let shown = match self.style {
-            TimeStyle::Clock => written.strftime("%H:%M:%S%.3f").to_string(),
-            TimeStyle::Klog => written.strftime("%m%d %H:%M:%S%.6f").to_string(),
-            TimeStyle::Syslog => written.strftime("%b %d %H:%M:%S%.3f").to_string(),
-            TimeStyle::Dated(None) => format!("{written:.6}"),
-            TimeStyle::Dated(Some(Offset::UTC)) => format!("{written:.6}Z"),
-            TimeStyle::Dated(Some(offset)) => {
-                let (sign, minutes) = (
-                    if offset.is_negative() { '-' } else { '+' },
-                    offset.seconds().abs() / 60,
-                );
-                format!("{written:.6}{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+            TimeStyle::Clock => at.strftime("%H:%M:%S%.3f").to_string(),
+            TimeStyle::Klog => at.strftime("%m%d %H:%M:%S%.6f").to_string(),
+            TimeStyle::Syslog => at.strftime("%b %d %H:%M:%S%.3f").to_string(),
+            TimeStyle::Dated(None) | TimeStyle::Age(_) => format!("{at:.6}"),
+            TimeStyle::Dated(Some(Offset::UTC)) => format!("{at:.6}Z"),
+            TimeStyle::Dated(Some(zone)) => {
+                let instant = Offset::UTC.to_timestamp(at).unwrap_or_default();
+                format!("{:.6}", instant.display_with_offset(zone))
             }
         };
         Self { shown, at, ..*self }
     }
 }
 
-impl TimeStyle {
-    fn ahead_of_utc(self) -> SignedDuration {
-        match self {
-            Self::Dated(Some(offset)) => offset.duration_since(Offset::UTC),
-            Self::Dated(None) | Self::Clock | Self::Klog | Self::Syslog => SignedDuration::ZERO,
-        }
-    }
+/// Each day that `text` can mean, and whether it has a year.
+fn dates(text: &str) -> Vec<(Date, bool)> {
+    let words = text.split(['-', '/', '.', ',', ' ']);
+    let text = words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
+    let read = |format: &&str| {
+        let parts = BrokenDownTime::parse(format, &text).ok()?;
+        let day = Date::new(
+            parts.year().unwrap_or(SOME_DAY.year()),
+            parts.month()?,
+            parts.day()?,
+        )
+        .ok()?;
+        (day.year() >= 1970).then_some((day, parts.year().is_some()))
+    };
+    // A date with one separator is a month and a day, and its digits must not be split another way.
+    let has_shape = |format: &&&str| format.matches(' ').count() == text.matches(' ').count();
+    let mut days: Vec<_> = DATES.iter().filter(has_shape).filter_map(read).collect();
+    days.dedup();
+    days
 }
 
-fn offset(zone: &str) -> Option<Offset> {
-    let number: i32 = if zone == "Z" {
-        0
-    } else {
-        zone.replace(':', "").parse().ok()?
+/// `+05:30`, `-0800` or `+1`.
+fn offset(text: &str) -> Option<Offset> {
+    let (sign, digits) = text.split_at(1);
+    let text = match digits.len() {
+        1 | 2 => format!("{sign}{digits:0>2}00"),
+        _ => text.replace(':', ""),
     };
-    Offset::from_seconds(number / 100 * 3600 + number % 100 * 60).ok()
+    BrokenDownTime::parse("%z", text).ok()?.offset()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn best_in(text: &str) -> LogTime {
+        let times = LogTime::all_in(text).map(Result::unwrap);
+        times.reduce(LogTime::or_better).expect(text)
+    }
+
     #[test]
-    fn a_time_keeps_its_spelling_and_is_ordered_in_utc() {
-        for (text, shown, at) in [
+    fn every_form_is_ordered_in_utc() {
+        for (text, at) in [
+            ("E0229 10:00:01.250000 1 a.go:1]", "2000-02-29T10:00:01.25"),
+            ("Mar  1 10:00:01 node unit[1]:", "2000-03-01T10:00:01"),
             (
-                "E0229 10:00:01.250000 1 a.go:1]",
-                "0229 10:00:01.250000",
-                "2000-02-29T10:00:01.25",
-            ),
-            (
-                "Mar  1 10:00:01 node unit[1]:",
-                "Mar  1 10:00:01",
-                "2000-03-01T10:00:01",
-            ),
-            (
-                "Mar 01 10:00:02 node unit: I0301 10:00:01.5",
-                "0301 10:00:01.5",
+                "Mar 01 10:00:02 n u: I0301 10:00:01.5",
                 "2000-03-01T10:00:01.5",
             ),
             (
                 "2026-03-01T10:00:01.5Z I0301 12:00:01.4",
-                "2026-03-01T10:00:01.5Z",
                 "2026-03-01T10:00:01.5",
             ),
             (
-                "time=2026-03-01T10:00:01-03:30",
-                "2026-03-01T10:00:01-03:30",
-                "2026-03-01T13:30:01",
+                "2026-03-01T12:00:02+0200 n u: I0301 12:00:01.4",
+                "2026-03-01T10:00:01.4",
             ),
-            (
-                "2026/03/01 10:00:01,125 INFO",
-                "2026/03/01 10:00:01,125",
-                "2026-03-01T10:00:01.125",
-            ),
-            (
-                "1.7723592015e+09\tINFO",
-                "2026-03-01T10:00:01.500000Z",
-                "2026-03-01T10:00:01.5",
-            ),
+            ("time=2026-03-01T10:00:01-03:30", "2026-03-01T13:30:01"),
+            ("2026/03/01 10:00:01,125 INFO", "2026-03-01T10:00:01.125"),
+            ("1.7723592015e+09\tINFO", "2026-03-01T10:00:01.5"),
+            ("3/2/2026, 1:00:10.000 PM", "2026-03-02T13:00:10"),
+            ("3/2/2026, 12:00:10\u{202f}AM UTC", "2026-03-02T00:00:10"),
+            ("2026-03-02 01:00:10 PM", "2026-03-02T13:00:10"),
+            ("2026-03-02 13:00:10 -0800 PST", "2026-03-02T21:00:10"),
+            ("2026-03-02 13:00:10 CEST GET", "2026-03-02T11:00:10"),
+            ("2026-03-02 13:00:10 POST /", "2026-03-02T13:00:10"),
+            ("2026-03-02 13:00:10 GMT+1", "2026-03-02T12:00:10"),
+            ("02.03.2026 13:00:10", "2026-03-02T13:00:10"),
+            ("13/03/2026 13:00", "2026-03-13T13:00:00"),
+            ("Mar 1, 2026 @ 10:00:00.500", "2026-03-01T10:00:00.5"),
+            ("March 1, 2026 at 10:00:00 pm", "2026-03-01T22:00:00"),
+            ("[01/Mar/2026:10:00:00 +0100]", "2026-03-01T09:00:00"),
         ] {
-            let time = LogTime::best_in(text).unwrap();
-            assert_eq!(
-                (time.shown.as_str(), time.at.to_string().as_str()),
-                (shown, at)
-            );
+            assert_eq!(best_in(text).at.to_string(), at, "{text}");
         }
     }
 
     #[test]
-    fn an_impossible_time_is_no_time() {
-        for text in [
-            "E1399 10:00:01.0",
-            "Feb 30 10:00:00",
-            "2026-03-01T25:00:00Z",
-            "9999-12-31T23:00:00-09:00",
+    fn a_time_that_is_impossible_or_could_mean_two_things_is_not_used() {
+        let [two_dates, zone, unreadable]: [fn(_) -> _; 3] =
+            [BadTime::TwoDates, BadTime::Zone, BadTime::Unreadable];
+        for (text, problem) in [
+            ("03/07/2026, 10:19:00", two_dates),
+            ("3/7/2026, 1:19:00 pm", two_dates),
+            ("2026-03-01 10:00:00 CST", zone),
+            ("Feb 30 10:00:00", unreadable),
+            ("2026-03-01T25:00:00Z", unreadable),
+            ("9999-12-31T23:00:00-09:00", unreadable),
+            ("1.77236E+12", unreadable),
+            ("46082.4", unreadable),
+            ("1e300", unreadable),
+            ("yesterday", unreadable),
         ] {
-            assert_eq!(LogTime::best_in(text), None, "{text}");
+            assert_eq!(LogTime::of_field(text), Err(problem(text.to_owned())));
         }
-        assert_eq!(LogTime::since_epoch(1e300), None);
     }
 
     #[test]
@@ -280,13 +418,8 @@ mod tests {
                 "2026-03-01T09:59:59.500000+05:30",
             ),
         ] {
-            assert_eq!(
-                LogTime::best_in(text)
-                    .unwrap()
-                    .earlier_by(SignedDuration::from_millis(1500))
-                    .shown,
-                earlier
-            );
+            let time = best_in(text).earlier_by(SignedDuration::from_millis(1500));
+            assert_eq!(time.shown, earlier);
         }
     }
 }

@@ -147,7 +147,9 @@ mod tests {
             record::parse(
                 &format!("I0301 10:00:01.000000 1 trace.go:1] {text}"),
                 &mut |record| {
-                    if let Some((lease, event)) = slow_request(&record) {
+                    if let record::Record::Log(record) = record
+                        && let Some((lease, event)) = slow_request(&record)
+                    {
                         assert_eq!(lease, LeaseRef::new("ns", "a.b"));
                         message = event.message;
                     }

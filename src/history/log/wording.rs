@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::{Regex, bytes};
 
+use crate::history::lease_ref::LeaseRef;
 use crate::history::log::event::LogEventKind::{
     self, Acquired, Campaigning, Lost, NewLeader, ReleaseFailed, Released, RenewFailed,
-    RequestFailed, Waiting,
+    RequestFailed, Stopped, Waiting,
 };
 use crate::history::regex;
 
@@ -72,6 +73,16 @@ const PHRASES: &[Phrase] = &[
     event("[Ff]ailed to release (?:the )?(?:lock|lease)", ReleaseFailed, Naming::InError),
     event(r"(?:[Ll]ock|[Ll]ease) is held (?:by )?(?:(?<holder>[!-~]+) )?and has not yet expired", Waiting, Naming::Next),
     mention("[Ss]uccessfully renewed lease|[Ff]ailed to acquire lease|Attempting to renew leader lease"),
+    // client-go's recovery without a restart.
+    event("Attempting to recover leader lease", Campaigning, Naming::InField),
+    event("Successfully recovered lease", Acquired, Naming::InField),
+    event("(?:Giving up on recovering|Stopped attempting to recover) leader lease", Stopped, Naming::InField),
+    event("Lease lock (?:changed holder|was deleted)", Waiting, Naming::InField),
+    mention("Failed attempt to recover lease"),
+    // Leader-for-life, whose lock is a ConfigMap that a Pod owns.
+    event("Trying to become the leader", Campaigning, Naming::InField),
+    event("Found existing lock with my name|Became the leader", Acquired, Naming::InField),
+    event(r"Found existing lock|Not the leader\. Waiting", Waiting, Naming::InField),
     // Coordinated election.
     event("[Ll]ease lock not found", Waiting, Naming::InError),
     event("(?:lock|Lease) has expired", Waiting, Naming::Next),
@@ -110,12 +121,13 @@ const PHRASES: &[Phrase] = &[
     event(r#"leases\.coordination\.k8s\.io (?:[!-~]+ )?is forbidden: User [!-~]+ cannot (?:get|create|update|patch)"#, RequestFailed, Naming::InPhrase),
 ];
 
-/// A slow disk, kine's database, etcd, and a throttled client, in the order of `BackgroundKind`.
-pub const BACKGROUND_PHRASES: [&str; 4] = [
-    "slow fdatasync|wal: sync duration of|leader is overloaded likely from slow disk|database space exceeded",
+/// In the order of `BackgroundKind`.
+pub const BACKGROUND_PHRASES: [&str; 5] = [
+    "database space exceeded|etcdserver: no space|alarm:NOSPACE|database or disk is full",
+    "slow fdatasync|wal: sync duration of|leader is overloaded likely from slow disk",
     "Slow SQL|database is locked",
     "took too long(?:[,\"]| \\(|$)|etcdserver: (?:request timed out|leader changed|no leader|too many requests)|retrying of unary invoker failed",
-    "client-side throttling",
+    "(?:client|server)-side throttling|Throttling request took",
 ];
 
 /// What the API server says of a slow request, and the marks that `kubectl cluster-info dump` puts around a log.
@@ -126,28 +138,26 @@ const OTHER_PHRASES: [&str; 4] = [
     "==== (?:START|END) logs for container",
 ];
 
+/// A word for a Lease or for leadership, unless it is a part of a name or a path.
+pub const LEASE_WORD: &str = concat!(
+    r"(?:^|[^A-Za-z0-9/.-])(?:[Ll]eases?|[Ll]eadership|[Ll]eader[-_ ]?(?:[Ee]lect[a-z]*|lock))(?:$|[^a-z0-9/-])",
+    "|[a-z.]Lease(?:$|[^a-z])|LeaderElect|/leases/",
+);
+/// These are also words of many other systems.
+pub const LEADER_WORD: &str = r"(?:^|[^A-Za-z0-9/.-])(?:[Ll]eader|leading|lock)(?:$|[^a-z0-9/-])";
+/// The line that a program stops with, and an event of a saved watch.
+const OTHER_SIGNS: [&str; 2] = [
+    "panic: |[Ff]atal|FATA|problem running manager",
+    r#"event\\*"+: *\\*"+[A-Z]"#,
+];
+
 /// Every phrase has one of these in it. They are searched for several times as fast as the phrases, as long as they
 /// are few and their first four bytes are rare in logs, which is why some begin inside a word.
-const KEYWORDS: [&str; 19] = [
-    "ease",
-    "eader",
-    "eading",
-    " lock",
-    "ock has",
-    "ock is",
-    "follower",
-    "ut activity",
-    "Txn call",
-    "g webhook",
-    "fdatasync",
-    "wal: sync",
-    "w SQL",
-    "k too long",
-    "cdserver: ",
-    "y invoker",
-    "base space",
-    "hrottling",
-    "==== ",
+#[rustfmt::skip]
+const KEYWORDS: [&str; 27] = [
+    "ease", "eader", "eading", " lock", "ock has", "ock is", "follower", "ut activity", "Txn call", "g webhook",
+    "fdatasync", "wal: sync", "w SQL", "k too long", "cdserver: ", "y invoker", "NOSPACE", "disk is", "base space", "hrottling",
+    "==== ", "panic: ", "atal", "FATA", "g manager", "vent\"", r"vent\\",
 ];
 
 static ANY_KEYWORD: LazyLock<bytes::Regex> = LazyLock::new(|| any_of(KEYWORDS));
@@ -159,6 +169,13 @@ static ANY_PHRASE: LazyLock<bytes::Regex> = LazyLock::new(|| {
             .chain(OTHER_PHRASES),
     )
 });
+static ANY_TOPIC: LazyLock<bytes::Regex> = LazyLock::new(|| any_of([LEASE_WORD, LEADER_WORD]));
+static ANY_SIGN: LazyLock<bytes::Regex> = LazyLock::new(|| any_of(OTHER_SIGNS));
+static LEASE_PATH: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&format!(
+        r"/registry/leases/({NAME})/({NAME}) | /namespaces/({NAME})/leases/({NAME})"
+    ))
+});
 /// Each is compiled when a line first needs it.
 static EACH_PHRASE: LazyLock<Vec<std::sync::OnceLock<Regex>>> =
     LazyLock::new(|| PHRASES.iter().map(|_| Default::default()).collect());
@@ -169,7 +186,7 @@ static WHICH_PHRASES: LazyLock<bytes::RegexSet> = LazyLock::new(|| {
     bytes::RegexSet::new(patterns).expect("the phrases are constants")
 });
 
-fn any_of(patterns: impl IntoIterator<Item = &'static str>) -> bytes::Regex {
+pub fn any_of(patterns: impl IntoIterator<Item = &'static str>) -> bytes::Regex {
     let patterns: Vec<&str> = patterns.into_iter().collect();
     let pattern = patterns.join("|").replace("?<holder>", "?:");
     bytes::Regex::new(&format!("(?-u){pattern}")).expect("the patterns are constants")
@@ -180,9 +197,39 @@ pub fn find_keyword(text: &[u8]) -> Option<usize> {
     ANY_KEYWORD.find(text).map(|keyword| keyword.start())
 }
 
+/// Whether `line` starts as klog's fatal lines do, or as the names in the output of `kubectl describe`.
+pub fn has_telling_start(line: &[u8]) -> bool {
+    matches!(
+        line.trim_ascii_start(),
+        [b'F', b'0' | b'1', ..] | [b'N', b'a', b'm', b'e', b':' | b's', ..]
+    )
+}
+
+/// Whether `text` is worth parsing.
+pub fn may_matter(text: &[u8]) -> bool {
+    let has_words = || {
+        [&ANY_TOPIC, &ANY_PHRASE, &ANY_SIGN]
+            .iter()
+            .any(|words| words.is_match(text))
+    };
+    has_telling_start(text) || (ANY_KEYWORD.is_match(text) && has_words())
+}
+
+/// Where the first word for a lease, a lock or a leader starts.
+pub fn find_topic(text: &str) -> Option<usize> {
+    ANY_TOPIC.find(text.as_bytes()).map(|word| word.start())
+}
+
 /// Where the first phrase of any kind starts.
 pub fn find(text: &[u8]) -> Option<usize> {
     ANY_PHRASE.find(text).map(|phrase| phrase.start())
+}
+
+/// The Lease that a URL or a key of etcd names.
+pub fn lease_in_path(text: &str) -> Option<LeaseRef> {
+    let found = LEASE_PATH.captures(text)?;
+    let mut parts = found.iter().skip(1).flatten().map(|part| part.as_str());
+    Some(LeaseRef::new(parts.next()?, parts.next()?))
 }
 
 pub struct FoundPhrase<'a> {

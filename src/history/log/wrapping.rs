@@ -1,31 +1,26 @@
-//! Puts together a record that spans lines: one that a terminal or a mail program wrapped, or one with an exception under it.
+//! Puts together a line that a terminal or a mail program wrapped.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::history::log::record;
+use crate::history::lease_ref::LeaseRef;
+use crate::history::log::continuation;
+use crate::history::log::record::{self, Record};
 use crate::history::log::statement::{self, Subject};
 use crate::history::log::time::LogTime;
 use crate::history::log::wording;
 use crate::history::regex;
 
-/// Nothing wraps at fewer columns than this.
+/// Nothing wraps at fewer or at more columns than these.
 const NARROWEST_WRAP: usize = 60;
+const WIDEST_WRAP: usize = 1000;
 const MOST_PIECES: usize = 12;
-/// A record's own time stands within this many bytes of its start.
-const HEADER_BYTES: usize = 48;
 
 /// The end of a Lease's name, and what client-go puts after a name.
 static REST_OF_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"^ [a-z0-9./-]+ (?: (?:\.\.\.)? \s* $ | :\x20(?:context|timed|failed|Get|Put) )"#)
-});
-/// A Java or Python exception's own line, perhaps after the time that `kubectl logs --timestamps` adds.
-static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?-u) ^ (?: \[pod/[!-~]+\x20 )? (?: \d{4}-[!-~]+\x20 )? (?: Caused\x20by:\x20 )? ( \w+ (?:\.[\w$]+)+ (?:Exception|Error) ) (?: : | \s* $ )",
-    )
 });
 
 /// `line` with those of the `following` lines that belong to it, and how many those are.
@@ -37,12 +32,10 @@ pub fn rejoin<'a, 'b>(
     let Some(next) = following.peek() else {
         return (line.into(), 0);
     };
-    if let Some(exception) = EXCEPTION.captures(next).and_then(|found| found.get(1))
-        && wording::find(line.as_bytes()).is_some()
+    if !(NARROWEST_WRAP..=WIDEST_WRAP).contains(&line.len())
+        || !continues(next)
+        || !starts_record(line)
     {
-        return (format!("{line}: {}", &next[exception.start()..]).into(), 1);
-    }
-    if line.len() < NARROWEST_WRAP || !continues(next) || !starts_record(line) {
         return (line.into(), 0);
     }
     let pieces: Vec<Cow<str>> = following.take_while(|piece| continues(piece)).collect();
@@ -69,19 +62,26 @@ pub fn rejoin<'a, 'b>(
 }
 
 fn starts_record(line: &str) -> bool {
-    let start = &line[..line.floor_char_boundary(HEADER_BYTES)];
-    line.starts_with("[pod/") || line.starts_with("{\"") || LogTime::is_in(start)
+    line.starts_with("[pod/") || line.starts_with("{\"") || LogTime::at_start_of(line).is_some()
 }
 
 fn continues(line: &str) -> bool {
-    !line.trim().is_empty() && !starts_record(line) && wording::find(line.as_bytes()).is_none()
+    !line.trim().is_empty()
+        && !starts_record(line)
+        && !continuation::is_part_of_trace(line)
+        && wording::find(line.as_bytes()).is_none()
 }
 
 /// Higher for a line that has a known phrase, names its Lease, and closes its quotes.
 fn completeness(line: &str) -> usize {
     let mut naming = 0;
     record::parse(line, &mut |record| {
-        naming = match statement::read(&record).map(|statement| statement.subject) {
+        let Record::Log(record) = record else {
+            return;
+        };
+        naming = match statement::read(&record, &LeaseRef::default())
+            .map(|statement| statement.subject)
+        {
             Some(Subject::Lease(lease)) if lease.is_complete() => 3,
             Some(Subject::Lease(lease)) if lease.name.is_some() => 2,
             Some(_) => 1,

@@ -5,11 +5,13 @@ use std::rc::Rc;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use crate::history::log::background::BackgroundLine;
-use crate::history::log::event::{LogEvent, LogEventKind};
+use crate::history::log::background::{BackgroundKind, BackgroundLine};
+use crate::history::log::event::{Delay, LogEvent, LogEventKind};
 use crate::history::log::source::LogSource;
 
 pub const MOMENT: SignedDuration = SignedDuration::from_secs(1);
+/// The server logs no duration for a request that timed out. This is how long client-go waits by default.
+pub const USUAL_TIMEOUT: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Debug)]
 pub struct TimelineEntry {
@@ -28,9 +30,13 @@ pub struct BackgroundEntry {
 }
 
 impl TimelineEntry {
-    /// For a slow request. One that timed out is taken to have waited a second: timeouts are rarely shorter.
+    /// For a request that the control plane was slow to answer.
     pub fn waiting_since(&self) -> Option<DateTime> {
-        let took = self.event.trace.as_ref().map_or(MOMENT, |trace| trace.took);
-        (self.event.kind == LogEventKind::SlowRequest).then(|| self.at.saturating_sub(took))
+        let trace = self.event.trace.as_ref();
+        let is_throttled = trace
+            .is_some_and(|trace| trace.delay == Some(Delay::Logged(BackgroundKind::Throttling)));
+        let took = trace.map_or(USUAL_TIMEOUT, |trace| trace.took);
+        (self.event.kind == LogEventKind::SlowRequest && !is_throttled)
+            .then(|| self.at.saturating_sub(took))
     }
 }

@@ -28,6 +28,8 @@ pub struct Timeline {
     pub incidents: Vec<Incident>,
     /// The datastore's own lines, oldest first.
     pub datastore: Vec<BackgroundEntry>,
+    /// A client's waits for its rate limiter, for requests that name no Lease.
+    pub throttling: Vec<BackgroundEntry>,
 }
 
 #[derive(Debug)]
@@ -40,8 +42,12 @@ pub struct LeaseTimeline {
 }
 
 impl Timeline {
-    /// `collected` is about when the logs were saved, for those that give no year.
+    /// `collected` is about when the logs were saved, for those that give no year, or only ages.
     pub fn merge(mut logs: Vec<Log>, collected: Option<DateTime>) -> Self {
+        if let Some(collected) = collected {
+            let times = logs.iter_mut().flat_map(Log::times_mut);
+            times.for_each(|time| time.settle_age(collected));
+        }
         settle_years(&mut logs, collected);
         // The unnamed Leases of two programs are not known to be the same one.
         let mut by_lease = BTreeMap::<(LeaseRef, Option<Rc<LogSource>>), Vec<TimelineEntry>>::new();
@@ -87,12 +93,18 @@ impl Timeline {
             losses.extend(own.iter_mut().map(|loss| (&*lease, loss)));
         }
         let incidents = find_incidents(losses);
-        background.retain(|entry| entry.line.is_from_datastore());
+        let (datastore, mut throttling): (Vec<_>, Vec<_>) = background
+            .into_iter()
+            .partition(|entry| entry.line.is_from_datastore());
+        // Most programs are throttled when they start, so that is news only where nothing else went wrong.
+        let has_cause = leases.iter().any(|lease| lease.explanation().is_some());
+        throttling.retain(|_| !has_cause);
         Self {
             leases,
             stalls,
             incidents,
-            datastore: background,
+            datastore,
+            throttling,
         }
     }
 
@@ -132,7 +144,8 @@ impl LeaseTimeline {
         let is_news = trouble.outcome == TroubleOutcome::Open
             && trouble.cause.kind() != loss.cause.kind()
             && !trouble.cause.is_vague()
-            && !matches!(trouble.cause, Cause::HeldByAnother(_) | Cause::Conflict);
+            && !trouble.cause.is_wait()
+            && trouble.cause != Cause::Conflict;
         is_news.then_some(trouble)
     }
 

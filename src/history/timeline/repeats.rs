@@ -25,6 +25,19 @@ pub fn once_each(mut entries: Vec<TimelineEntry>) -> Vec<TimelineEntry> {
         {
             continue;
         }
+        if let Some(index) = recent
+            .clone()
+            .find(|index| same_acquisition(&entry, &kept[*index]))
+        {
+            // The elector's own line is kept, with the identity that its Event gives.
+            let earlier = &mut kept[index].event;
+            let holder = earlier.holder.take().or(entry.event.holder.clone());
+            if entry.event.holder.is_none() {
+                *earlier = entry.event;
+            }
+            earlier.holder = holder;
+            continue;
+        }
         match recent.find(|index| !paired.contains(index) && same_request(&entry, &kept[*index])) {
             Some(index) => {
                 paired.insert(index);
@@ -55,14 +68,24 @@ fn repeats(entry: &TimelineEntry, earlier: &TimelineEntry, adjacent: bool) -> bo
     match new.kind {
         // Each layer of a program may announce the one loss in words of its own.
         LogEventKind::Lost => gap <= MOMENT,
-        LogEventKind::RenewFailed | LogEventKind::ReleaseFailed => {
-            gap <= MOMENT && new.message == old.message
-        }
+        LogEventKind::Acquired
+        | LogEventKind::Stopped
+        | LogEventKind::RenewFailed
+        | LogEventKind::ReleaseFailed => gap <= MOMENT && new.message == old.message,
         _ if new_time.has_fraction && old_time.has_fraction => {
             gap < ECHO && new.message == old.message
         }
         _ => gap < MOMENT && new.message == old.message,
     }
+}
+
+fn same_acquisition(entry: &TimelineEntry, earlier: &TimelineEntry) -> bool {
+    let (new, old) = (&entry.event, &earlier.event);
+    (new.kind, old.kind) == (LogEventKind::Acquired, LogEventKind::Acquired)
+        && entry.source == earlier.source
+        && new.message != old.message
+        && (new.holder.is_none() || old.holder.is_none() || new.holder == old.holder)
+        && entry.at.duration_since(earlier.at) <= 2 * MOMENT
 }
 
 /// A request that times out is logged as that and, at `-v=2`, as a trace too.

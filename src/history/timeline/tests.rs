@@ -7,15 +7,11 @@ use crate::history::timeline::entry::MOMENT;
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/ns/leases";
 
 pub fn merged(files: &[&str]) -> Timeline {
-    merged_bytes(&files.iter().map(|file| file.as_bytes()).collect::<Vec<_>>())
-}
-
-fn merged_bytes(files: &[&[u8]]) -> Timeline {
     let mut logs = Vec::new();
     for (number, file) in files.iter().enumerate() {
         log::read(
             &LogSource::Named(number.to_string()),
-            *file,
+            file.as_bytes(),
             &mut logs,
             drop,
         )
@@ -132,6 +128,23 @@ fn a_timeout_and_its_trace_are_one_slow_request() {
             "{log}"
         );
     }
+}
+
+#[test]
+fn requests_that_time_out_one_after_another_are_one_stall() {
+    let timeout = |second| {
+        let message = format!(r#""Post-timeout activity" method="GET" path="{LEASES}/a""#);
+        klog(&format!("0301 10:00:{second}"), &message)
+    };
+    let stalls = merged(&[&["10.0", "10.9", "17.0", "24.0", "24.9"]
+        .map(timeout)
+        .concat()])
+    .stalls;
+    let spans: Vec<_> = stalls
+        .iter()
+        .map(|it| it.end.at.duration_since(it.start.at).as_millis())
+        .collect();
+    assert_eq!(spans, [19_900]);
 }
 
 #[test]
@@ -291,12 +304,12 @@ fn damage_to_one_line_spares_the_next() {
             bytes[at] = [b'"', b'\\', b'9', b'{', 0xc3, random.u8(..)][random.usize(..6)];
         }
         bytes.extend(b"\nsuccessfully acquired lease zz/whole");
-        let timeline = merged_bytes(&[&bytes]);
+        // The damaged line itself may be reported.
+        let mut logs = Vec::new();
+        let _ = log::read(&LogSource::Named("log".into()), &bytes[..], &mut logs, drop);
+        let mut events = logs.iter().flat_map(|log| &log.events);
         assert!(
-            timeline
-                .leases
-                .iter()
-                .any(|history| history.lease.name.as_deref() == Some("whole")),
+            events.any(|(lease, _)| lease.name.as_deref() == Some("whole")),
             "{bytes:?}"
         );
     }

@@ -138,15 +138,13 @@ impl Axis {
         }
         for leader in &lease.leaders {
             let Some(ending) = &leader.ending else {
-                draw(leader.from, lease.present_until(self.period.to), Mark::Led);
+                draw(leader.from, lease.present_until, Mark::Led);
                 continue;
             };
             if ending.at < self.period.from {
                 continue;
             }
-            let is_unseen =
-                |unseen: &Period| unseen.from < ending.at && unseen.to > leader.last_seen;
-            let is_doubtful = ending.was_earlier && lease.unseen.iter().any(is_unseen);
+            let is_doubtful = ending.was_earlier && lease.has_unseen(leader.last_seen, ending.at);
             draw(
                 leader.from,
                 if is_doubtful {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::error::Origin;
 use crate::history::cause::kind::CauseKind;
 use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
@@ -12,6 +13,7 @@ use crate::history::leaders::sighting::{HistoryKey, Period};
 use crate::history::leaders::succession::Leader;
 use crate::history::words::bars;
 use crate::history::words::cause;
+use crate::history::words::incidents::{IncidentJson, write_summary};
 use crate::history::words::timeline::lease_name;
 use crate::model::time::{self, Time};
 use crate::output::escape::escape;
@@ -21,7 +23,12 @@ use crate::output::table::Table;
 
 const ENDED_COLUMN: usize = 5;
 
-pub fn write_text(out: &mut dyn Write, history: &History, style: OutputStyle) -> io::Result<()> {
+pub fn write_text(
+    out: &mut dyn Write,
+    history: &History,
+    style: OutputStyle,
+    origin: &Origin,
+) -> io::Result<()> {
     let Period { from, to } = history.period;
     writeln!(out, "Leaders from {from} to {to}")?;
     for lease in &history.leases {
@@ -29,7 +36,7 @@ pub fn write_text(out: &mut dyn Write, history: &History, style: OutputStyle) ->
         if lease.leaders.is_empty() {
             writeln!(out, "No leader is known in this period.")?;
         } else {
-            leaders_table(lease, to, style).write(out)?;
+            leaders_table(lease, style).write(out)?;
         }
         if let Some(created) = lease.created {
             writeln!(out, "The Lease was created at {created}.")?;
@@ -50,26 +57,31 @@ pub fn write_text(out: &mut dyn Write, history: &History, style: OutputStyle) ->
             .collect();
         bars::write(out, history, &names, style)?;
     }
+    for incident in &history.incidents {
+        write_summary(out, incident, style, origin)?;
+    }
     Ok(())
 }
 
 pub fn write_json(out: &mut dyn Write, history: Option<&History>) -> io::Result<()> {
     let leases = history.iter().flat_map(|history| &history.leases);
+    let incidents = history.iter().flat_map(|history| &history.incidents);
     let report = HistoryJson {
         period: history.map(|history| history.period.into()),
         leases: leases.map(LeaseHistoryJson::of).collect(),
+        incidents: incidents.map(IncidentJson::of).collect(),
     };
     json::write_pretty(out, &report)
 }
 
-fn title(key: &HistoryKey) -> String {
+pub(super) fn title(key: &HistoryKey) -> String {
     match &key.context {
         Some(context) => format!("{} (context {context})", lease_name(&key.lease)),
         None => lease_name(&key.lease),
     }
 }
 
-fn leaders_table(lease: &LeaseHistory, end: Time, style: OutputStyle) -> Table {
+fn leaders_table(lease: &LeaseHistory, style: OutputStyle) -> Table {
     let mut table = Table::default();
     table.row(["LEADER", "FROM", "TO", "LED", "GAP", "ENDED", "CAUSE"]);
     let bound = |time: Time, is_earlier| {
@@ -86,7 +98,7 @@ fn leaders_table(lease: &LeaseHistory, end: Time, style: OutputStyle) -> Table {
             name(&leader.who),
             bound(leader.from, leader.began_earlier),
             or_dash(ending.map(|ending| bound(ending.at, ending.was_earlier))),
-            or_dash(length(leader, lease.present_until(end))),
+            or_dash(length(leader, lease.present_until)),
             or_dash(lease.gap_after(index).map(time::age)),
             or_dash(ending.map(|ending| <&str>::from(ending.how).to_owned())),
             ending.map_or_else(|| "present leader".to_owned(), reason),
@@ -134,7 +146,7 @@ fn client(who: &Actor) -> Option<String> {
     })
 }
 
-fn reason(ending: &LeadershipEnd) -> String {
+pub(super) fn reason(ending: &LeadershipEnd) -> String {
     let text = match (&ending.reason, ending.how) {
         (
             EndReason::Release {
@@ -183,6 +195,12 @@ fn reason(ending: &LeadershipEnd) -> String {
                 reason.unwrap_or_default()
             );
         }
+        (EndReason::NodeLost(node), _) => {
+            return format!("it stopped renewing, and its Node {node} is not Ready");
+        }
+        (EndReason::ExitedOnLoss, _) => {
+            "its container exited with code 0, as OpenShift's operators do when they lose"
+        }
         (EndReason::TakenEarly, _) => "the next leader took the Lease before it expired",
         (EndReason::GaveUp, _) => "it gave the Lease up",
         (EndReason::Silent, _) => "it stopped renewing",
@@ -202,6 +220,8 @@ struct HistoryJson<'a> {
     #[serde(flatten)]
     period: Option<PeriodJson>,
     leases: Vec<LeaseHistoryJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    incidents: Vec<IncidentJson>,
 }
 
 #[derive(Serialize)]

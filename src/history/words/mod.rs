@@ -2,5 +2,6 @@
 
 mod bars;
 pub mod cause;
+mod incidents;
 pub mod leaders;
 pub mod timeline;

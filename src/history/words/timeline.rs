@@ -33,11 +33,10 @@ pub fn lease_name(lease: &LeaseRef) -> String {
 }
 
 fn message(event: &LogEvent) -> String {
-    let traced = event.trace.as_ref().filter(|trace| trace.id.is_some());
-    match traced.and_then(|trace| trace.delay.as_ref()) {
+    match event.trace.as_ref().and_then(|trace| trace.delay.as_ref()) {
         Some(Delay::Etcd) => format!("{}, mostly in etcd", event.message),
         Some(Delay::Webhook(name)) => format!("{}, mostly in the webhook {name}", event.message),
-        None => event.message.clone(),
+        Some(Delay::Logged(_)) | None => event.message.clone(),
     }
 }
 
@@ -67,12 +66,21 @@ pub fn write_text(out: &mut dyn Write, timeline: &Timeline, style: OutputStyle) 
         writeln!(out, "\nStalls (slow requests that overlap)")?;
         stalls_table(&timeline.stalls).write(out)?;
     }
-    if !timeline.datastore.is_empty() {
-        writeln!(
-            out,
-            "{separator}Datastore (its own lines about delays and failures)"
-        )?;
-        datastore_table(&timeline.datastore).write(out)?;
+    for (title, lines) in [
+        (
+            "Datastore (its own lines about delays and failures)",
+            &timeline.datastore,
+        ),
+        (
+            "Throttling (requests that were held back)",
+            &timeline.throttling,
+        ),
+    ] {
+        if !lines.is_empty() {
+            writeln!(out, "{separator}{title}")?;
+            spells_table(lines).write(out)?;
+            separator = "\n";
+        }
     }
     Ok(())
 }
@@ -170,7 +178,7 @@ fn colour(kind: LogEventKind) -> Option<Colour> {
         }
         Kind::Acquired => Some(Colour::Green),
         Kind::RequestFailed | Kind::ReleaseFailed | Kind::SlowRequest => Some(Colour::Yellow),
-        Kind::Forbidden | Kind::RenewFailed | Kind::Lost => Some(Colour::Red),
+        Kind::Forbidden | Kind::RenewFailed | Kind::Lost | Kind::Exited => Some(Colour::Red),
     }
 }
 
@@ -218,7 +226,7 @@ fn incidents_table(incidents: &[Incident]) -> Table {
 }
 
 /// A row for each spell of lines, with the worst of them.
-fn datastore_table(lines: &[BackgroundEntry]) -> Table {
+fn spells_table(lines: &[BackgroundEntry]) -> Table {
     let mut table = Table::default();
     table.row(["START", "END", "WORST LINE"]);
     for spell in lines.chunk_by(|a, b| b.at.duration_since(a.at).as_mins() < 1) {
@@ -237,7 +245,9 @@ struct TimelineJson<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     incidents: Vec<SpanJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    datastore: Vec<DatastoreLineJson<'a>>,
+    datastore: Vec<BackgroundJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    throttling: Vec<BackgroundJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -298,7 +308,7 @@ struct SpanJson<'a> {
 }
 
 #[derive(Serialize)]
-struct DatastoreLineJson<'a> {
+struct BackgroundJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<&'a str>,
     message: &'a str,
@@ -358,7 +368,7 @@ impl<'a> TimelineJson<'a> {
             leases: incident.leases.iter().map(lease_name).collect(),
             cause: incident.shown_by.as_ref().map(CauseJson::of),
         };
-        let datastore_line = |entry: &'a BackgroundEntry| DatastoreLineJson {
+        let line = |entry: &'a BackgroundEntry| BackgroundJson {
             time: time_json(&entry.line.time),
             message: &entry.line.message,
         };
@@ -366,7 +376,8 @@ impl<'a> TimelineJson<'a> {
             leases: timeline.leases.iter().map(LeaseTimelineJson::of).collect(),
             stalls: timeline.stalls.iter().map(stall).collect(),
             incidents: timeline.incidents.iter().map(incident).collect(),
-            datastore: timeline.datastore.iter().map(datastore_line).collect(),
+            datastore: timeline.datastore.iter().map(line).collect(),
+            throttling: timeline.throttling.iter().map(line).collect(),
         }
     }
 }

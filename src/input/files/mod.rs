@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
 use crate::error::{Error, Result};
+use crate::input::gzip::Gzip;
 use crate::input::limits::{Budget, Limits};
 use crate::input::text::decoded;
 use crate::input::{is_dash, name};
@@ -37,6 +37,18 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    /// Whether little of its start is control characters, or bytes that are not UTF-8.
+    pub fn starts_as_text(&self) -> bool {
+        let is_stray = |it: &char| {
+            *it == char::REPLACEMENT_CHARACTER || (it.is_control() && !it.is_whitespace())
+        };
+        let strays = String::from_utf8_lossy(self.start)
+            .chars()
+            .filter(is_stray)
+            .count();
+        strays * 4 <= self.start.len()
+    }
+
     /// A failed `kubectl logs > FILE` leaves such a file. In a bundle they are common, and mean nothing.
     pub fn is_named_and_empty(&self) -> bool {
         self.inner_path.is_none() && self.start.is_empty()
@@ -207,7 +219,7 @@ impl Walk<'_> {
         let mut bytes = start.as_slice().chain(bytes);
         if start.starts_with(b"\x1f\x8b") {
             let inside = self.deeper(place)?;
-            let mut expanded = self.budget.counted(MultiGzDecoder::new(bytes));
+            let mut expanded = self.budget.counted(Gzip::new(bytes));
             return self.stream(&inside, &mut expanded);
         }
         if is_zip(&start) {
@@ -250,9 +262,22 @@ impl Walk<'_> {
                 self.budget.expect_bytes(entry.size())?;
             }
             let found = inside.child(&String::from_utf8_lossy(&entry.path_bytes()));
-            if entry.header().entry_type().is_file() && self.wants(&found) {
+            if !self.wants(&found) {
+                continue;
+            }
+            let kind = entry.header().entry_type();
+            if kind.is_file() {
                 let result = self.stream(&found, &mut entry);
                 self.note(&found, result);
+            } else if let (true, Some(target)) = (kind.is_hard_link(), entry.link_name_bytes()) {
+                // The text came earlier in the stream, under the other name.
+                let target = String::from_utf8_lossy(&target);
+                if !self.wants(&inside.child(&target)) {
+                    let cause = format!(
+                        "it is a hard link to {target}; unpack the archive, and name the folder"
+                    );
+                    self.note(&found, Err(io::Error::other(cause)));
+                }
             }
         }
         // gzip's checksum comes after the archive's end.

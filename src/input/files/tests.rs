@@ -147,3 +147,33 @@ fn links_are_followed_once_and_a_broken_one_is_reported() {
     assert_eq!(seen.len(), 3, "{seen:?}");
     assert!(seen[2].contains("broken.log: No such file"), "{seen:?}");
 }
+
+#[test]
+fn zeros_after_a_gzip_stream_are_padding() {
+    let padded = [gzip(&tar(&[("one.log", b"one")])), vec![0; 9000]].concat();
+    assert_eq!(
+        read_bytes(&padded, Limits::default()).unwrap(),
+        ["one.log=one"]
+    );
+    let members = [gzip(b"one"), gzip(b"two"), vec![0; 10]].concat();
+    assert_eq!(
+        read_bytes(&members, Limits::default()).unwrap(),
+        ["named=onetwo"]
+    );
+}
+
+#[test]
+fn a_hard_link_to_a_file_that_was_not_read_is_named() {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, target) in [("copy.log", "read.log"), ("only.log", "unwanted.bin")] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::Link);
+        header.set_size(0);
+        archive.append_link(&mut header, path, target).unwrap();
+    }
+    let seen = read_bytes(&archive.into_inner().unwrap(), Limits::default()).unwrap();
+    assert!(
+        matches!(&seen[..], [only] if only.contains("only.log: it is a hard link")),
+        "{seen:?}"
+    );
+}
