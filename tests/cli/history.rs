@@ -434,14 +434,14 @@ fn a_real_etcd_stall_is_one_incident() {
     lab.resume_etcd();
     let stalled = stalled.elapsed().as_secs();
 
-    let incidents = wait_for("the restarts to be reported", || {
-        ns.run("history -o json").json().get("incidents").cloned()
+    let report = wait_for("the restarts to be reported", || {
+        Some(ns.run("history -o json").json()).filter(|report| report["incidents"].is_array())
     });
-    let [incident] = &incidents.as_array().unwrap()[..] else {
-        panic!("{incidents}")
+    let [incident] = &report["incidents"].as_array().unwrap()[..] else {
+        panic!("{report}")
     };
     assert_eq!(incident["leases"], json!(["stall/cart", "stall/mail"]));
-    assert_eq!(incident["survivors"], json!(["stall/queue"]));
+    assert_eq!(incident["survivors"], json!(["stall/queue"]), "{report}");
     assert_eq!(incident["causeKind"], "Timeout");
     let seconds = incident["seconds"].as_u64().unwrap();
     assert!((3..=stalled + 2).contains(&seconds), "{incident}");

@@ -59,11 +59,11 @@ pub fn find(leases: &[LeaseHistory], period: Period) -> Vec<Incident> {
             && later.ending.at.seconds_since(earlier.ending.at) <= TOGETHER.as_secs()
     });
     groups
-        .filter_map(|losses| incident(losses, leases))
+        .filter_map(|losses| incident(losses, leases, period))
         .collect()
 }
 
-fn incident(losses: &[Loss], all: &[LeaseHistory]) -> Option<Incident> {
+fn incident(losses: &[Loss], all: &[LeaseHistory], period: Period) -> Option<Incident> {
     let leases: BTreeSet<&HistoryKey> = losses.iter().map(|loss| loss.key).collect();
     if leases.len() < 2 {
         return None;
@@ -71,9 +71,10 @@ fn incident(losses: &[Loss], all: &[LeaseHistory]) -> Option<Incident> {
     let (from, to) = (losses.first()?.ending.at, losses.last()?.ending.at);
     let outages: Vec<Period> = losses.iter().filter_map(|loss| loss.outage).collect();
     let outage = Period::around(&outages);
-    let began = outage.map_or(from, |outage| outage.from.min(from));
     let length = match (outage, losses.iter().filter_map(|loss| loss.next).min()) {
-        (Some(outage), _) => Length::Failures(outage.to.max(to).seconds_since(began)),
+        (Some(outage), _) => {
+            Length::Failures(outage.to.max(to).seconds_since(outage.from.min(from)))
+        }
         (None, Some(next)) => Length::Gap(next.seconds_since(from)),
         (None, None) => Length::Unknown,
     };
@@ -87,7 +88,9 @@ fn incident(losses: &[Loss], all: &[LeaseHistory]) -> Option<Incident> {
                 None => lease.present_until,
             });
         lease.key.context == losses[0].key.context
-            && until > Some(to)
+            && !leases.contains(&lease.key)
+            // A Node's clock may put a loss that has just happened after the end of the period.
+            && until >= Some(to.min(period.to))
             && !lease.has_unseen(from, to)
     };
     let causes: Vec<&Cause> = losses
@@ -97,7 +100,7 @@ fn incident(losses: &[Loss], all: &[LeaseHistory]) -> Option<Incident> {
     Some(Incident {
         losses: Period { from, to },
         length,
-        leases: leases.into_iter().cloned().collect(),
+        leases: leases.iter().copied().cloned().collect(),
         survivors: all
             .iter()
             .filter(rode_it_out)
