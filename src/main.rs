@@ -1,8 +1,8 @@
 //! `kubectl lease`: arguments in, exit code out.
 
+mod checks;
 mod cluster;
 mod commands;
-mod diagnosis;
 mod dump;
 mod error;
 mod facts;
@@ -11,7 +11,6 @@ mod input;
 mod model;
 mod output;
 mod recovery;
-mod render;
 mod ui;
 
 use std::process::ExitCode;

@@ -1,18 +1,20 @@
 use std::io::{self, Write};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::checks::describe::Description;
+use crate::checks::examine;
+use crate::checks::ignore::Ignore;
 use crate::cluster::leases::Detail;
 use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::error::{Exit, Hint, Result, Subcommand};
+use crate::error::{Exit, Hint, Origin, Result, Subcommand};
 use crate::facts::Source;
-use crate::facts::describe::{Description, describe};
-use crate::facts::query::{Found, HolderLookup};
-use crate::output::json;
-use crate::output::yaml;
-use crate::render::{description, problem, remedy};
+use crate::facts::query::{Found, HolderLookup, Query};
+use crate::facts::store::Facts;
+use crate::output::{json, yaml};
 use crate::ui::Ui;
 
 /// Show an election in full, with what is wrong and what to do
@@ -50,63 +52,87 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         .selection
         .query(&args.names, detail, HolderLookup::Elections);
     let source = sources.open(&args.saved)?;
-    let mut found = source.find(&query).await?;
-    drop_advice_to_describe(&mut found);
     let progress = ui.progress();
     progress.set("looking for causes");
-    let mut description = describe(&source, &found).await;
+    let (found, facts) = gather(&source, &query, None).await?;
     drop(progress);
-    if query.ignore_not_found {
-        description.missing.clear();
-    }
 
+    let description = Description::of(&facts, &Ignore::default(), &source.origin, source.context());
     report::ignored_annotations(ui, &found);
     report::remind_of_cluster(ui, &source);
     match args.output {
-        Some(format) => print_objects(ui, &source, found.is_single, &description, format)?,
+        Some(format) => print_objects(ui, &source.origin, found.is_single, &description, format)?,
         None => {
-            ui.print(|out| description::write(out, &description, &source.origin, ui.style()))?;
+            ui.print(|out| description.write(out, ui.style()))?;
             report::if_empty(ui, &query, &found, "Leases");
         }
     }
-    Ok(report::gaps(ui, &source, &query, &found))
+    Ok(report_gaps(ui, &source, &query, &found, &facts))
 }
 
-/// The error for a workload with no Lease suggests this very command.
-fn drop_advice_to_describe(found: &mut Found) {
+/// Finds the Leases, and loads the facts about them. With `observe`, they are watched for that long.
+pub async fn gather(
+    source: &Source,
+    query: &Query,
+    observe: Option<Duration>,
+) -> Result<(Found, Facts)> {
+    let mut found = source.find(query).await?;
+    let mut facts = examine::chosen(source, &found, observe).await?;
+    // A workload's log may have named a Lease that it never won.
+    for without in &found.without_lease {
+        let id = &without.workload;
+        if !facts
+            .workloads_without_lease
+            .iter()
+            .any(|it| it.is_named && it.workload == *id)
+        {
+            found
+                .misses
+                .retain(|(key, _)| key.namespace != id.namespace || key.name != id.name);
+        }
+    }
+    found.leases = facts.in_question().map(|it| it.judged.clone()).collect();
+    found.is_single &= found.leases.len() <= 1;
+    if query.ignore_not_found {
+        facts.workloads_without_lease.retain(|it| !it.is_named);
+        facts.nodes_without_lease.clear();
+    }
+    // The error for a workload with no Lease suggests this very command.
     let suggests_describe = |hint: &Hint| {
         hint.command
             .as_ref()
-            .is_some_and(|command| command.runs(Subcommand::Describe))
+            .is_some_and(|it| it.runs(Subcommand::Describe))
     };
     for (_, error) in &mut found.misses {
         error.hints.retain(|hint| !suggests_describe(hint));
+    }
+    Ok((found, facts))
+}
+
+pub fn report_gaps(ui: &Ui, source: &Source, query: &Query, found: &Found, facts: &Facts) -> Exit {
+    match report::gaps(ui, source, query, found) {
+        Exit::Done => report::failure(ui, facts.failure()),
+        exit => exit,
     }
 }
 
 fn print_objects(
     ui: &Ui,
-    source: &Source,
+    origin: &Origin,
     is_single: bool,
     description: &Description,
     format: ObjectFormat,
 ) -> Result<()> {
-    let origin = &source.origin;
-    let unseen = description::not_looked_at(description, &[]);
-    if !unseen.is_empty() {
-        ui.warn(&format!("not looked at: {}", unseen.join("; ")));
+    if let Some(unseen) = description.not_looked_at() {
+        ui.warn(&format!("not looked at: {unseen}"));
     }
-    for missing in &description.missing {
-        ui.warn(&problem::message(&missing.finding));
-        for remedy in &missing.finding.remedies {
-            ui.hint(&remedy::hint(remedy), origin);
+    for finding in &description.without_lease {
+        ui.warn(&finding.message());
+        for step in &finding.steps {
+            ui.hint(&step.hint, origin);
         }
     }
-    let objects: Vec<Value> = description
-        .leases
-        .iter()
-        .map(|lease| description::object(lease, description, origin))
-        .collect();
+    let objects = description.objects();
     let write = |out: &mut dyn Write, document: &Value| -> io::Result<()> {
         match format {
             ObjectFormat::Json => json::write_pretty(out, document),

@@ -1,34 +1,44 @@
 use std::time::Duration;
 
+use crate::checks::describe::Description;
+use crate::checks::examine::everything_in;
+use crate::checks::finding::Severity;
+use crate::checks::report::fleet::{self, ClusterReport};
+use crate::checks::report::{summary, to_json, write_text};
+use crate::checks::runner::diagnose;
 use crate::cluster::leases::Detail;
 use crate::commands::connection::duration;
 use crate::commands::ignore::IgnoreFlags;
 use crate::commands::output::JsonOnly;
-use crate::commands::report;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::diagnosis::finding::Severity;
+use crate::commands::{describe, report};
 use crate::error::{Exit, Result};
 use crate::facts::Source;
-use crate::facts::diagnose::{DoctorOptions, Examination, examine};
 use crate::facts::fleet::Answer;
-use crate::facts::query::HolderLookup;
+use crate::facts::query::{Found, HolderLookup, Query};
+use crate::facts::store::Facts;
+use crate::model::name::Name;
 use crate::output::json;
-use crate::render::fleet_findings::{self, ClusterReport};
-use crate::render::{findings, pod_logs, problem};
 use crate::ui::Ui;
 
 /// Find out why Leases are failing, and what to do
 ///
-/// Looks at all namespaces, or at -n, and changes nothing. Exits with 4 if it finds an error or a warning.
+/// Looks at all namespaces, at -n, or at NAME, and changes nothing. Exits with 4 if it finds an error or a warning,
+/// and with 1 if a request failed, so that the check is incomplete.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl lease doctor
   kubectl lease doctor -n operators --observe 1m
+  kubectl lease doctor deploy/cart-operator -n shop
   kubectl lease doctor --fail-on=error --ignore clock-skew --ignore 'staging/*'
   kubectl lease doctor --all-contexts
   kubectl lease doctor -f support-bundle.tar.gz -o json")]
 pub struct Args {
+    /// Only this Lease, or the Leases of deploy/NAME, sts/NAME, ds/NAME or pod/NAME: describe, with watching
+    #[arg(value_name = "NAME")]
+    names: Vec<Name>,
+
     /// How long to watch renewals and time the API server
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     observe: Duration,
@@ -68,103 +78,124 @@ impl From<FailOn> for Severity {
 }
 
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
-    let options = DoctorOptions {
-        namespace: sources
-            .options
-            .namespace
-            .clone()
-            .filter(|_| !args.all_namespaces),
-        observe: args.observe,
-        ignore: args.ignore.ignore(),
-    };
+    let namespace = sources
+        .options
+        .namespace
+        .as_deref()
+        .filter(|_| !args.all_namespaces);
+    let ignore = args.ignore.ignore();
+    let query = query(args);
     let fleet = sources.fleet(&args.saved)?;
     let progress = ui.progress();
     if args.saved.filename.is_empty() {
         let observe = humantime::format_duration(args.observe);
         progress.set(&format!("watching Leases for {observe}"));
     }
-    let question = async |source: &Source| examine(source, &options).await;
+    let question = async |source: &Source| {
+        if args.names.is_empty() {
+            examine_all(
+                &ui.about(&source.origin),
+                source,
+                &query,
+                namespace,
+                args.observe,
+            )
+            .await
+        } else {
+            describe::gather(source, &query, Some(args.observe)).await
+        }
+    };
     let answers = fleet.ask(question).all().await;
     drop(progress);
 
     let mut exit = Exit::Done;
+    let mut has_findings = false;
     let mut reports = Vec::new();
     for Answer { origin, result } in answers {
         let ui = ui.about(origin);
-        let diagnosis = match result {
-            Ok((source, examination)) => {
-                exit = exit.max(report_gaps(&ui, source, &examination));
-                if examination.diagnosis.leases == Some(0) && args.output.is_some() {
-                    ui.warn("no Lease was found to check");
-                }
-                if !examination.diagnosis.findings.is_empty() {
-                    report::remind_of_cluster(&ui, source);
-                }
-                exit = exit.max(report_saved_files(&ui, source, args).await?);
-                if examination.diagnosis.fails(args.fail_on.into()) {
-                    exit = exit.max(Exit::CheckFailed);
-                }
-                Ok(examination.diagnosis)
-            }
+        let (source, (found, facts)) = match result {
+            Ok(answer) => answer,
             Err(error) => {
                 exit = exit.max(ui.report(&error, origin));
-                Err(error)
+                reports.push(ClusterReport {
+                    origin,
+                    diagnosis: Err(error),
+                });
+                continue;
             }
         };
-        reports.push(ClusterReport { origin, diagnosis });
+        let diagnosis = diagnose(&facts, &ignore);
+        has_findings |= diagnosis.fails(args.fail_on.into());
+        if diagnosis.leases == Some(0) && args.output.is_some() {
+            ui.warn("no Lease was found to check");
+        }
+        if !diagnosis.findings.is_empty() {
+            report::remind_of_cluster(&ui, source);
+        }
+        if !fleet.names_contexts() {
+            ui.print(|out| match args.output {
+                Some(JsonOnly::Json) => json::write_pretty(out, &to_json(&diagnosis, origin)),
+                None if args.names.is_empty() => write_text(out, &diagnosis, origin, ui.style()),
+                None => {
+                    Description::of(&facts, &ignore, origin, source.context())
+                        .write(out, ui.style())?;
+                    writeln!(out, "\n{}", summary(&diagnosis))
+                }
+            })?;
+        }
+        exit = exit.max(describe::report_gaps(&ui, source, &query, &found, &facts));
+        reports.push(ClusterReport {
+            origin,
+            diagnosis: Ok(diagnosis),
+        });
     }
     if fleet.names_contexts() {
         ui.print(|out| match args.output {
-            Some(JsonOnly::Json) => fleet_findings::write_json(out, &reports),
-            None => fleet_findings::write_text(out, &reports, ui.style()),
-        })?;
-    } else if let [
-        ClusterReport {
-            origin,
-            diagnosis: Ok(diagnosis),
-        },
-    ] = &reports[..]
-    {
-        ui.print(|out| match args.output {
-            Some(JsonOnly::Json) => json::write_pretty(out, &findings::to_json(diagnosis, origin)),
-            None => findings::write_text(out, diagnosis, origin, ui.style()),
+            Some(JsonOnly::Json) => fleet::write_json(out, &reports),
+            None => fleet::write_text(out, &reports, ui.style()),
         })?;
     }
-    Ok(exit)
+    Ok(if has_findings {
+        exit.max(Exit::CheckFailed)
+    } else {
+        exit
+    })
 }
 
-/// Says what could not be looked at, and gives the exit code that follows.
-fn report_gaps(ui: &Ui, source: &Source, examination: &Examination) -> Exit {
-    if let Some(namespace) = &examination.only_namespace {
-        ui.warn(&format!(
-            "no permission to list Leases in all namespaces; looking only at {namespace}"
-        ));
-    }
-    let unread_logs = pod_logs::gaps(&examination.unread_logs);
-    if !unread_logs.is_empty() {
-        ui.warn(&format!(
-            "a cause may be missing: {}",
-            problem::some_of(unread_logs)
-        ));
-    }
-    // For one cluster this is a finding. Among many it is also a cluster that failed, as it is for list.
-    if source.origin.context.is_some() && examination.diagnosis.leases.is_none() {
-        ui.error(fleet_findings::NOT_LISTED);
-        return Exit::Failed;
-    }
-    Exit::Done
-}
-
-/// Says what a dump lacks or leaves in doubt, and gives the exit code that follows.
-async fn report_saved_files(ui: &Ui, source: &Source, args: &Args) -> Result<Exit> {
-    if source.cluster().is_some() {
-        return Ok(Exit::Done);
-    }
+fn query(args: &Args) -> Query {
     let selection = Selection {
         all_namespaces: args.all_namespaces,
         ..Selection::default()
     };
-    let query = selection.query(&Names::default(), Detail::Record, HolderLookup::None);
-    let found = source.find(&query).await?;
-    Ok(report::gaps(ui, source, &query, &found))
+    let names = Names {
+        names: args.names.clone(),
+        ignore_not_found: false,
+    };
+    let holders = if args.names.is_empty() {
+        HolderLookup::None
+    } else {
+        HolderLookup::Elections
+    };
+    selection.query(&names, Detail::Record, holders)
+}
+
+/// Only saved files have anything to find: what they lack or leave in doubt.
+async fn examine_all(
+    ui: &Ui,
+    source: &Source,
+    query: &Query,
+    namespace: Option<&str>,
+    observe: Duration,
+) -> Result<(Found, Facts)> {
+    let (facts, only_namespace) = everything_in(source, namespace, observe).await?;
+    if let Some(namespace) = only_namespace {
+        ui.warn(&format!(
+            "no permission to list Leases in all namespaces; looking only at {namespace}"
+        ));
+    }
+    let found = match source.cluster() {
+        Some(_) => Found::default(),
+        None => source.find(query).await?,
+    };
+    Ok((found, facts))
 }

@@ -14,9 +14,10 @@ use crate::facts::history::{from_cluster, from_files};
 use crate::facts::query::{HolderLookup, Query};
 use crate::history::leaders::report::History;
 use crate::history::words;
+use crate::model::need::Missing;
 use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
-use crate::{dump, input, output, render};
+use crate::{dump, input, output};
 
 pub const CLUSTER_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
@@ -106,7 +107,7 @@ async fn in_cluster(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> R
         }
     }));
     warnings.dedup();
-    let log_gaps = render::pod_logs::gaps(&gathered.log_gaps).into_iter();
+    let log_gaps = gathered.log_gaps.iter().map(Missing::sentence);
     warnings.extend(log_gaps.map(|gap| format!("{gap}; leaders and causes may be missing")));
     warnings.iter().for_each(|warning| ui.warn(warning));
     Ok(report::gaps(ui, &source, query, &found))

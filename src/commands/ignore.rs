@@ -1,13 +1,11 @@
 //! `--ignore`, for the commands whose exit code an alert depends on.
 
-use strum::VariantArray;
-
-use crate::diagnosis::finding::Check;
-use crate::diagnosis::ignore::{Ignore, IgnorePattern};
+use crate::checks;
+use crate::checks::ignore::{Ignore, IgnorePattern};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct IgnoreFlags {
-    /// Do not fail or alert for this check or this Lease. It takes * and ?, and can be repeated
+    /// Do not fail or alert for this check, this Lease, or a workload such as deploy/NAME. It takes * and ?, and can be repeated
     #[arg(long, value_name = "CHECK|NAMESPACE/NAME", value_delimiter = ',', value_parser = pattern)]
     ignore: Vec<IgnorePattern>,
 }
@@ -24,9 +22,9 @@ impl IgnoreFlags {
 
 fn pattern(text: &str) -> Result<IgnorePattern, String> {
     text.parse().map_err(|_| {
-        let checks: Vec<&str> = Check::VARIANTS.iter().map(Into::into).collect();
+        let checks: Vec<&str> = checks::names().collect();
         format!(
-            "expected NAMESPACE/NAME, or one of the checks {}",
+            "expected NAMESPACE/NAME, deploy/NAME, or one of the checks {}",
             checks.join(", ")
         )
     })

@@ -3,20 +3,22 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
+use crate::checks::monitor::running::{self, Monitor, MonitorOptions, MonitorUpdate};
+use crate::checks::report::skipped_lines;
+use crate::checks::runner::Skipped;
 use crate::commands::connection::duration;
 use crate::commands::ignore::IgnoreFlags;
+use crate::commands::report;
 use crate::commands::selection::NoSaved;
 use crate::commands::sources::Sources;
-use crate::diagnosis::skipped::Skipped;
 use crate::error::{Exit, Result};
 use crate::facts::Source;
 use crate::facts::errors::request_error;
 use crate::facts::fleet::{Answer, Fleet, Member};
-use crate::facts::monitor::running::{self, Monitor, MonitorOptions, MonitorUpdate};
-use crate::facts::monitor::snapshot::Snapshot;
+use crate::facts::in_cluster::missing_namespace;
 use crate::model::tracker::events::WatchEventKind;
 use crate::output::event;
-use crate::render::{findings, metrics};
+use crate::output::metrics::{self, Snapshot};
 use crate::ui::Ui;
 use crate::ui::event_log::EventLog;
 use crate::ui::server::MetricsServer;
@@ -68,7 +70,12 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
 async fn print_once(ui: &Ui, fleet: &Fleet, options: &MonitorOptions) -> Result<Exit> {
     let question = async |source: &Source| {
         let cluster = source.require_cluster()?;
-        let answer = running::once(cluster, options).await;
+        if let Some(namespace) = &options.namespace
+            && let Some(error) = missing_namespace(cluster, namespace).await
+        {
+            return Err(error);
+        }
+        let answer = running::once(source, cluster, options).await;
         answer.map_err(|failure| request_error(cluster, "watch Leases", failure))
     };
     let mut exit = Exit::Done;
@@ -76,8 +83,9 @@ async fn print_once(ui: &Ui, fleet: &Fleet, options: &MonitorOptions) -> Result<
     for Answer { origin, result } in fleet.ask(question).all().await {
         let ui = ui.about(origin);
         let snapshot = match result {
-            Ok((_, (snapshot, skipped))) => {
-                warn_of_skipped(&ui, &skipped);
+            Ok((_, (snapshot, diagnosis))) => {
+                warn_of_skipped(&ui, &diagnosis.skipped);
+                exit = exit.max(report::failure(&ui, diagnosis.failure.as_ref()));
                 snapshot
             }
             Err(error) => {
@@ -136,8 +144,8 @@ async fn keep_current(
 ) -> Exit {
     let ui = ui.about(origin);
     let source = source.as_ref().map_err(Clone::clone);
-    let cluster = match source.and_then(Source::require_cluster) {
-        Ok(cluster) => cluster,
+    let (source, cluster) = match source.and_then(|it| Ok((it, it.require_cluster()?))) {
+        Ok(opened) => opened,
         Err(error) => return ui.report(&error, origin),
     };
     let tell = |update: MonitorUpdate| match update {
@@ -166,11 +174,11 @@ async fn keep_current(
         MonitorUpdate::Skipped([]) => ui.say("no check is skipped any more"),
         MonitorUpdate::Skipped(skipped) => warn_of_skipped(&ui, skipped),
     };
-    match monitor.run(cluster, options, tell).await {}
+    match monitor.run(source, cluster, options, tell).await {}
 }
 
 fn warn_of_skipped(ui: &Ui, skipped: &[Skipped]) {
-    for line in findings::skipped_lines(skipped) {
+    for line in skipped_lines(skipped) {
         ui.warn(&line);
     }
 }

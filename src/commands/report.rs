@@ -8,6 +8,7 @@ use crate::facts::slack::held_by_slack;
 use crate::facts::{Source, Store};
 use crate::model::annotations;
 use crate::model::gap::Gap;
+use crate::model::need::Missing;
 use crate::output;
 use crate::ui::Ui;
 
@@ -48,6 +49,13 @@ pub fn ignored_annotations(ui: &Ui, found: &Found) {
 pub fn gaps(ui: &Ui, source: &Source, query: &Query, found: &Found) -> Exit {
     if let Store::Dump(dump) = &source.store {
         doubts_of_dump(ui, dump, query, found);
+    }
+    if let Some(namespace) = found
+        .namespace
+        .as_ref()
+        .filter(|_| found.namespace_is_missing)
+    {
+        ui.warn(&format!("namespace {namespace:?} does not exist"));
     }
     let misses = found
         .misses
@@ -109,5 +117,16 @@ pub fn nothing_found(ui: &Ui, query: &Query, namespace: Option<&str>, what: &str
 pub fn remind_of_cluster(ui: &Ui, source: &Source) {
     if source.cluster().is_none() {
         ui.say("a suggested command with no --filename goes to your current cluster, which may not be the dump's");
+    }
+}
+
+/// A diagnosis that lacks a fact because a request failed is no answer, whatever it found.
+pub fn failure(ui: &Ui, failure: Option<&Missing>) -> Exit {
+    match failure {
+        Some(missing) => {
+            ui.error(&missing.sentence());
+            Exit::Failed
+        }
+        None => Exit::Done,
     }
 }

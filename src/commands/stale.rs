@@ -4,22 +4,22 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::mem::discriminant;
 
+use crate::checks::examine::briefly;
+use crate::checks::finding::Finding;
+use crate::checks::ignore::Ignore;
 use crate::commands::ignore::IgnoreFlags;
 use crate::commands::list;
 use crate::commands::output::OutputFlags;
 use crate::commands::results::LeaseListing;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
-use crate::diagnosis::finding::Finding;
-use crate::diagnosis::ignore::Ignore;
 use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::facts::Source;
-use crate::facts::diagnose;
 use crate::facts::query::{Found, HolderLookup};
+use crate::facts::store::Facts;
 use crate::model::judged::Judged;
 use crate::model::verdict::State;
 use crate::output::column::Column;
-use crate::render::remedy;
 use crate::ui::Ui;
 
 const MOST_DIAGNOSED: usize = 5;
@@ -62,7 +62,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         ));
     }
     let options = args.output.options();
-    let holders = if options.needs_objects() {
+    let ignore = args.ignore.ignore();
+    let holders = if options.needs_objects() || ignore.has_workloads() {
         HolderLookup::Workloads
     } else {
         HolderLookup::All
@@ -78,7 +79,6 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         subject: "Stale Leases",
         order: |leases| leases.sort_by_key(|judged| Reverse(judged.verdict.overdue())),
     };
-    let ignore = args.ignore.ignore();
     let has_hints = options.is_table() && !options.no_headers;
     let has_failed = Cell::new(false);
     let advise = async |source: &Source, found: &Found| {
@@ -107,16 +107,13 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
 /// Whether any of the Stale Leases is not ignored.
 async fn fails(source: &Source, found: &Found, ignore: &Ignore) -> bool {
     let mut leases: Vec<&Judged> = found.leases.iter().collect();
-    leases.retain(|judged| !ignore.hides_lease(&judged.lease));
-    if leases
-        .iter()
-        .any(|judged| !ignore.depends_on_check(&judged.lease))
-    {
+    leases.retain(|judged| !ignore.hides_lease(judged));
+    if leases.iter().any(|judged| !ignore.depends_on_check(judged)) {
         return true;
     }
-    let diagnoses = diagnose::briefly(source, &leases).await;
+    let diagnoses = briefly(source, Facts::about(found, &leases)).await;
     leases.iter().zip(diagnoses).any(|(judged, diagnosis)| {
-        let is_ignored = |finding: &Finding| ignore.hides(finding.check(), &judged.lease);
+        let is_ignored = |finding: &Finding| ignore.hides(finding.check, judged);
         diagnosis.findings.is_empty() || !diagnosis.findings.iter().all(is_ignored)
     })
 }
@@ -124,13 +121,13 @@ async fn fails(source: &Source, found: &Found, ignore: &Ignore) -> bool {
 /// The first step for each kind of trouble. A hint that several Leases share is given once.
 async fn hints(source: &Source, found: &Found) -> Vec<Hint> {
     let examples = examples(&found.leases);
-    let diagnoses = diagnose::briefly(source, &examples).await;
+    let diagnoses = briefly(source, Facts::about(found, &examples)).await;
     let mut cases = HashSet::new();
     let mut hints = Vec::new();
     for (judged, diagnosis) in examples.iter().zip(&diagnoses) {
         let first = diagnosis.findings.first();
-        let trouble = first.map(|finding| (finding.check(), finding.severity));
-        let steps = remedy::first_steps(&judged.lease.key, diagnosis);
+        let trouble = first.map(|finding| (finding.check, finding.severity));
+        let steps = diagnosis.first_hints();
         if cases.insert((case(judged), trouble)) && !steps.iter().all(|it| hints.contains(it)) {
             hints.extend(steps);
         }

@@ -2,6 +2,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::model::need::Missing;
 use crate::cluster::leases::Detail;
 use crate::commands::history::{CLUSTER_PERIOD, period, warn_of_files};
 use crate::commands::output::JsonOnly;
@@ -18,7 +19,7 @@ use crate::history::words;
 use crate::model::name::Name;
 use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
-use crate::{input, render};
+use crate::{input};
 
 /// Show event by event what logs say about Leases, and the likely cause
 #[derive(clap::Args)]
@@ -92,7 +93,7 @@ async fn in_cluster(ui: &Ui, sources: &Sources, args: &Args, names: Vec<Name>) -
     if !timeline.leases.is_empty() && found.misses.len() == found.without_lease.len() {
         found.misses.clear();
     }
-    for gap in render::pod_logs::gaps(&gaps) {
+    for gap in gaps.iter().map(Missing::sentence) {
         ui.warn(&format!("{gap}; events may be missing"));
     }
     let mut exit = report::gaps(ui, &source, &query, &found);

@@ -3,10 +3,11 @@
 use k8s_openapi::api::core::v1::Event;
 
 use crate::dump::related::RelatedObjects;
-use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::election::inventory::Inventory;
 use crate::model::election::workload_object::WorkloadObject;
 use crate::model::event::lease_event;
 use crate::model::gap::Gap;
+use crate::model::need::Need;
 use crate::model::workload::WorkloadKind;
 
 pub fn add_to(inventory: &mut Inventory, objects: &RelatedObjects) {
@@ -29,19 +30,15 @@ pub fn add_to(inventory: &mut Inventory, objects: &RelatedObjects) {
         }
     }
     if !has_workloads {
-        inventory.unseen.insert(Kind::Workloads, Gap::NotSaved);
+        inventory.unseen.insert(Need::Workloads, Gap::NotSaved);
     }
 
     match objects.list::<Event>("Event") {
         Some(events) => {
-            let mut events: Vec<_> = events.into_iter().filter_map(lease_event).collect();
-            events.sort_by_key(|event| event.time);
-            for event in events {
-                inventory.add_event(event.lease, &event.message);
-            }
+            inventory.add_events(events.into_iter().filter_map(lease_event).collect());
         }
         None => {
-            inventory.unseen.insert(Kind::Events, Gap::NotSaved);
+            inventory.unseen.insert(Need::Events, Gap::NotSaved);
         }
     }
 
@@ -54,7 +51,7 @@ pub fn add_to(inventory: &mut Inventory, objects: &RelatedObjects) {
                 .for_each(|binding| grants.add_binding(binding));
         }
         None => {
-            inventory.unseen.insert(Kind::Roles, Gap::NotSaved);
+            inventory.unseen.insert(Need::Roles, Gap::NotSaved);
         }
     }
 }

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Error, Exit, Hint, Subcommand};
-use crate::facts::query::{Found, Query, WithoutLease};
+use crate::facts::query::{Found, Query};
+use crate::facts::store::WorkloadWithoutLease;
 use crate::model::annotations;
-use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::election::inventory::Inventory;
 use crate::model::election::target::Target;
-use crate::model::election::workload::{account_of, described};
+use crate::model::election::workload::account_of;
 use crate::model::gap::Gap;
 use crate::model::judged::Judged;
 use crate::model::name::{Name, TargetKind};
+use crate::model::need::Need;
 use crate::model::record::Key;
-use crate::model::workload::FoundBy;
 
 /// Adds to `found` those of `leases` that belong to the targets of `name`. They must have been looked up.
 pub fn choose(
@@ -67,7 +68,7 @@ fn only_a_guess(judged: &Judged, target: &Target) -> Error {
 
 fn note_missing(name: &Name, inventory: &Inventory, found: &mut Found) {
     let (kind, gap) = match name.target {
-        Some(TargetKind::Workload(kind)) => (kind.as_str(), inventory.unseen.get(&Kind::Workloads)),
+        Some(TargetKind::Workload(kind)) => (kind.as_str(), inventory.unseen.get(&Need::Workloads)),
         _ if inventory.forbidden().iter().any(|it| *it != "Nodes") => {
             ("Pod", Some(&Gap::Forbidden))
         }
@@ -132,9 +133,11 @@ fn note_no_lease(target: &Target, inventory: &Inventory, found: &mut Found) {
                 id.namespace
             ));
         }
-        found.without_lease.push(WithoutLease {
-            workload: described(id, FoundBy::CommandLine, false, inventory),
-            expected: expected.unwrap_or_default(),
+        found.without_lease.push(WorkloadWithoutLease {
+            workload: id.clone(),
+            expected: expected.unwrap_or_default().into_iter().next(),
+            is_named: true,
+            missing_rights: None,
         });
     }
     found.misses.push((target.key(), error));

@@ -21,7 +21,18 @@ pub fn request_error(cluster: &Cluster, attempt: &str, failure: Failure) -> Erro
         }
         Failure::Broken(_) => "check the server's URL, and any proxy or gateway on the way".into(),
     };
-    Error::failed(format!("cannot {attempt} at {server}: {failure}")).hint(hint)
+    let mut error = Error::failed(format!("cannot {attempt} at {server}: {failure}"));
+    if failure.is_forbidden() && is_denied_read(&failure.to_string()) {
+        let text = "the built-in role view does not cover Leases. An administrator can add one that does, and bind it to you";
+        error = error.hint(Hint::plugin(text, Subcommand::Manifest, ["reader"]));
+    }
+    error.hint(hint)
+}
+
+fn is_denied_read(denial: &str) -> bool {
+    ["get", "list", "watch"]
+        .iter()
+        .any(|verb| denial.contains(&format!("cannot {verb} resource \"leases\"")))
 }
 
 /// `cause` is in the words of the TLS library or the operating system.

@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt};
 use tokio::time::timeout;
 
 use crate::error::{Error, Origin, Result};
-use crate::facts::store::Source;
+use crate::facts::Source;
 
 /// Answers are shown together, unless the next one takes this long to come.
 const QUIET_PERIOD: Duration = Duration::from_secs(2);

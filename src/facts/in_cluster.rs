@@ -1,25 +1,30 @@
 //! Answers a query from a cluster.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
+use k8s_openapi::api::core::v1::Namespace;
+use serde::de::IgnoredAny;
 use tokio::time::timeout;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::leases::{Detail, Scope};
+use crate::cluster::reads::collection;
 use crate::cluster::request::TimeoutPolicy;
 use crate::error::{Error, Hint, Result};
 use crate::facts::errors::request_error;
-use crate::facts::lookup::{Reader, look_up_with, targets};
+use crate::facts::lookup::{FEW, Reader, look_up_with, read_objects, targets};
 use crate::facts::query::{Found, HolderLookup, Query};
 use crate::facts::{by_target, misses};
+use crate::model::election::target::Target;
 use crate::model::identity::{is_from_deployment, is_host_name};
 use crate::model::judged::Judged;
 use crate::model::name::Name;
 use crate::model::record::Key;
+use crate::model::workload::{WorkloadId, WorkloadKind};
 
 const SUGGESTION_WAIT: Duration = Duration::from_secs(2);
 
@@ -36,9 +41,33 @@ pub async fn find(cluster: &Cluster, query: &Query, scope: &Scope) -> Result<Fou
         found.leases = list
             .map_err(|failure| request_error(cluster, "list Leases", failure))?
             .leases;
+        if let Some(namespace) = scope.namespace.as_ref().filter(|_| found.leases.is_empty()) {
+            found.namespace_is_missing = missing_namespace(cluster, namespace).await.is_some();
+        }
     } else {
-        let of_targets = read_names(cluster, query, scope, &mut found).await?;
-        read_targets(&reader, query, &of_targets, scope, &mut found).await?;
+        // `deploy/x` is nearly always a workload, so that is read while the Lease of that name is ruled out.
+        let maybe_targets: Vec<&Name> = query
+            .names
+            .iter()
+            .filter(|it| it.target.is_some())
+            .collect();
+        let targets = async {
+            if maybe_targets.is_empty() {
+                return Ok(Default::default());
+            }
+            targets::read(&reader, &maybe_targets, scope).await
+        };
+        let names = read_names(cluster, query, scope, &mut found);
+        let ((), of_targets, targets) =
+            tokio::join!(biased; nearby_pods(&reader, query, scope), names, targets);
+        let of_targets = of_targets?;
+        if !of_targets.is_empty() {
+            let (targets, leases) =
+                targets.map_err(|failure| request_error(cluster, "list Leases", failure))?;
+            let mut named: Vec<_> = maybe_targets.into_iter().zip(targets).collect();
+            named.retain(|(name, _)| of_targets.iter().any(|it| std::ptr::eq(*it, *name)));
+            add_targets(&reader, query, &named, leases, &mut found).await?;
+        }
     }
     let filter = &query.filter;
     found.leases.retain(|judged| filter.allows_lease(judged));
@@ -79,6 +108,19 @@ async fn is_node(cluster: &Cluster, holder: Option<&str>) -> bool {
     let reader = Reader::new(cluster);
     let _ = timeout(SUGGESTION_WAIT, reader.nodes([name.to_owned()].into())).await;
     reader.into_inventory().node_is_ready(name).is_some()
+}
+
+/// A misspelt namespace must not pass for an empty one. Only an answer from the server shows that it is missing.
+pub async fn missing_namespace(cluster: &Cluster, name: &str) -> Option<Error> {
+    let namespaces = collection::<Namespace>(None);
+    let read = timeout(
+        SUGGESTION_WAIT,
+        cluster.get::<IgnoredAny>(&namespaces, name),
+    )
+    .await;
+    let hint = Hint::kubectl("to list the namespaces", ["get", "namespaces"]);
+    matches!(read, Ok(Ok(None)))
+        .then(|| Error::failed(format!("namespace {name:?} not found")).hint(hint))
 }
 
 /// A misspelt Node must not pass for one that has no leader on it.
@@ -127,31 +169,48 @@ async fn read_names<'a>(
             }
         }
     }
-    let known = if missing.is_empty() || query.ignore_not_found {
-        Vec::new()
-    } else {
-        all_keys(cluster, scope).await
-    };
-    found.misses = misses::explain(&missing, scope, &known);
+    let mut known = Vec::new();
+    let reader = Reader::new(cluster);
+    if !missing.is_empty() && !query.ignore_not_found {
+        let workloads = timeout(SUGGESTION_WAIT, namesakes(&reader, &missing, scope));
+        (known, _) = tokio::join!(all_keys(cluster, scope), workloads);
+    }
+    found.misses = misses::explain(&missing, scope, &known, &reader.inventory());
     Ok(of_targets)
 }
 
-async fn read_targets(
+/// The Pods of one election are nearly always in the namespace that the user gave.
+async fn nearby_pods(reader: &Reader<'_>, query: &Query, scope: &Scope) {
+    let [name] = &query.names[..] else {
+        return;
+    };
+    let mut namespace = scope.namespace.as_deref();
+    if name.target.is_none() {
+        namespace = name.namespace_or(namespace);
+    }
+    if let Some(namespace) = namespace.filter(|_| query.holders == HolderLookup::Elections) {
+        reader.small_namespace(namespace).await;
+    }
+}
+
+/// `named` has what each name stands for, and `leases` are those that may be theirs.
+async fn add_targets(
     reader: &Reader<'_>,
     query: &Query,
-    names: &[&Name],
-    scope: &Scope,
+    named: &[(&Name, Vec<Target>)],
+    mut leases: Vec<Judged>,
     found: &mut Found,
 ) -> Result<()> {
-    if names.is_empty() {
-        return Ok(());
-    }
     let cluster = reader.cluster;
     let failed = |failure| request_error(cluster, "list Leases", failure);
-    let (targets, mut leases) = targets::read(reader, names, scope).await.map_err(failed)?;
     look_up_with(reader, &mut leases, HolderLookup::Workloads).await;
     if query.detail == Detail::Whole {
-        leases.retain(|judged| targets.iter().flatten().any(|it| it.owns(judged)));
+        leases.retain(|judged| {
+            named
+                .iter()
+                .flat_map(|(_, targets)| targets)
+                .any(|it| it.owns(judged))
+        });
         let again = leases
             .iter()
             .map(|it| cluster.lease(&it.lease.key, TimeoutPolicy::Retry));
@@ -163,11 +222,17 @@ async fn read_targets(
             .collect();
         look_up_with(reader, &mut leases, HolderLookup::Workloads).await;
     }
-    for (name, targets) in names.iter().zip(&targets) {
+    for (name, targets) in named {
         by_target::choose(query, name, targets, &leases, &reader.inventory(), found);
     }
-    if !found.without_lease.is_empty() && query.holders == HolderLookup::Elections {
-        reader.nodes_of_known_pods().await;
+    if query.holders == HolderLookup::Elections {
+        join_all(
+            found
+                .without_lease
+                .iter()
+                .map(|it| reader.nodes_of(&it.workload)),
+        )
+        .await;
     }
     if reader.has_failed() && query.holders < HolderLookup::All {
         let message = "a workload may have more Leases: its Pods could not all be looked up";
@@ -203,6 +268,19 @@ async fn read_name(
         .leases;
     leases.retain(|judged| name.matches(&judged.lease.key, None));
     Ok(leases)
+}
+
+/// Reads the workloads that have one of these names, which the user may have meant.
+async fn namesakes(reader: &Reader<'_>, names: &[&Name], scope: &Scope) {
+    let mut ids = BTreeSet::new();
+    for name in names.iter().take(FEW) {
+        if let Some(namespace) = name.namespace_or(scope.namespace.as_deref()) {
+            ids.extend(
+                WorkloadKind::ALL.map(|kind| WorkloadId::new(kind.as_str(), namespace, &name.name)),
+            );
+        }
+    }
+    read_objects(reader, &ids).await;
 }
 
 /// These are only for suggestions, so the read neither waits long nor fails.

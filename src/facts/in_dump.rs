@@ -41,7 +41,7 @@ pub fn find(dump: &Dump, query: &Query, scope: &Scope) -> Result<Found> {
     let known: Vec<Key> = dump.leases.iter().map(|it| it.lease.key.clone()).collect();
     found
         .misses
-        .extend(misses::explain(&missing, scope, &known));
+        .extend(misses::explain(&missing, scope, &known, &dump.inventory));
 
     found.leases.retain(is_allowed);
     if query.filter.node.is_some() {

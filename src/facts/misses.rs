@@ -2,14 +2,20 @@
 
 use crate::cluster::leases::Scope;
 use crate::error::{Error, Hint, Subcommand};
+use crate::model::election::inventory::Inventory;
 use crate::model::filter::Filter;
 use crate::model::holder::{HolderStatus, Reason};
 use crate::model::judged::Judged;
 use crate::model::name::Name;
 use crate::model::record::Key;
 
-/// `known` holds the Leases that the user may have meant.
-pub fn explain(missing: &[&Name], scope: &Scope, known: &[Key]) -> Vec<(Key, Error)> {
+/// `known` holds the Leases, and `inventory` the workloads, that the user may have meant.
+pub fn explain(
+    missing: &[&Name],
+    scope: &Scope,
+    known: &[Key],
+    inventory: &Inventory,
+) -> Vec<(Key, Error)> {
     let explain = |name: &&Name| {
         let namespace = name.namespace_or(scope.namespace.as_deref());
         let place = namespace
@@ -20,7 +26,11 @@ pub fn explain(missing: &[&Name], scope: &Scope, known: &[Key]) -> Vec<(Key, Err
         } else {
             " by that selector"
         };
-        let near: Vec<String> = name.near(known).into_iter().map(Key::to_string).collect();
+        let mut workloads = inventory.workloads_naming(&name.name);
+        let workload = workloads
+            .find(|id| id.name == name.name && namespace.is_none_or(|it| it == id.namespace));
+        let mut near = Vec::from_iter(workload.and_then(|id| id.argument()));
+        near.extend(name.near(known).into_iter().map(Key::to_string));
         let hint = if near.is_empty() {
             Hint::plugin("to see what there is", Subcommand::List, ["-A"])
         } else {

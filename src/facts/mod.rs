@@ -2,23 +2,24 @@
 
 pub mod awaited;
 mod by_target;
-pub mod describe;
-pub mod diagnose;
+pub mod campaign;
+pub mod case;
 pub mod errors;
-pub mod evidence;
 pub mod fleet;
 pub mod history;
 pub mod in_cluster;
 mod in_dump;
+pub mod load;
 pub mod lookup;
 mod misses;
-pub mod monitor;
 pub mod object_names;
 pub mod pod_logs;
 pub mod query;
 pub mod related;
 pub mod slack;
-mod store;
+mod source;
+pub mod store;
+pub mod watch;
 pub mod watched;
 
-pub use crate::facts::store::{Source, Store};
+pub use crate::facts::source::{Source, Store};

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use crate::cluster::leases::{Detail, Scope};
 use crate::error::Error;
+use crate::facts::store::WorkloadWithoutLease;
 use crate::model::election::inventory::Inventory;
 use crate::model::election::target::Target;
 use crate::model::filter::Filter;
 use crate::model::judged::Judged;
 use crate::model::name::Name;
 use crate::model::record::Key;
-use crate::model::workload::Workload;
 
 /// How much to look up. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +48,7 @@ pub struct Found {
     pub inventory: Rc<Inventory>,
     /// Where names with no namespace were looked for; `None` is everywhere.
     pub namespace: Option<String>,
+    pub namespace_is_missing: bool,
     /// Each exact name that does not exist, with its error.
     pub misses: Vec<(Key, Error)>,
     /// What could not be read, where the rest could.
@@ -55,20 +56,13 @@ pub struct Found {
     /// What the names of workloads and Pods stood for.
     pub targets: Vec<Target>,
     /// Each of these is also in `misses`.
-    pub without_lease: Vec<WithoutLease>,
+    pub without_lease: Vec<WorkloadWithoutLease>,
     /// The Leases that were named with no glob, directly or by their workload.
     pub exact: HashSet<Key>,
     /// Whether the one name can only mean one Lease, which JSON then gives with no List around it.
     pub is_single: bool,
     /// Whether `--holder` named a Node, whose Pods it does not select.
     pub holder_is_node: bool,
-}
-
-/// A workload that was named, and for which no Lease was found.
-pub struct WithoutLease {
-    pub workload: Workload,
-    /// The Leases that the Roles of its ServiceAccount name.
-    pub expected: Vec<Key>,
 }
 
 impl Query {

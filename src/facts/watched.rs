@@ -11,12 +11,13 @@ use crate::error::Result;
 use crate::facts::errors::request_error;
 use crate::facts::in_cluster;
 use crate::facts::query::{Found, HolderLookup, Query};
-use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::election::inventory::Inventory;
 use crate::model::election::target::Target;
 use crate::model::election::workload;
 use crate::model::filter::Filter;
 use crate::model::judged::Judged;
 use crate::model::name::Name;
+use crate::model::need::Need;
 use crate::model::record::Key;
 use crate::model::tracker::events::WatchEvent;
 
@@ -133,7 +134,7 @@ fn narrowest_scope(query: &Query, scope: &Scope, found: &Found) -> Scope {
     );
     if !found.misses.is_empty() {
         // A workload's first Lease may appear in any namespace.
-        let is_confined = found.inventory.unseen.contains_key(&Kind::LeasesElsewhere);
+        let is_confined = found.inventory.unseen.contains_key(&Need::OtherLeases);
         places.insert(default.filter(|_| is_confined));
     }
     let namespace = match Vec::from_iter(places)[..] {

@@ -7,6 +7,7 @@ use crate::model::systems::system::Type;
 use crate::model::workload::{WorkloadId, WorkloadKind};
 
 pub const PROTECTED: &str = "kubectl-lease/protected";
+pub const IGNORE: &str = "kubectl-lease/ignore";
 pub const TYPE: &str = "kubectl-lease/type";
 pub const WORKLOAD: &str = "kubectl-lease/workload";
 

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::model::event::LeaseEvent;
 use crate::model::holder::{Holder, HolderStatus};
 use crate::model::judged::Judged;
 use crate::model::pod::Pod;
@@ -70,5 +71,17 @@ pub fn looked_up(lease: Lease, status: HolderStatus) -> Judged {
     Judged {
         holder: Some(holder.into()),
         ..judged(lease)
+    }
+}
+
+pub fn event(lease: Key, message: &str) -> LeaseEvent {
+    LeaseEvent {
+        lease,
+        time: *NOW,
+        first: *NOW,
+        count: 1,
+        reason: "LeaderElection".into(),
+        message: message.into(),
+        is_from_plugin: false,
     }
 }

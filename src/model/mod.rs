@@ -15,6 +15,8 @@ pub mod judged;
 pub mod lease_candidate;
 pub mod legacy_lock;
 pub mod name;
+pub mod need;
+pub mod node;
 pub mod pod;
 pub mod record;
 pub mod release_record;

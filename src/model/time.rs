@@ -20,7 +20,7 @@ const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 const MICROS: i64 = 1_000_000;
 
 /// Microseconds since 1970. The API server accepts all of year 9999, and `jiff::Timestamp` does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(i64);
 
 impl Time {

@@ -12,6 +12,8 @@ use crate::model::time::Time;
 pub const GRACE: i64 = 2;
 /// A smaller disagreement between two clocks is rounding and latency, not skew.
 pub const SKEW_TOLERANCE: i64 = 5;
+/// A renewal that is further ahead of a write time which never moved shows an old server, and not a fast clock.
+const LARGEST_UNPROVEN_SKEW: i64 = 30;
 /// The duration that is assumed for a Lease which is renewed and states none.
 pub const ASSUMED_DURATION: i64 = 30;
 
@@ -184,8 +186,16 @@ fn last_renewal(lease: &Lease, moment: Moment) -> Option<Renewal> {
         .into_iter()
         .find_map(|(time, source)| Some((time?, source)))?;
     let in_future = time.seconds_since(moment.replied) > SKEW_TOLERANCE;
+    let is_better = |write_time: Time| {
+        let ahead = time.seconds_since(write_time);
+        // Before Kubernetes 1.25 the write time stays where it was when the Lease was taken.
+        let taken = lease.spec.acquire_time;
+        let has_moved = taken.is_some_and(|it| write_time.seconds_since(it) > SKEW_TOLERANCE);
+        let is_fast = ahead > SKEW_TOLERANCE && (has_moved || ahead <= LARGEST_UNPROVEN_SKEW);
+        in_future || is_fast || time < write_time
+    };
     Some(match lease.trusted_write_time() {
-        Some(write_time) if in_future || time < write_time => Renewal {
+        Some(write_time) if is_better(write_time) => Renewal {
             time: write_time,
             source: RenewalSource::WriteTime,
         },
@@ -223,6 +233,8 @@ mod tests {
             (Some(3 * HOUR), Some(1), DAY, (Held, 1, Some(1 - 3 * HOUR))),
             (Some(-HOUR), Some(60), DAY, (Stale, 60, Some(HOUR + 60))),
             (Some(-5), Some(0), DAY, (Held, 0, None)),
+            (Some(8), Some(20), DAY, (Stale, 20, Some(12))),
+            (Some(1), Some(HOUR), DAY, (Held, 1, Some(HOUR - 1))),
             (Some(-HOUR), None, DAY, (Held, 0, None)),
             (Some(-HOUR), Some(DAY), DAY, (Held, 0, None)),
             (Some(DAY), Some(0), 0, (Stale, DAY, None)),

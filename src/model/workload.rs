@@ -92,6 +92,8 @@ pub struct Workload {
 pub enum FoundBy {
     Annotation,
     HolderPod,
+    /// Its Pods' logs name the Lease.
+    Log,
     /// The holder's Pod is gone, and had a name that this workload gives its Pods.
     GonePod,
     ReleaseRecord,

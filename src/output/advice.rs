@@ -77,20 +77,20 @@ fn holder_note(judged: &Judged) -> Option<String> {
 }
 
 pub fn clock_note(judged: &Judged) -> Option<String> {
-    match error_of(judged) {
-        Some(error) => Some(clock_error(error)),
-        None if judged.verdict.lacks_write_time => {
-            Some("by the holder's clock (no write time)".to_owned())
-        }
-        None => None,
-    }
+    let lacks_write_time = judged.verdict.lacks_write_time;
+    clock_error(judged)
+        .or_else(|| lacks_write_time.then(|| "by the holder's clock (no write time)".to_owned()))
 }
 
-pub fn clock_error(error: ClockError) -> String {
-    match error {
-        ClockError::Ahead(seconds) => format!("holder's clock is {}", offset(seconds)),
-        ClockError::RenewalInFuture => "renewal time is in the future".to_owned(),
+/// What a Lease shows to be wrong with its holder's clock.
+pub fn clock_error(judged: &Judged) -> Option<String> {
+    if judged.verdict.renewal?.source == RenewalSource::Future {
+        return Some("renewal time is in the future".to_owned());
     }
+    Some(format!(
+        "holder's clock is {}",
+        offset(judged.verdict.skew?)
+    ))
 }
 
 /// The holder without the random part of its identity.
@@ -199,21 +199,6 @@ pub fn restart_process(process: &Process, text: &str) -> Hint {
         Process::OnNode(node) => format!("{text} on Node {node}").into(),
         Process::Unknown => text.into(),
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ClockError {
-    /// A clock that is behind has a negative number.
-    Ahead(i64),
-    RenewalInFuture,
-}
-
-/// What a Lease shows to be wrong with its holder's clock.
-pub fn error_of(judged: &Judged) -> Option<ClockError> {
-    if judged.verdict.renewal?.source == RenewalSource::Future {
-        return Some(ClockError::RenewalInFuture);
-    }
-    judged.verdict.skew.map(ClockError::Ahead)
 }
 
 /// Where a holder runs, as far as that is known.

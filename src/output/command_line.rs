@@ -26,7 +26,13 @@ pub fn command_line(suggestion: &Suggestion, origin: &Origin) -> String {
     };
     let reads_files = matches!(
         suggestion.program,
-        Program::Plugin(Subcommand::List | Subcommand::Describe | Subcommand::Stale)
+        Program::Plugin(
+            Subcommand::List
+                | Subcommand::Describe
+                | Subcommand::Stale
+                | Subcommand::Doctor
+                | Subcommand::History
+        )
     );
     let flags = if reads_files && !origin.file_flags.is_empty() {
         &origin.file_flags

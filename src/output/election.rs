@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::model::annotations;
-use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::election::inventory::Inventory;
 use crate::model::gap::Gap;
 use crate::model::holder::{Holder, Reason};
 use crate::model::record::Lease;
@@ -51,6 +51,7 @@ pub fn found_by(workload: &Workload) -> String {
     let source = match &workload.found_by {
         FoundBy::Annotation => format!("the annotation {}", annotations::WORKLOAD),
         FoundBy::HolderPod => "the holder's Pod".to_owned(),
+        FoundBy::Log => "its Pods' logs".to_owned(),
         FoundBy::GonePod => "the name of the holder's Pod".to_owned(),
         FoundBy::ReleaseRecord => "the holder that was released".to_owned(),
         FoundBy::Events => "an earlier leader in the Events".to_owned(),
@@ -73,14 +74,8 @@ pub fn not_looked_at(inventory: &Inventory) -> Vec<String> {
     let mut items: Vec<String> = forbidden
         .map(|what| format!("{what} (forbidden)"))
         .collect();
-    for (kind, gap) in &inventory.unseen {
-        let what = match kind {
-            Kind::Workloads => "workloads",
-            Kind::Events => "Events",
-            Kind::Roles => "Roles",
-            Kind::LeasesElsewhere => "Leases in other namespaces",
-        };
-        items.push(format!("{what} ({})", gap.briefly()));
+    for (need, gap) in &inventory.unseen {
+        items.push(format!("{} ({})", need.noun(), gap.briefly()));
     }
     items
 }

@@ -1,4 +1,4 @@
-//! What no feature owns: tables, JSON, YAML, JSONPath and manifests. It writes only to what it is given.
+//! What no feature owns: tables, JSON, YAML, JSONPath, metrics and manifests. It writes only to what it is given.
 
 pub mod advice;
 pub mod column;
@@ -11,6 +11,7 @@ pub mod json;
 pub mod jsonpath;
 pub mod listing;
 pub mod manifest;
+pub mod metrics;
 pub mod phrases;
 pub mod style;
 pub mod table;

@@ -1,21 +1,19 @@
 //! All that recovery asks of the checks.
 
-use crate::diagnosis::evidence::Evidence;
-use crate::diagnosis::finding::{Check, Finding};
-use crate::diagnosis::problem::Problem;
-use crate::diagnosis::remedy::Remedy;
-use crate::diagnosis::report::{LeaseDiagnosis, diagnose_each};
-use crate::diagnosis::skipped::SkipReason;
+use crate::checks::examine::{briefly, facts_for_hints};
+use crate::checks::finding::{Severity, StepKind};
+use crate::checks::ignore::Ignore;
+use crate::checks::runner::{LeaseDiagnosis, diagnose_each};
+use crate::checks::{candidate_failing, candidate_forbidden, shared_identity};
 use crate::error::Hint;
 use crate::facts::Source;
-use crate::facts::diagnose::briefly;
-use crate::facts::evidence::around;
+use crate::facts::store::Facts;
 use crate::model::clue::Clue;
 use crate::model::gap::Gap;
 use crate::model::identity;
 use crate::model::judged::Judged;
+use crate::model::need::Need;
 use crate::output::advice;
-use crate::render::{problem, remedy};
 
 /// The first steps, if the candidates may not update the Lease or share one identity.
 ///
@@ -25,46 +23,52 @@ pub async fn why_none_can_lead(source: &Source, judged: &Judged) -> Result<Optio
     if !judged.is_suspect() && judged.namesakes_nodes().is_empty() {
         return Ok(None);
     }
-    let mut evidence = Evidence::of([judged.clone()]);
-    if let Ok(cluster) = source.require_cluster() {
-        around::for_hints(cluster, &mut evidence).await;
-    }
-    for diagnosis in diagnose_each(&evidence, 1) {
-        if diagnosis.rules_out_failover() {
-            return Ok(Some(remedy::first_steps(&judged.lease.key, &diagnosis)));
+    let facts = facts_for_hints(source, Facts::of([judged.clone()]), None).await;
+    let (diagnoses, _) = diagnose_each(&facts, &Ignore::default());
+    for diagnosis in diagnoses.iter().take(1) {
+        let mut errors = diagnosis
+            .findings
+            .iter()
+            .filter(|it| it.severity == Severity::Error);
+        if errors.any(|it| it.is(&candidate_forbidden::CHECK) || it.is(&shared_identity::CHECK)) {
+            return Ok(Some(diagnosis.first_hints()));
         }
     }
-    let mut skipped = evidence.skipped.into_iter();
-    match skipped.find(|it| it.check == Check::CandidateForbidden) {
+    match facts.gap(Need::Rights).or(facts.gap(Need::Pods)) {
+        Some(gap) => Err(gap.clone()),
         None => Ok(None),
-        Some(skipped) => match skipped.reason {
-            SkipReason::Failed { failure, .. } => Err(Gap::Failed(failure)),
-            _ => Err(Gap::Forbidden),
-        },
     }
 }
 
 /// What to do about a Lease, going by the Lease and its holder alone.
 pub fn advice_for(judged: &Judged) -> Vec<Hint> {
-    remedy::advice_for(judged)
+    let (diagnoses, _) = diagnose_each(&Facts::of([judged.clone()]), &Ignore::default());
+    let steps = diagnoses.iter().flat_map(|it| it.steps(usize::MAX));
+    steps.map(|step| step.hint.clone()).collect()
 }
 
 /// What to do first or instead, if a release is not the remedy.
 pub async fn before_release(source: &Source, judged: &Judged) -> Vec<Hint> {
-    let mut hints = Vec::new();
-    for diagnosis in briefly(source, &[judged]).await {
-        match diagnosis.remedies().next() {
-            Some(Remedy::Release { .. } | Remedy::Nothing(_) | Remedy::ListLeftovers) | None => {}
-            Some(_) => hints = remedy::first_steps(&judged.lease.key, &diagnosis),
-        }
-    }
-    hints
+    let diagnoses = briefly(source, Facts::of([judged.clone()])).await;
+    let has_other_remedy = |diagnosis: &&LeaseDiagnosis| {
+        let problem = diagnosis
+            .findings
+            .first()
+            .filter(|it| it.severity != Severity::Info);
+        let first = problem.and_then(|it| it.steps.first());
+        first.is_some_and(|step| !matches!(step.kind, StepKind::Release | StepKind::Nothing))
+    };
+    diagnoses
+        .first()
+        .filter(has_other_remedy)
+        .map_or(Vec::new(), LeaseDiagnosis::first_hints)
 }
 
 /// What to do about Leases that were released and that nobody took. They are given as they were before.
 pub async fn when_nobody_took(source: &Source, leases: &[&Judged]) -> Vec<Hint> {
+    let facts = Facts::of(leases.iter().copied().cloned());
     let mut hints = Vec::new();
-    for (judged, diagnosis) in leases.iter().zip(briefly(source, leases).await) {
+    for (judged, diagnosis) in leases.iter().zip(briefly(source, facts).await) {
         for hint in why_nobody_took(judged, &diagnosis) {
             if !hints.contains(&hint) {
                 hints.push(hint);
@@ -75,29 +79,18 @@ pub async fn when_nobody_took(source: &Source, leases: &[&Judged]) -> Vec<Hint> 
 }
 
 fn why_nobody_took(judged: &Judged, diagnosis: &LeaseDiagnosis) -> Vec<Hint> {
-    let key = &judged.lease.key;
-    let is_forbidden = |finding: &Finding| finding.check() == Check::CandidateForbidden;
-    if diagnosis.findings.first().is_some_and(is_forbidden) {
-        return remedy::first_steps(key, diagnosis);
+    let first = diagnosis.findings.first();
+    if first
+        .is_some_and(|it| it.is(&candidate_forbidden::CHECK) || it.is(&candidate_failing::CHECK))
+    {
+        return diagnosis.first_hints();
     }
-    let Some(Finding {
-        problem: Problem::NoLeader { workload, pods, .. },
-        remedies,
-        ..
-    }) = &diagnosis.if_left_free
-    else {
-        return vec![without_workload(judged)];
-    };
-    let with_state = |mut step: Hint| {
-        step.text = format!(
-            "{} {}; if none takes {key} soon, {}",
-            workload.id,
-            problem::pods_state(pods),
-            step.text
-        );
-        step
-    };
-    remedies.iter().map(remedy::hint).map(with_state).collect()
+    vec![
+        diagnosis
+            .if_left_free
+            .clone()
+            .unwrap_or_else(|| without_workload(judged)),
+    ]
 }
 
 fn without_workload(judged: &Judged) -> Hint {

@@ -19,7 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
 use crate::error::{Context, Result};
-use crate::render::metrics;
+use crate::output::metrics;
 
 const MOST_CONNECTIONS: usize = 32;
 /// A request's head must fit in this many bytes. Its body is never read.

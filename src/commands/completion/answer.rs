@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use clap::FromArgMatches;
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate, complete};
-use strum::VariantArray;
 
+use crate::checks;
 use crate::cluster::client::Cluster;
 use crate::cluster::connection::kubeconfig;
 use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::request::TimeoutPolicy;
 use crate::commands::connection::ConnectionFlags;
-use crate::diagnosis::finding::Check;
 use crate::error::{Exit, Result};
 use crate::facts::{object_names, related};
 use crate::model::name::Name;
@@ -163,7 +162,7 @@ impl Typed<'_> {
         let cluster = || Cluster::new(&options, Rc::new(drop)).ok();
         Some(match kind {
             ValueKind::Format => FORMATS.map(str::to_owned).into(),
-            ValueKind::Check => Check::VARIANTS.iter().map(Check::to_string).collect(),
+            ValueKind::Check => checks::names().map(str::to_owned).collect(),
             ValueKind::Column => Column::names(),
             ValueKind::Context => Vec::from_iter(config()?.contexts.into_iter().map(|it| it.name)),
             ValueKind::Cluster => Vec::from_iter(config()?.clusters.into_iter().map(|it| it.name)),

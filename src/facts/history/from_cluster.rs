@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
+use crate::model::election::workload::described;
+use crate::model::workload::FoundBy;
+use crate::model::need::Missing;
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::error::Result;
 use crate::facts::Source;
 use crate::facts::history::records::{self, Contest, Records};
-use crate::facts::pod_logs::{self, LogGap, LogLimits};
+use crate::facts::pod_logs::{self, Extent, LogLimits};
 use crate::facts::query::{Found, Query};
 use crate::facts::related;
 use crate::history::leaders::from_cluster;
@@ -39,7 +42,7 @@ pub struct ClusterHistory {
     /// The named Leases that no longer exist, but have a history.
     pub deleted: Vec<Key>,
     pub event_failures: Vec<Failure>,
-    pub log_gaps: Vec<LogGap>,
+    pub log_gaps: Vec<Missing>,
 }
 
 /// `progress` is told how many Pods' logs are read, and of how many.
@@ -96,14 +99,15 @@ pub async fn timeline(
     found: &Found,
     since: Duration,
     progress: &dyn Fn(usize, usize),
-) -> (Timeline, Vec<LogGap>) {
+) -> (Timeline, Vec<Missing>) {
     let contests = records::contests(query, found);
     let mut candidates: Vec<_> = contests
         .iter()
         .flat_map(|it| it.candidates.clone())
         .collect();
     for without in &found.without_lease {
-        candidates.extend(Election::of_workload(&without.workload, &found.inventory).candidates);
+        let workload = described(&without.workload, FoundBy::CommandLine, false, &found.inventory);
+        candidates.extend(Election::of_workload(&workload, &found.inventory).candidates);
     }
     let pods = once_each(candidates.iter().map(|candidate| candidate.pod));
     let (mut logs, gaps) = read_logs(source, &pods, since, progress).await;
@@ -116,16 +120,16 @@ async fn read_logs(
     pods: &[&Pod],
     since: Duration,
     progress: &dyn Fn(usize, usize),
-) -> (Vec<Log>, Vec<LogGap>) {
+) -> (Vec<Log>, Vec<Missing>) {
     let limits = LogLimits {
-        since: Some(since),
         time: LOG_TIME,
         bytes_of_one: BYTES_OF_ONE_LOG,
         bytes_of_all: BYTES_OF_ALL_LOGS,
     };
-    let read = pod_logs::read(source, pods, limits, &|done| progress(done, pods.len())).await;
-    let logs = pods.iter().flat_map(|pod| read.of(&pod.key)).collect();
-    (logs, read.gaps)
+    let extents: Vec<_> = pods.iter().map(|pod| (*pod, Extent::Since(since))).collect();
+    let read = pod_logs::read(source, &extents, limits, &|done| progress(done, pods.len())).await;
+    let logs = pods.iter().flat_map(|pod| read.of(&pod.key)).cloned().collect();
+    (logs, read.missing())
 }
 
 fn once_each<'a>(pods: impl Iterator<Item = &'a Pod>) -> Vec<&'a Pod> {

@@ -8,9 +8,9 @@ use kube::core::Selector;
 use crate::facts::lookup::reader::{FEW, Reader, SOME, for_each};
 use crate::facts::lookup::workloads;
 use crate::model::election::candidates::Election;
-use crate::model::election::inventory::Kind;
 use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
+use crate::model::need::Need;
 use crate::model::pod::Pod;
 use crate::model::systems::system::Type;
 use crate::model::verdict::State;
@@ -85,7 +85,7 @@ pub async fn read_objects(reader: &Reader<'_>, ids: &BTreeSet<WorkloadId>) {
     let unread: Vec<&WorkloadId> = ids.iter().filter(is_unread).collect();
     if unread.len() > SOME {
         let namespaces = unread.iter().map(|id| id.namespace.clone());
-        return workloads::read_in(reader, Kind::Workloads, namespaces.collect()).await;
+        return workloads::read_in(reader, Need::Workloads, namespaces.collect()).await;
     }
     for_each(unread, async |id| workloads::read_one(reader, id).await).await;
 }

@@ -92,7 +92,7 @@ async fn by_likeliest_name(
         return None;
     }
     // Some holders that are scattered over many namespaces do not justify the metadata of every Pod.
-    if keys.len() <= SOME && namespaces.len() > FEW && depth < HolderLookup::Workloads {
+    if keys.len() <= SOME && namespaces.len() > FEW && depth < HolderLookup::Elections {
         let names = reader.pod_names().await;
         keys.retain(|key| names.as_ref().is_none_or(|names| names.contains(&key.name)));
         reader.whole_pods(keys).await;

@@ -11,14 +11,16 @@ mod workloads;
 use std::time::Duration;
 
 use crate::cluster::client::Cluster;
+pub use crate::facts::lookup::candidates::{read_objects, read_pods};
 pub use crate::facts::lookup::reader::Reader;
+pub use crate::facts::lookup::reader::{FEW, for_each};
 pub use crate::facts::lookup::workloads::objects_of;
+pub use crate::facts::lookup::workloads::{read_everywhere, read_in};
 use crate::facts::query::HolderLookup;
 use crate::model::election::inventory::Inventory;
 use crate::model::election::{holder, workload};
 use crate::model::gap::Gap;
 use crate::model::judged::Judged;
-use crate::model::record::Key;
 
 /// A table only takes notes from its holders, so it waits for them for a sixth of `--request-timeout`, or this long.
 const TABLE_WAIT: Duration = Duration::from_secs(5);
@@ -62,15 +64,12 @@ pub async fn look_up_with<'a>(
     }
     let inventory = reader.inventory();
     for judged in &mut leases {
-        judged.holder = holder::find(judged, &inventory).map(Box::new);
-        judged.workload = workload::find(judged, &inventory).map(Box::new);
+        resolve(judged, &inventory);
     }
 }
 
-/// The Pods with these names, whole, and their Nodes.
-pub async fn pods(cluster: &Cluster, keys: impl Iterator<Item = Key>) -> Inventory {
-    let reader = Reader::new(cluster);
-    reader.whole_pods(keys.collect()).await;
-    reader.nodes_of_known_pods().await;
-    reader.into_inventory()
+/// Sets the holder and the workload from what has been read.
+pub fn resolve(judged: &mut Judged, inventory: &Inventory) {
+    judged.holder = holder::find(judged, inventory).map(Box::new);
+    judged.workload = workload::find(judged, inventory).map(Box::new);
 }

@@ -1,22 +1,28 @@
 //! Reads Pods and Nodes into an inventory, and remembers what it has asked for.
 
 use std::cell::{Ref, RefCell, RefMut};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{Node, Pod as PodObject};
 use kube::api::ListParams;
 use serde_json::Value;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::reads::{View, collection, field_is};
+use crate::cluster::request::{Call, List, Reply, TimeoutPolicy};
 use crate::cluster::turns::REQUESTS_AT_ONCE;
 use crate::facts::lookup::rows::{PodRow, pair};
-use crate::model::election::inventory::{Inventory, Kind, Namespaces};
+use crate::model::election::inventory::{Inventory, Namespaces};
 use crate::model::gap::Gap;
+use crate::model::need::Need;
+use crate::model::pod::Pod;
 use crate::model::record::Key;
+use crate::model::workload::WorkloadId;
 
 /// Up to this many objects or namespaces are asked for one by one, even where a list would do.
 pub const FEW: usize = 12;
@@ -25,15 +31,14 @@ pub const SOME: usize = 2 * REQUESTS_AT_ONCE;
 /// Past this many, the largest list is quicker than any smaller requests.
 pub const MANY: usize = 20 * REQUESTS_AT_ONCE;
 
+/// A namespace with no more Pods than this is read whole at once.
+const SMALL_NAMESPACE: u32 = 100;
+
 pub struct Reader<'a> {
     pub cluster: &'a Cluster,
     inventory: RefCell<Inventory>,
-    /// The namespaces of which every Pod is known whole.
-    whole: RefCell<Namespaces>,
-    /// The Pods that were asked for by name. An empty namespace stands for all of them.
-    asked: RefCell<HashSet<Key>>,
-    /// Where workloads, Events and Roles were asked for.
-    asked_kinds: RefCell<BTreeMap<Kind, Namespaces>>,
+    /// One read of a kind waits for another, and then finds what it needs already there.
+    turns: RefCell<HashMap<Need, Arc<Mutex<()>>>>,
 }
 
 /// A list from the API server's cache, which answers many times sooner than etcd does.
@@ -51,13 +56,28 @@ pub async fn for_each<T>(items: impl IntoIterator<Item = T>, read: impl AsyncFn(
 
 impl<'a> Reader<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
+        Self::resume(cluster, Inventory::default())
+    }
+
+    /// It does not ask again for what `inventory` was asked for.
+    pub fn resume(cluster: &'a Cluster, inventory: Inventory) -> Self {
         Self {
             cluster,
-            inventory: RefCell::default(),
-            whole: RefCell::default(),
-            asked: RefCell::default(),
-            asked_kinds: RefCell::default(),
+            inventory: inventory.into(),
+            turns: RefCell::default(),
         }
+    }
+
+    pub async fn turn(&self, need: Need) -> OwnedMutexGuard<()> {
+        let turn = self.turns.borrow_mut().entry(need).or_default().clone();
+        turn.lock_owned().await
+    }
+
+    /// A Pod that was not there a while ago may be by now.
+    pub fn forget_absent_pods(&self) {
+        let mut inventory = self.inventory_mut();
+        inventory.whole = Namespaces::default();
+        inventory.asked_pods.clear();
     }
 
     /// Must not be held across an `await`.
@@ -78,37 +98,44 @@ impl<'a> Reader<'a> {
         self.inventory().gap.is_some()
     }
 
-    /// Leaves out the namespaces in which `kind` was asked for before, and notes the rest as asked.
-    pub fn not_yet_asked(&self, kind: Kind, mut namespaces: BTreeSet<String>) -> BTreeSet<String> {
-        let mut asked_kinds = self.asked_kinds.borrow_mut();
-        let asked = asked_kinds.entry(kind).or_default();
-        namespaces.retain(|namespace| !asked.contains(namespace));
-        namespaces.iter().for_each(|it| asked.insert(Some(it)));
-        namespaces
-    }
-
-    /// Notes that `kind` was read in every namespace.
-    pub fn note_everywhere(&self, kind: Kind) {
-        self.asked_kinds
-            .borrow_mut()
-            .entry(kind)
-            .or_default()
-            .insert(None);
-    }
-
-    pub fn has_everywhere(&self, kind: Kind) -> bool {
-        self.asked_kinds
-            .borrow()
-            .get(&kind)
-            .is_some_and(Namespaces::has_all)
+    /// Reads every Pod of a small namespace in one request, which spares several in a row for one election.
+    pub async fn small_namespace(&self, namespace: &str) {
+        let _turn = self.turn(Need::Pods).await;
+        if self.has_failed()
+            || !self
+                .inventory_mut()
+                .asked_pods
+                .insert(Key::new(namespace, ""))
+        {
+            return;
+        }
+        let pods = collection::<PodObject>(Some(namespace));
+        let first_page = async {
+            let call = Call::new(pods.list(&ListParams::default().limit(SMALL_NAMESPACE)))?;
+            self.cluster
+                .exchange(&call, TimeoutPolicy::OneTry, Reply::json::<List<Pod>>)
+                .await
+        };
+        // The reads that follow say what is wrong with one that fails.
+        let Ok(page) = first_page.await else {
+            return;
+        };
+        let mut inventory = self.inventory_mut();
+        page.items
+            .into_iter()
+            .for_each(|pod| inventory.add_pod(pod));
+        if page.metadata.continue_.is_none_or(|token| token.is_empty()) {
+            inventory.whole.insert(Some(namespace));
+            inventory.listed.insert(Some(namespace));
+        }
     }
 
     /// Reads these Pods whole, with a consistent read.
     pub async fn whole_pods(&self, mut keys: BTreeSet<Key>) {
         keys.retain(|key| {
             let is_whole = self.inventory().pod(key).is_some_and(|pod| !pod.is_brief);
-            let is_listed = self.whole.borrow().contains(&key.namespace);
-            !is_whole && !is_listed && self.asked.borrow_mut().insert(key.clone())
+            let is_listed = self.inventory().whole.contains(&key.namespace);
+            !is_whole && !is_listed && self.inventory_mut().asked_pods.insert(key.clone())
         });
         if keys.len() > MANY {
             let namespaces = keys.iter().map(|key| key.namespace.clone());
@@ -140,20 +167,21 @@ impl<'a> Reader<'a> {
 
     /// Reads the whole Pods of one namespace that run on one Node.
     pub async fn pods_on_node(&self, namespace: &str, node: &str) {
-        if !self.whole.borrow().contains(namespace) {
+        if !self.inventory().whole.contains(namespace) {
             let on_node = cached().fields(&field_is("spec.nodeName", node));
             self.select_pods(Some(namespace), &on_node).await;
         }
     }
 
     pub async fn whole_namespaces(&self, mut namespaces: BTreeSet<String>) {
-        namespaces.retain(|namespace| !self.whole.borrow().contains(namespace));
+        namespaces.retain(|namespace| !self.inventory().whole.contains(namespace));
         let read = async |namespace: Option<&str>| self.every_pod_whole(namespace).await;
         self.in_namespaces(namespaces, SOME, read).await;
     }
 
     /// Reads every Pod of these namespaces as a row of a table.
     pub async fn brief_namespaces(&self, mut namespaces: BTreeSet<String>) {
+        let _turn = self.turn(Need::Pods).await;
         namespaces.retain(|namespace| !self.inventory().listed.contains(namespace));
         let read = async |namespace: Option<&str>| self.every_pod_briefly(namespace).await;
         self.in_namespaces(namespaces, FEW, read).await;
@@ -200,7 +228,7 @@ impl<'a> Reader<'a> {
         // The cache has no pages, and every Pod at once would take too much memory.
         let listed = self.list_whole(namespace, &ListParams::default()).await?;
         if listed {
-            self.whole.borrow_mut().insert(namespace);
+            self.inventory_mut().whole.insert(namespace);
             self.inventory_mut().listed.insert(namespace);
         }
         Ok(listed)
@@ -267,7 +295,7 @@ impl<'a> Reader<'a> {
 
     /// Looks for a Pod of this name in every namespace.
     pub async fn pods_anywhere(&self, name: &str) {
-        let is_new = self.asked.borrow_mut().insert(Key::new("", name));
+        let is_new = self.inventory_mut().asked_pods.insert(Key::new("", name));
         if is_new {
             let named = cached().fields(&field_is("metadata.name", name));
             self.select_pods(None, &named).await;
@@ -308,6 +336,7 @@ impl<'a> Reader<'a> {
     }
 
     pub async fn nodes(&self, mut names: BTreeSet<String>) {
+        drop(self.turn(Need::Nodes).await);
         names.retain(|name| self.inventory().node_is_ready(name).is_none());
         if names.len() > FEW {
             return self.all_nodes().await;
@@ -318,16 +347,17 @@ impl<'a> Reader<'a> {
         .await;
     }
 
-    pub async fn nodes_of_known_pods(&self) {
+    pub async fn nodes_of(&self, workload: &WorkloadId) {
         let nodes = self
             .inventory()
-            .pods()
+            .pods_of(workload)
             .filter_map(|pod| pod.node.clone())
             .collect();
         self.nodes(nodes).await;
     }
 
     pub async fn all_nodes(&self) {
+        let _turn = self.turn(Need::Nodes).await;
         if self.list_nodes("").await {
             self.inventory_mut().has_all_nodes = true;
         }
@@ -338,15 +368,7 @@ impl<'a> Reader<'a> {
         if self.has_failed() || self.inventory().has_all_nodes || self.inventory().nodes_forbidden {
             return false;
         }
-        let keep = |node: Value| match node["cells"][0].as_str() {
-            Some(name) => {
-                let status = node["cells"][1].as_str().unwrap_or_default();
-                let ready = status.split(',').next() == Some("Ready");
-                self.inventory_mut().add_node(name, ready);
-            }
-            // A gateway dropped the request for a table.
-            None => self.inventory_mut().add_node_object(&node),
-        };
+        let keep = |node: Value| self.inventory_mut().add_node_object(&node);
         let params = ListParams::default().fields(selector);
         let nodes = collection::<Node>(None);
         let listed = self

@@ -57,11 +57,8 @@ impl PodRow {
 
     fn with(&self, metadata: PodMetadata) -> Option<Pod> {
         self.cells.get(NODE)?;
-        // Servers before 1.22 give a number, and later ones `3 (5m ago)`.
-        let restarts = match self.cell(RESTARTS) {
-            Some(text) => text.split(' ').next()?.parse().ok()?,
-            None => self.cells[RESTARTS].as_i64()?,
-        };
+        // The cell is `3`, or `3 (5m ago)`.
+        let restarts = self.cell(RESTARTS)?.split(' ').next()?.parse().ok()?;
         Some(Pod {
             is_brief: true,
             ips: self
@@ -130,7 +127,7 @@ mod tests {
     fn a_row_gives_the_pods_state() {
         for (ready, status, restarts, gates, expected) in [
             ("2/2", "Running", json!("0"), "<none>", (None, 0)),
-            ("2/2", "Running", json!(7), "1/1", (None, 7)),
+            ("2/2", "Running", json!("7"), "1/1", (None, 7)),
             (
                 "2/2",
                 "Running",

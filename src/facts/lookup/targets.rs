@@ -11,10 +11,10 @@ use crate::cluster::reads::field_is;
 use crate::cluster::request::TimeoutPolicy;
 use crate::facts::lookup::reader::{Reader, for_each};
 use crate::facts::lookup::{candidates, workloads};
-use crate::model::election::inventory::Kind;
 use crate::model::election::target::Target;
 use crate::model::judged::Judged;
 use crate::model::name::{Name, TargetKind};
+use crate::model::need::Need;
 use crate::model::record::Key;
 use crate::model::workload::{WorkloadId, WorkloadKind};
 
@@ -28,19 +28,19 @@ pub async fn read(
     scope: &Scope,
 ) -> Result<(Vec<Vec<Target>>, Vec<Judged>), Failure> {
     let everywhere = scope.in_namespace(None);
-    let (targets, leases, has_all_roles) = tokio::join!(
+    let (targets, leases, all_roles) = tokio::join!(
         read_targets(reader, names, scope.namespace.as_deref()),
         list(reader, &everywhere),
-        workloads::read_everywhere(reader, Kind::Roles)
+        workloads::read_everywhere(reader, Need::Roles)
     );
     let homes = targets.iter().flatten().map(|it| it.namespace().to_owned());
     let homes: BTreeSet<String> = homes.filter(|home| !home.is_empty()).collect();
-    if !has_all_roles {
-        workloads::read_in(reader, Kind::Roles, homes.clone()).await;
+    if all_roles.is_err() {
+        workloads::read_in(reader, Need::Roles, homes.clone()).await;
     }
     let mut leases = match leases {
         Err(failure) if failure.is_forbidden() => {
-            workloads::note_failure(reader, Kind::LeasesElsewhere, &failure);
+            workloads::note_failure(reader, Need::OtherLeases, &failure);
             list_where_allowed(reader, scope, &homes).await?
         }
         leases => leases?,
@@ -74,6 +74,7 @@ async fn read_targets(
             ids.insert(id.clone());
         }
     }
+    drop(reader.turn(Need::Pods).await);
     candidates::read_objects(reader, &ids).await;
     candidates::read_pods(reader, &ids).await;
     targets
@@ -97,7 +98,7 @@ async fn read_workload(
             let params = selecting(name);
             if let Err(failure) = workloads::list_workloads(reader, kind, namespace, &params).await
             {
-                workloads::note_failure(reader, Kind::Workloads, &failure);
+                workloads::note_failure(reader, Need::Workloads, &failure);
             }
         }
     }

@@ -16,27 +16,38 @@ use crate::facts::related;
 use crate::model::annotations;
 use crate::model::clue::Clue;
 use crate::model::election::holder::pods_with_identity;
-use crate::model::election::inventory::Kind;
 use crate::model::election::workload::{self, may_belong_elsewhere};
 use crate::model::election::workload_object::WorkloadObject;
 use crate::model::gap::Gap;
+use crate::model::identity;
 use crate::model::judged::Judged;
+use crate::model::need::Need;
 use crate::model::systems::system::Type;
 use crate::model::workload::{WorkloadId, WorkloadKind};
 
 /// Each step asks only about the Leases whose workload is still unknown, or only a guess.
 pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
     check_annotations(reader, leases).await;
+    // A gone Pod's name nearly always gives its Deployment, and one object is far less than its namespace's lists.
+    let deployments = unresolved(reader, leases).into_iter().filter_map(|judged| {
+        let clue = Clue::of(judged).filter(|clue| identity::is_from_deployment(clue.name))?;
+        Some(WorkloadId::new(
+            WorkloadKind::Deployment.as_str(),
+            clue.namespace,
+            identity::stem(clue.name)?,
+        ))
+    });
+    read_objects(reader, &deployments.collect()).await;
     let open = unresolved(reader, leases);
     tokio::join!(
-        read_in(reader, Kind::Workloads, namespaces_of(&open)),
+        read_in(reader, Need::Workloads, namespaces_of(&open)),
         reader.brief_namespaces(namespaces_of(&open))
     );
 
     let open = unresolved(reader, &open);
     tokio::join!(
-        read_in(reader, Kind::Events, namespaces_of(&open)),
-        read_in(reader, Kind::Roles, namespaces_of(&open))
+        read_in(reader, Need::Events, namespaces_of(&open)),
+        read_in(reader, Need::Roles, namespaces_of(&open))
     );
 
     let open = unresolved(reader, &open);
@@ -46,12 +57,12 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
         let grants = inventory.grants.on(&judged.lease.key);
         homes.extend(grants.iter().map(|grant| grant.account.namespace.clone()));
     }
-    read_in(reader, Kind::Workloads, homes).await;
+    read_in(reader, Need::Workloads, homes).await;
 
     let open = unresolved(reader, &open);
     let mut clues = open.iter().filter_map(|judged| Clue::of(judged));
     if clues.any(|clue| may_belong_elsewhere(&clue)) {
-        read_everywhere(reader, Kind::Workloads).await;
+        let _ = read_everywhere(reader, Need::Workloads).await;
     }
 }
 
@@ -65,7 +76,7 @@ async fn check_annotations(reader: &Reader<'_>, leases: &[&Judged]) {
     read_objects(reader, &unknown).await;
     unknown.retain(is_unknown);
     let mut inventory = reader.inventory_mut();
-    if !inventory.unseen.contains_key(&Kind::Workloads) {
+    if !inventory.unseen.contains_key(&Need::Workloads) {
         inventory.missing_workloads.extend(unknown);
     }
 }
@@ -90,51 +101,93 @@ fn namespaces_of(leases: &[&Judged]) -> BTreeSet<String> {
     namespaces.cloned().collect()
 }
 
-/// Reads `kind` in each namespace or, if there are many, in the whole cluster.
-pub async fn read_in(reader: &Reader<'_>, kind: Kind, namespaces: BTreeSet<String>) {
-    let namespaces = reader.not_yet_asked(kind, namespaces);
-    if namespaces.len() > FEW && read_everywhere(reader, kind).await {
+/// Reads one kind of object in each namespace or, if there are many, in the whole cluster.
+pub async fn read_in(reader: &Reader<'_>, kind: Need, mut namespaces: BTreeSet<String>) {
+    let is_new = |namespace: &String| {
+        reader
+            .inventory()
+            .asked
+            .get(&kind)
+            .is_none_or(|it| !it.contains(namespace))
+    };
+    namespaces.retain(is_new);
+    // A user who may not list the whole cluster may still list a namespace.
+    if namespaces.is_empty()
+        || (namespaces.len() > FEW && read_everywhere(reader, kind).await.is_ok())
+    {
         return;
     }
+    let _turn = reader.turn(kind).await;
+    namespaces.retain(is_new);
     for_each(&namespaces, async |namespace| {
         if !is_failing(reader, kind)
             && let Err(failure) = list(reader, kind, Some(namespace)).await
         {
             note_failure(reader, kind, &failure);
         }
+        reader
+            .inventory_mut()
+            .asked
+            .entry(kind)
+            .or_default()
+            .insert(Some(namespace));
     })
     .await;
 }
 
-/// False if that failed or is forbidden. A user who may not list the whole cluster may still list a namespace.
-pub async fn read_everywhere(reader: &Reader<'_>, kind: Kind) -> bool {
-    if !reader.has_everywhere(kind) && !is_failing(reader, kind) {
-        match list(reader, kind, None).await {
-            Ok(()) => reader.note_everywhere(kind),
-            Err(failure) if failure.is_forbidden() => {}
-            Err(failure) => note_failure(reader, kind, &failure),
-        }
+/// A denial is left to the caller to note, since the namespaces that matter may still be readable.
+pub async fn read_everywhere(reader: &Reader<'_>, kind: Need) -> Result<(), Gap> {
+    let _turn = reader.turn(kind).await;
+    if reader
+        .inventory()
+        .asked
+        .get(&kind)
+        .is_some_and(|it| it.has_all())
+    {
+        return Ok(());
     }
-    reader.has_everywhere(kind)
+    if is_failing(reader, kind) {
+        return Err(reader.inventory().unseen[&kind].clone());
+    }
+    let listed = list(reader, kind, None).await;
+    match &listed {
+        Ok(()) => reader
+            .inventory_mut()
+            .asked
+            .entry(kind)
+            .or_default()
+            .insert(None),
+        Err(failure) if failure.is_forbidden() => {}
+        Err(failure) => note_failure(reader, kind, failure),
+    }
+    listed.map_err(|failure| Gap::from(&failure))
 }
 
 /// Reads one workload's object, if it exists.
 pub async fn read_one(reader: &Reader<'_>, id: &WorkloadId) {
     let Some(kind) = id
         .known_kind()
-        .filter(|_| !is_failing(reader, Kind::Workloads))
+        .filter(|_| !is_failing(reader, Need::Workloads))
     else {
         return;
     };
+    let is_listed = reader
+        .inventory()
+        .asked
+        .get(&Need::Workloads)
+        .is_some_and(|it| it.contains(&id.namespace));
+    if is_listed || !reader.inventory_mut().asked_workloads.insert(id.clone()) {
+        return;
+    }
     let objects = objects_of(kind, Some(&id.namespace));
     match reader.cluster.get(&objects, &id.name).await {
         Ok(Some(object)) => reader.inventory_mut().add_workload(id, object),
         Ok(None) => {}
-        Err(failure) => note_failure(reader, Kind::Workloads, &failure),
+        Err(failure) => note_failure(reader, Need::Workloads, &failure),
     }
 }
 
-pub fn note_failure(reader: &Reader, kind: Kind, failure: &Failure) {
+pub fn note_failure(reader: &Reader, kind: Need, failure: &Failure) {
     reader
         .inventory_mut()
         .unseen
@@ -142,7 +195,7 @@ pub fn note_failure(reader: &Reader, kind: Kind, failure: &Failure) {
 }
 
 /// Whether a read has failed already, in a way that the next one would repeat.
-fn is_failing(reader: &Reader, kind: Kind) -> bool {
+fn is_failing(reader: &Reader, kind: Need) -> bool {
     let mut inventory = reader.inventory_mut();
     if let Some(gap) = inventory.gap.clone() {
         inventory.unseen.entry(kind).or_insert(gap);
@@ -153,25 +206,21 @@ fn is_failing(reader: &Reader, kind: Kind) -> bool {
         .is_some_and(|gap| *gap != Gap::Forbidden)
 }
 
-async fn list(reader: &Reader<'_>, kind: Kind, namespace: Option<&str>) -> Result<(), Failure> {
+async fn list(reader: &Reader<'_>, kind: Need, namespace: Option<&str>) -> Result<(), Failure> {
     match kind {
-        Kind::Workloads => {
+        Need::Workloads => {
             let every = cached();
             let lists = WorkloadKind::ALL.map(|it| list_workloads(reader, it, namespace, &every));
             try_join_all(lists).await.map(drop)
         }
-        Kind::Events => {
-            let events = related::events(reader.cluster, namespace, "reason", "LeaderElection");
-            for event in events.await? {
-                reader
-                    .inventory_mut()
-                    .add_event(event.lease, &event.message);
-            }
+        Need::Events => {
+            let events = related::all_events(reader.cluster, namespace).await?;
+            reader.inventory_mut().add_events(events);
             Ok(())
         }
-        Kind::Roles => list_roles(reader, namespace).await,
-        // The caller that wants those Leases reads them itself.
-        Kind::LeasesElsewhere => Ok(()),
+        Need::Roles => list_roles(reader, namespace).await,
+        // No other kind is a list of objects for the inventory.
+        _ => Ok(()),
     }
 }
 

@@ -64,6 +64,12 @@ impl<'a> Election<'a> {
         self.candidates.iter().filter(|it| it.has_identity)
     }
 
+    /// The candidates that have not ended and are not being deleted.
+    pub fn live(&self) -> Vec<Candidate<'a>> {
+        let is_live = |it: &&Candidate| !it.pod.finished && !it.pod.terminating;
+        self.candidates.iter().filter(is_live).copied().collect()
+    }
+
     /// The candidates that are ready to take over.
     pub fn standbys(&self) -> impl Iterator<Item = &Candidate<'a>> {
         let is_standby = |it: &&Candidate| !it.has_identity && it.status == HolderStatus::Running;

@@ -1,17 +1,20 @@
-//! Which ServiceAccounts a Role allows to write a Lease that it names.
+//! Which ServiceAccounts a Role allows to write Leases.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding};
+use serde::{Deserialize, Serialize};
 
 use crate::model::record::Key;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Grants {
+    /// The Roles that allow writing a Lease, whether or not they name one.
+    writing: BTreeSet<Key>,
     /// The names of the Roles that name each Lease.
     roles: BTreeMap<Key, BTreeSet<String>>,
     /// The ServiceAccounts that each Role is bound to.
-    accounts: HashMap<Key, BTreeSet<Key>>,
+    accounts: BTreeMap<Key, BTreeSet<Key>>,
 }
 
 pub struct Grant<'a> {
@@ -24,6 +27,7 @@ impl Grants {
         let namespace = role.metadata.namespace.unwrap_or_default();
         let name = role.metadata.name.unwrap_or_default();
         for rule in role.rules.into_iter().flatten().filter(writes_leases) {
+            self.writing.insert(Key::new(&namespace, &name));
             for lease in rule.resource_names.unwrap_or_default() {
                 let roles = self.roles.entry(Key::new(&namespace, &lease)).or_default();
                 roles.insert(name.clone());
@@ -57,6 +61,15 @@ impl Grants {
             );
         }
         grants
+    }
+
+    /// The ServiceAccounts that a Role allows to write some Lease.
+    pub fn accounts(&self) -> BTreeSet<&Key> {
+        let bound = self
+            .writing
+            .iter()
+            .filter_map(|role| self.accounts.get(role));
+        bound.flatten().collect()
     }
 
     /// The Leases that are named for `account`, whether or not they exist.

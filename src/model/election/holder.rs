@@ -230,6 +230,7 @@ mod tests {
     use super::*;
     use crate::model::examples::{POD, UUID, judged, lease, named, pod};
     use crate::model::holder::HolderStatus::*;
+    use crate::model::node::Node;
 
     fn cluster() -> Inventory {
         let mut inventory = Inventory::default();
@@ -240,7 +241,11 @@ mod tests {
             ("same.a", true),
             ("same.b", true),
         ] {
-            inventory.add_node(name, ready);
+            inventory.add_node(Node {
+                name: name.to_owned(),
+                is_ready: ready,
+                age: None,
+            });
         }
         let on_host = |key, node| Pod {
             host_network: true,

@@ -1,26 +1,20 @@
 //! The Pods, Nodes and workloads that were looked at, and what was not.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use crate::model::election::grants::Grants;
 use crate::model::election::workload_object::WorkloadObject;
+use crate::model::event::LeaseEvent;
 use crate::model::gap::Gap;
+use crate::model::need::{Missing, Need};
+use crate::model::node::Node;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadId;
 
-/// What is read only to find a Lease's workload, or a workload's Leases.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Workloads,
-    Events,
-    Roles,
-    LeasesElsewhere,
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inventory {
     pods: BTreeMap<Key, Pod>,
     /// By the Pod's name and by its host name.
@@ -28,13 +22,17 @@ pub struct Inventory {
     host_network_pods: HashMap<String, Vec<Key>>,
     /// By namespace. A workload is known from its object, from its Pods, or from both.
     workloads: HashMap<String, BTreeMap<WorkloadId, KnownWorkload>>,
-    /// Whether each is Ready.
-    nodes: HashMap<String, bool>,
+    /// By name, so that the name of a Pod or a Lease finds its workload without a search.
+    workloads_by_name: BTreeMap<String, Vec<WorkloadId>>,
+    workloads_by_account: HashMap<Key, BTreeSet<WorkloadId>>,
+    nodes: BTreeMap<String, Node>,
     /// The other ways in which a host may spell a Node's name.
     node_aliases: HashMap<String, Vec<String>>,
     pub has_all_nodes: bool,
-    /// The identities that Events name as each Lease's leaders, oldest first.
-    pub past_leaders: HashMap<Key, Vec<String>>,
+    /// Each Lease's Events, oldest first.
+    events: HashMap<Key, Vec<LeaseEvent>>,
+    /// The workloads whose logs say that they compete for each Lease.
+    pub campaigns: HashMap<Key, BTreeSet<WorkloadId>>,
     pub grants: Grants,
     /// The namespaces of which every Pod is known.
     pub listed: Namespaces,
@@ -47,20 +45,27 @@ pub struct Inventory {
     pub nodes_forbidden: bool,
     /// Why a Pod or Node that is missing here may exist all the same.
     pub gap: Option<Gap>,
-    pub unseen: BTreeMap<Kind, Gap>,
+    pub unseen: BTreeMap<Need, Gap>,
+    /// The namespaces of which every Pod is known whole.
+    pub whole: Namespaces,
+    /// The Pods that were asked for by name. An empty namespace stands for all of them.
+    pub asked_pods: HashSet<Key>,
+    pub asked_workloads: HashSet<WorkloadId>,
+    /// Where workloads, Events and Roles were asked for.
+    pub asked: BTreeMap<Need, Namespaces>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct KnownWorkload {
     object: Option<WorkloadObject>,
     pods: Vec<Key>,
 }
 
 /// Some namespaces, or all of them.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Namespaces {
     all: bool,
-    some: HashSet<String>,
+    some: BTreeSet<String>,
 }
 
 impl Namespaces {
@@ -104,28 +109,49 @@ impl Inventory {
         if let Some(id) = pod.workload.as_ref().filter(|_| is_new) {
             self.workload_entry(id).pods.push(pod.key.clone());
         }
+        if let (Some(id), Some(account)) = (&pod.workload, &pod.service_account) {
+            self.add_account(id, account);
+        }
         self.pods.insert(pod.key.clone(), pod);
     }
 
     pub fn add_workload(&mut self, id: &WorkloadId, object: WorkloadObject) {
+        self.add_account(id, &object.service_account);
         self.workload_entry(id).object = Some(object);
     }
 
+    fn add_account(&mut self, id: &WorkloadId, account: &str) {
+        let account = Key::new(&id.namespace, account);
+        let users = self.workloads_by_account.entry(account).or_default();
+        users.insert(id.clone());
+    }
+
     fn workload_entry(&mut self, id: &WorkloadId) -> &mut KnownWorkload {
+        if !self.knows_workload(id) {
+            let namesakes = self.workloads_by_name.entry(id.name.clone()).or_default();
+            namesakes.push(id.clone());
+        }
         let in_namespace = self.workloads.entry(id.namespace.clone()).or_default();
         in_namespace.entry(id.clone()).or_default()
     }
 
-    /// Takes the message of a `LeaderElection` Event. They must come oldest first.
-    pub fn add_event(&mut self, lease: Key, message: &str) {
-        if let Some(identity) = message.strip_suffix(" became leader") {
-            let leaders = self.past_leaders.entry(lease).or_default();
-            leaders.push(identity.to_owned());
+    pub fn add_events(&mut self, mut events: Vec<LeaseEvent>) {
+        events.sort_by_key(|event| event.time);
+        let mut by_lease: HashMap<Key, Vec<LeaseEvent>> = HashMap::new();
+        for event in events {
+            by_lease.entry(event.lease.clone()).or_default().push(event);
         }
+        self.events.extend(by_lease);
     }
 
-    pub fn add_node(&mut self, name: &str, ready: bool) {
-        if self.nodes.insert(name.to_owned(), ready).is_none()
+    /// Oldest first.
+    pub fn events(&self, lease: &Key) -> &[LeaseEvent] {
+        self.events.get(lease).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn add_node(&mut self, node: Node) {
+        let name = &node.name.clone();
+        if self.nodes.insert(name.clone(), node).is_none()
             && let Some((short, _)) = name.split_once('.')
         {
             // CSI sidecars turn dots into dashes.
@@ -138,15 +164,30 @@ impl Inventory {
         }
     }
 
-    pub fn add_node_object(&mut self, node: &Value) {
-        let says_ready = |it: &Value| it["type"] == "Ready" && it["status"] == "True";
-        let conditions = node["status"]["conditions"].as_array();
-        if let Some(name) = node["metadata"]["name"].as_str() {
-            self.add_node(
-                name,
-                conditions.is_some_and(|all| all.iter().any(says_ready)),
-            );
+    /// Takes a Node's object, or its row in a table.
+    pub fn add_node_object(&mut self, node: &serde_json::Value) {
+        if let Some(node) = Node::from_json(node) {
+            self.add_node(node);
         }
+    }
+
+    /// All that could not be read.
+    pub fn missing(&self) -> Vec<Missing> {
+        let mut gaps = self.unseen.clone();
+        if !self.forbidden_namespaces.is_empty() {
+            gaps.insert(Need::Pods, Gap::Forbidden);
+        }
+        if self.nodes_forbidden {
+            gaps.insert(Need::Nodes, Gap::Forbidden);
+        }
+        // A dump that has some Pods is taken to have all that matter.
+        let has_saved_pods = self.gap == Some(Gap::NotSaved) && !self.pods.is_empty();
+        if let Some(gap) = self.gap.clone().filter(|_| !has_saved_pods) {
+            gaps.insert(Need::Pods, gap);
+        }
+        gaps.into_iter()
+            .map(|(need, gap)| Missing { need, gap })
+            .collect()
     }
 
     /// The Pods and Nodes that the user has no permission to read.
@@ -225,12 +266,36 @@ impl Inventory {
         }
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = &str> {
-        self.nodes.keys().map(String::as_str)
+    /// Those, in any namespace, whose name is `name`, or is the part of it before a `-` or a `.`.
+    pub fn workloads_naming<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a WorkloadId> {
+        let ends = name.match_indices(['-', '.']).map(|(end, _)| end);
+        let starts = ends.chain([name.len()]).map(|end| &name[..end]);
+        starts
+            .filter_map(|start| self.workloads_by_name.get(start))
+            .flatten()
+    }
+
+    /// Those, in any namespace, whose name begins with `start`.
+    pub fn workloads_starting<'a>(
+        &'a self,
+        start: &'a str,
+    ) -> impl Iterator<Item = &'a WorkloadId> {
+        let from_start = self.workloads_by_name.range(start.to_owned()..);
+        let matching = from_start.take_while(move |(name, _)| name.starts_with(start));
+        matching.flat_map(|(_, ids)| ids)
+    }
+
+    /// Those whose template, or one of whose Pods, is known to have this ServiceAccount.
+    pub fn workloads_running_as(&self, account: &Key) -> impl Iterator<Item = &WorkloadId> {
+        self.workloads_by_account.get(account).into_iter().flatten()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values()
     }
 
     pub fn node_is_ready(&self, name: &str) -> Option<bool> {
-        self.nodes.get(name).copied()
+        self.nodes.get(name).map(|node| node.is_ready)
     }
 
     /// The one Node that `host` names: in full, by its short name, or with a domain that the Node lacks.

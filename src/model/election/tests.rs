@@ -2,12 +2,14 @@ use serde_json::{Value, json};
 
 use crate::model::election::candidates::Election;
 use crate::model::election::holder;
-use crate::model::election::inventory::{Inventory, Kind};
+use crate::model::election::inventory::Inventory;
 use crate::model::election::workload::{self, names_its_pods};
 use crate::model::election::workload_object::WorkloadObject;
+use crate::model::examples::event;
 use crate::model::examples::{POD, UUID, ago, judged, lease, named, pod};
 use crate::model::gap::Gap;
 use crate::model::holder::{HolderStatus, Reason};
+use crate::model::need::Need;
 use crate::model::pod::{Pod, Trouble};
 use crate::model::record::{Key, Lease};
 use crate::model::time::DAY;
@@ -66,18 +68,20 @@ fn the_most_trusted_way_finds_the_workload() {
         add_deployment(&mut inventory, "apps", name);
     }
     add_deployment(&mut inventory, "certs", "issuer");
-    inventory.add_event(
-        Key::new("apps", "seen"),
-        "mail-7d9f8b6c5d-bbbbb became leader",
-    );
-    inventory.add_event(
-        Key::new("apps", "seen"),
-        "cart-7d9f8b6c5d-bbbbb became leader",
-    );
-    inventory.add_event(
-        Key::new("apps", "seen"),
-        "web-7d9f8b6c5d-bbbbb stopped leading",
-    );
+    inventory.add_events(vec![
+        event(
+            Key::new("apps", "seen"),
+            "mail-7d9f8b6c5d-bbbbb became leader",
+        ),
+        event(
+            Key::new("apps", "seen"),
+            "cart-7d9f8b6c5d-bbbbb became leader",
+        ),
+        event(
+            Key::new("apps", "seen"),
+            "web-7d9f8b6c5d-bbbbb stopped leading",
+        ),
+    ]);
     grant(
         &mut inventory,
         "apps/web-granted",
@@ -309,7 +313,7 @@ fn the_candidates_are_the_workloads_pods_with_the_holder_first() {
 
     let free = judged(lease("", 15, 0));
     assert!(Election::of(&free, &inventory).is_complete);
-    inventory.unseen.insert(Kind::Roles, Gap::Forbidden);
+    inventory.unseen.insert(Need::Roles, Gap::Forbidden);
     assert!(!Election::of(&free, &inventory).is_complete);
 }
 

@@ -1,9 +1,12 @@
 //! Finds the workload that competes for a Lease.
 
+use std::collections::BTreeSet;
+
 use crate::model::annotations;
 use crate::model::clue::{Clue, is_shared_namespace};
 use crate::model::election::holder::{only, pods_with_identity};
 use crate::model::election::inventory::Inventory;
+use crate::model::event::leader_named;
 use crate::model::identity::{self, LONGEST_HOST_NAME};
 use crate::model::judged::Judged;
 use crate::model::record::Key;
@@ -18,16 +21,25 @@ pub fn find(judged: &Judged, inventory: &Inventory) -> Option<Workload> {
     {
         return Some(described(&id, FoundBy::Annotation, false, inventory));
     }
-    if let Some(clue) = Clue::of(judged) {
-        let pods = pods_with_identity(judged, &clue, inventory);
-        if let Some(first) = pods.first() {
-            let id = first.workload.as_ref()?;
-            let all_agree = pods.iter().all(|pod| pod.workload == first.workload);
-            return all_agree.then(|| described(id, FoundBy::HolderPod, false, inventory));
-        }
-        if let Some(found) = by_pod_name(judged, &clue, FoundBy::GonePod, inventory) {
-            return Some(found);
-        }
+    let clue = Clue::of(judged);
+    let pods = clue.map_or(Vec::new(), |clue| {
+        pods_with_identity(judged, &clue, inventory)
+    });
+    // A Pod that has finished competes no more, and its successor may belong to another Job.
+    if pods.iter().all(|pod| pod.finished)
+        && let Some(found) = by_logs(&judged.lease.key, inventory)
+    {
+        return Some(found);
+    }
+    if let Some(first) = pods.first() {
+        let id = first.workload.as_ref()?;
+        let all_agree = pods.iter().all(|pod| pod.workload == first.workload);
+        return all_agree.then(|| described(id, FoundBy::HolderPod, false, inventory));
+    }
+    if let Some(clue) = clue
+        && let Some(found) = by_pod_name(judged, &clue, FoundBy::GonePod, inventory)
+    {
+        return Some(found);
     }
     let past = by_past_leaders(judged, inventory);
     if judged.verdict.kind != Type::Election {
@@ -54,6 +66,11 @@ pub fn described(
     }
 }
 
+fn by_logs(lease: &Key, inventory: &Inventory) -> Option<Workload> {
+    let id = only(inventory.campaigns.get(lease)?.iter())?;
+    Some(described(id, FoundBy::Log, false, inventory))
+}
+
 fn by_past_leaders(judged: &Judged, inventory: &Inventory) -> Option<Workload> {
     let by_identity = |identity: &str, found_by: FoundBy| {
         let clue = Clue::in_identity(judged, identity)?;
@@ -73,10 +90,9 @@ fn by_past_leaders(judged: &Judged, inventory: &Inventory) -> Option<Workload> {
     {
         return Some(found);
     }
-    let newest_first = inventory.past_leaders.get(&judged.lease.key)?.iter().rev();
-    newest_first
-        .filter_map(|identity| by_identity(identity, FoundBy::Events))
-        .next()
+    let newest_first = inventory.events(&judged.lease.key).iter().rev();
+    let mut leaders = newest_first.filter_map(|event| leader_named(&event.message));
+    leaders.find_map(|identity| by_identity(identity, FoundBy::Events))
 }
 
 /// For an identity whose Pod does not exist.
@@ -89,9 +105,15 @@ fn by_pod_name(
     if !clue.is_pod_name() {
         return None;
     }
-    let naming = |namespace| {
-        let workloads = inventory.workloads_in(namespace).into_iter();
-        only(workloads.filter(|id| names_its_pods(id, clue.name)))
+    let mut fitting: BTreeSet<&WorkloadId> = inventory.workloads_naming(clue.name).collect();
+    // The API server cuts a long prefix before it adds five characters.
+    if clue.name.len() == LONGEST_HOST_NAME {
+        fitting.extend(inventory.workloads_starting(&clue.name[..LONGEST_HOST_NAME - 5]));
+    }
+    fitting.retain(|id| names_its_pods(id, clue.name));
+    let naming = |namespace: Option<&str>| {
+        let is_there = |id: &&WorkloadId| namespace.is_none_or(|it| it == id.namespace);
+        only(fitting.iter().copied().filter(is_there))
     };
     if let Some(id) = naming(Some(clue.namespace)) {
         return Some(described(id, found_by, false, inventory));
@@ -148,14 +170,8 @@ fn by_role(lease: &Key, inventory: &Inventory) -> Option<Workload> {
 fn granted_workloads<'a>(lease: &Key, inventory: &'a Inventory) -> Vec<(&'a WorkloadId, &'a str)> {
     let mut granted = Vec::new();
     for grant in inventory.grants.on(lease) {
-        let workloads = inventory.workloads_in(Some(&grant.account.namespace));
-        let using = |id: &&WorkloadId| account_of(id, inventory).as_ref() == Some(grant.account);
-        granted.extend(
-            workloads
-                .into_iter()
-                .filter(using)
-                .map(|id| (id, grant.role)),
-        );
+        let workloads = inventory.workloads_running_as(grant.account);
+        granted.extend(workloads.map(|id| (id, grant.role)));
     }
     granted.sort();
     granted.dedup_by_key(|(id, _)| *id);
@@ -175,8 +191,12 @@ pub fn account_of(id: &WorkloadId, inventory: &Inventory) -> Option<Key> {
 
 fn by_lease_name(judged: &Judged, inventory: &Inventory) -> Option<Workload> {
     let key = &judged.lease.key;
-    let mut named = inventory.workloads_in(Some(&key.namespace));
-    named.retain(|id| is_named_after(judged, id));
+    let apps = judged.verdict.system.map_or(&[][..], |system| system.apps);
+    let names = apps.iter().copied().chain([key.name.as_str()]);
+    let mut named: BTreeSet<&WorkloadId> = names
+        .flat_map(|name| inventory.workloads_naming(name))
+        .collect();
+    named.retain(|id| id.namespace == key.namespace && is_named_after(judged, id));
     // `web-admin-lock` belongs to `web-admin`, and not to `web`.
     let longest = named.iter().map(|id| id.name.len()).max()?;
     let id = only(named.into_iter().filter(|id| id.name.len() == longest))?;

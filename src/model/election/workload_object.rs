@@ -3,7 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
+use crate::model::record::or_default;
 use crate::model::workload::{WorkloadId, WorkloadKind};
+
+const STALLED: &str = "ProgressDeadlineExceeded";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "WorkloadJson")]
@@ -14,6 +17,10 @@ pub struct WorkloadObject {
     pub wanted: i32,
     pub service_account: String,
     pub selector: LabelSelector,
+    /// Its controller's words for why it cannot create a Pod.
+    pub failure: Option<String>,
+    /// Its rollout has passed its progress deadline.
+    pub is_stalled: bool,
 }
 
 impl WorkloadObject {
@@ -28,7 +35,11 @@ impl From<WorkloadJson> for WorkloadObject {
         let spec = object.spec;
         let wanted = spec.replicas.or(object.status.desired_number_scheduled);
         let service_account = spec.template.spec.service_account_name;
+        let condition = |kind: &str| object.status.conditions.iter().find(|it| it.r#type == kind);
+        let failure = condition("ReplicaFailure").filter(|it| it.status == "True");
         Self {
+            failure: failure.map(|it| it.message.clone()),
+            is_stalled: condition("Progressing").is_some_and(|it| it.reason == STALLED),
             namespace: object.metadata.namespace,
             name: object.metadata.name,
             wanted: wanted.unwrap_or(1),
@@ -77,4 +88,15 @@ struct PodSpec {
 #[serde(default, rename_all = "camelCase")]
 struct WorkloadStatusJson {
     desired_number_scheduled: Option<i32>,
+    #[serde(deserialize_with = "or_default")]
+    conditions: Vec<ConditionJson>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ConditionJson {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
 }

@@ -1,0 +1,111 @@
+//! `not-campaigning`: a Lease is Stale, although its holder's Pod or Node runs.
+
+use crate::checks::finding::{Finding, Group, Severity, StepKind};
+use crate::checks::scene::Scene;
+use crate::checks::{Check, Manual, api_slow, dead_holder, mass_stall, steps};
+use crate::error::{Hint, Subcommand};
+use crate::facts::campaign::Standing;
+use crate::facts::case::Case;
+use crate::model::clue::Clue;
+use crate::model::holder::HolderStatus;
+use crate::model::judged::Judged;
+use crate::model::need::Need;
+
+pub static CHECK: Check = Check {
+    name: "not-campaigning",
+    needs: &[Need::Pods, Need::States],
+    stands_in_for: &[],
+    run: |scene| scene.each_election(check),
+    manual: Manual {
+        finds: "Stale while its Pod or Node runs, and no request is known to fail. Only a warning if its container has just restarted, and must wait one lease duration",
+        first_step: "Restart it; a release will not help",
+    },
+};
+
+pub fn applies(case: &Case) -> bool {
+    matches!(
+        case.judged.holder_status(),
+        Some(HolderStatus::Running | HolderStatus::NodeReady)
+    )
+}
+
+fn check(scene: &Scene, case: &Case) -> Option<Finding> {
+    if !case.is_stale() || !applies(case) {
+        return None;
+    }
+    if case.is_long_dead() && names_only_a_node(case.judged) {
+        return Some(left_on_a_node(case));
+    }
+    let campaign = scene
+        .campaigns(case)
+        .into_iter()
+        .find(|(it, _)| it.has_identity);
+    let finding = if has_just_restarted(case.judged) {
+        if [&mass_stall::CHECK, &api_slow::CHECK]
+            .iter()
+            .any(|it| scene.is_explained_by(it, case.key))
+        {
+            return None;
+        }
+        let text = "its container has just restarted and must wait one lease duration, so do not restart it again. To see it lead";
+        dead_holder::silent(case, Severity::Warning, "").step(steps::watch(text, case.key))
+    } else {
+        // Only a log that was read can show that there is no attempt.
+        let seen = match campaign.map(|(_, it)| it.standing) {
+            Some(Standing::NotTrying) => "it runs but is no longer trying to become leader",
+            Some(Standing::Leading) => {
+                "it runs, and its log says that it leads, so it is probably hung"
+            }
+            Some(Standing::Trying) => {
+                "it runs, and its log shows an attempt but no error that goes on, so it may be hung"
+            }
+            None => {
+                "it runs but does not renew, and its log was not read: it may be hung, or may have given up"
+            }
+        };
+        let text = format!("{seen}. A release will not help; restart it");
+        dead_holder::silent(case, Severity::Error, "").step(steps::restart_holder(&text, case))
+    };
+    Some(
+        finding
+            .because(scene.cause(case))
+            .in_group(Group::of_holder(case)),
+    )
+}
+
+fn left_on_a_node(case: &Case) -> Finding {
+    let text = "if one should have a leader, restart its controller. To see them";
+    let list = |scope: &[&str]| {
+        let words = scope.iter().copied().chain(["--older-than=24h"]);
+        StepKind::Nothing.step(Hint::plugin(text, Subcommand::Stale, words))
+    };
+    Finding::listing(
+        vec![case.key.clone()],
+        Severity::Info,
+        "Stale for over a day, so probably left over",
+    )
+    .step(list(&["-n", &case.key.namespace]))
+    .in_group(case.key.namespace.as_str())
+}
+
+/// A new process waits a whole duration from its start, and another restart only begins that wait again.
+fn has_just_restarted(judged: &Judged) -> bool {
+    let verdict = &judged.verdict;
+    let exited = judged
+        .pod()
+        .and_then(|pod| pod.last_exit.as_ref()?.finished_at);
+    let (Some(exited), Some(renewal), Some(duration)) = (exited, verdict.renewal, verdict.duration)
+    else {
+        return false;
+    };
+    exited >= renewal.time && verdict.observed.seconds_since(exited) < 2 * duration
+}
+
+/// A Node outlives the controllers that once ran on it, so its being Ready says little.
+fn names_only_a_node(judged: &Judged) -> bool {
+    match (judged.pod(), Clue::of(judged)) {
+        (Some(pod), Some(clue)) => pod.host_name().is_none() && pod.key.name != clue.name,
+        (Some(_), None) => false,
+        (None, _) => true,
+    }
+}

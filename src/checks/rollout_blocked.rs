@@ -1,0 +1,116 @@
+//! `rollout-blocked`: the new Pod is Ready only once it leads, and the old Pod leads until the new one is Ready.
+
+use crate::checks::finding::{Finding, Severity};
+use crate::checks::scene::{Scene, current};
+use crate::checks::{Check, Manual, pods, steps};
+use crate::facts::campaign::Standing;
+use crate::facts::case::Case;
+use crate::model::need::Need;
+use crate::model::pod::{Container, ContainerState, Pod};
+use crate::model::time::{MINUTE, age};
+use crate::model::verdict::{SKEW_TOLERANCE, State};
+
+pub static CHECK: Check = Check {
+    name: "rollout-blocked",
+    needs: &[Need::Pods, Need::Workloads, Need::Logs],
+    stands_in_for: &[],
+    run: |scene| scene.each_election(check),
+    manual: Manual {
+        finds: "A new Pod that runs and waits for the Lease, and is not Ready, while an old Pod leads: info after 10 s, a warning after a minute, and an error past the progress deadline",
+        first_step: "`failover --allow-no-standby`; then change the probe or the strategy",
+    },
+};
+
+/// These count from the new Pod's first probe.
+const WORTH_A_MENTION: i64 = 10;
+const STALLED: i64 = MINUTE;
+
+fn check(scene: &Scene, case: &Case) -> Option<Finding> {
+    let old = case
+        .judged
+        .pod()
+        .filter(|pod| pod.trouble.is_none() && !pod.terminating)?;
+    let workload = old
+        .workload
+        .as_ref()
+        .filter(|_| case.state() == State::Held)?;
+    let live = case.election.live();
+    let is_new = |pod: &&Pod| pod.revision() != old.revision() && pod.created >= old.created;
+    let new = live
+        .iter()
+        .map(|it| it.pod)
+        .filter(is_new)
+        .max_by_key(|pod| pod.created)?;
+    // A Pod of the new revision that is Ready without leading shows that its probe does not need the Lease.
+    let is_ready_standby = |pod: &Pod| pod.revision() == new.revision() && pod.trouble.is_none();
+    if live.iter().any(|it| is_ready_standby(it.pod)) || pods::is_in_crash_loop(new, case.now()) {
+        return None;
+    }
+    let unready_for = new
+        .containers
+        .iter()
+        .map(|it| probed_for(it, case))
+        .min()??;
+    let is_past_deadline = scene
+        .facts
+        .inventory
+        .workload_object(workload)
+        .is_some_and(|it| it.is_stalled);
+    let campaign = scene
+        .campaigns(case)
+        .into_iter()
+        .find(|(it, _)| it.pod.key == new.key);
+    let is_waiting = campaign
+        .as_ref()
+        .map(|(_, it)| it.standing == Standing::Trying && current(it).is_none());
+    // An old Pod that was Ready before it led makes the new one's wait less likely to be for the Lease.
+    let was_ready_as_standby = case.election.standbys().next().is_some()
+        || old
+            .ready_since
+            .zip(case.acquired())
+            .is_some_and(|(ready, led)| led.seconds_since(ready) > SKEW_TOLERANCE);
+    let severity = match is_waiting {
+        Some(true) if is_past_deadline && !was_ready_as_standby => Severity::Error,
+        Some(true) | None if is_past_deadline => Severity::Warning,
+        Some(true) if unready_for > STALLED && !was_ready_as_standby => Severity::Warning,
+        Some(true) if unready_for > WORTH_A_MENTION => Severity::Info,
+        _ => return None,
+    };
+    let stalled = if severity == Severity::Info {
+        "may have stalled"
+    } else {
+        "has stalled"
+    };
+    let waits = if is_waiting.is_some() {
+        "waits for"
+    } else {
+        "may be waiting for"
+    };
+    let message = format!(
+        "the rollout of {workload} {stalled}: its new Pod {} has not been Ready for {}, and {waits} {}, which its old Pod {} holds",
+        new.key.name,
+        age(unready_for.max(0)),
+        case.key,
+        old.key.name
+    );
+    let lasting =
+        "then let a standby pass the readiness probe, or give the workload the strategy Recreate";
+    Some(
+        Finding::about(case, severity, message)
+            .step(steps::replace(
+                "if the new Pod is Ready only when it leads, evict the old one",
+                case.key,
+            ))
+            .step(steps::on_workload(lasting, &["edit"], workload)),
+    )
+}
+
+/// `None` unless the container runs.
+fn probed_for(container: &Container, case: &Case) -> Option<i64> {
+    match container.state {
+        ContainerState::Running { since } => {
+            Some(case.now().seconds_since(since?) - container.probe_delay)
+        }
+        _ => None,
+    }
+}

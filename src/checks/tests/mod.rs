@@ -1,0 +1,6 @@
+mod elections;
+mod manual;
+mod pages;
+mod scene;
+mod shared;
+mod single;

@@ -1,0 +1,232 @@
+//! Every finding in full, as `doctor` prints it.
+
+use crate::checks::ignore::Ignore;
+use crate::checks::report::write_text;
+use crate::checks::runner::diagnose;
+use crate::checks::tests::scene::*;
+use crate::error::Origin;
+use crate::facts::store::*;
+use crate::model::examples::{POD, ago, lease, named};
+use crate::model::holder::HolderStatus::*;
+use crate::model::pod::{Pod, Trouble};
+use crate::model::record::{Key, Lease};
+use crate::model::time::{DAY, HOUR};
+use crate::output::style::OutputStyle;
+
+fn pages(scenes: Vec<(&str, Facts)>) -> String {
+    let mut out = Vec::new();
+    for (title, scene) in scenes {
+        out.extend(format!("\n# {title}\n").bytes());
+        let diagnosis = diagnose(&scene, &Ignore::default());
+        write_text(
+            &mut out,
+            &diagnosis,
+            &Origin::default(),
+            OutputStyle::default(),
+        )
+        .unwrap();
+    }
+    String::from_utf8(out).unwrap()
+}
+
+fn changed(mut scene: Facts, change: impl FnOnce(&mut Facts)) -> Facts {
+    change(&mut scene);
+    scene
+}
+
+#[test]
+fn findings_about_the_cluster() {
+    let heartbeat =
+        |node: &str, silent| named(&format!("kube-node-lease/{node}"), lease(node, 40, silent));
+    let lock = |state| LeaderForLifeLock {
+        key: Key::new("apps", "web-lock"),
+        owner: Key::new("apps", POD),
+        state,
+        workload: None,
+    };
+    let slow_clock = |name| Lease {
+        write_time: Some(ago(1)),
+        ..named(name, lease(POD, 15, HOUR))
+    };
+    let text = pages(vec![
+        (
+            "slow reads",
+            changed(unrelated(1), |it| it.reads = probes(&[0.9; 5])),
+        ),
+        (
+            "a stalled etcd",
+            changed(unrelated(60), |it| it.reads = probes(&[5.0])),
+        ),
+        (
+            "a webhook that is up",
+            changed(unrelated(1), |it| it.webhooks = vec![webhook()]),
+        ),
+        (
+            "a webhook that is down",
+            changed(unrelated(60), |it| it.webhooks = vec![webhook()]),
+        ),
+        (
+            "late renewals",
+            changed(unrelated(1), |it| {
+                it.leases
+                    .iter_mut()
+                    .for_each(|it| it.watched.delays.push(ago(3)))
+            }),
+        ),
+        (
+            "a Node with no Lease",
+            changed(unrelated(1), |it| {
+                it.nodes_without_lease.push(NodeWithoutLease {
+                    name: "n".into(),
+                    age: Some(600),
+                });
+            }),
+        ),
+        (
+            "a Terminating namespace",
+            changed(unrelated(1), |it| {
+                _ = it.terminating_namespaces.insert("apps".into())
+            }),
+        ),
+        (
+            "a silent kubelet",
+            held([(heartbeat("worker-1", 600), NodeNotReady)]),
+        ),
+        (
+            "two silent kubelets",
+            held(["a", "b"].map(|node| (heartbeat(node, 600), NodeNotReady))),
+        ),
+        (
+            "an orphaned heartbeat",
+            held([(heartbeat("gone", 600), NotFound)]),
+        ),
+        (
+            "a kubelet with no Node",
+            held([(heartbeat("gone", 5), NotFound)]),
+        ),
+        (
+            "slow clocks",
+            held(["apps/a", "apps/b"].map(|name| (slow_clock(name), Running))),
+        ),
+        (
+            "this machine's clock",
+            changed(unrelated(1), |it| it.local_skew = 90),
+        ),
+        (
+            "leader for life",
+            changed(unrelated(1), |it| {
+                it.leader_for_life_locks = vec![lock(OwnerState::Stranded), lock(OwnerState::Gone)]
+            }),
+        ),
+    ]);
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn findings_about_one_election() {
+    let old = || replica("bbbbb", 30 * DAY);
+    let free = || lease("", 1, 600);
+    let stale = || lease(POD, 15, 600);
+    let one_host = ["bbbbb", "ccccc"].map(|suffix| Pod {
+        hostname: Some("web".into()),
+        ..replica(suffix, DAY)
+    });
+    let pending = Pod {
+        trouble: Some(Trouble::Reported("Pending".into())),
+        ..replica("ddddd", 500)
+    };
+    let shard = |n| (named(&format!("apps/shard-{n}"), stale()), NotReady);
+    let mut protected = stale();
+    protected
+        .annotations
+        .insert("kubectl-lease/protected".into(), "ask its owner".into());
+    let text = pages(vec![
+        ("idle Pods", election(free(), Unknown, 1, &[old()])),
+        (
+            "crashing Pods",
+            election(free(), Unknown, 1, &[crashing(old())]),
+        ),
+        ("a pending Pod", election(free(), Unknown, 1, &[pending])),
+        ("no Pods", election(free(), Unknown, 1, &[])),
+        (
+            "no right to update",
+            changed(election(free(), Unknown, 1, &[old()]), |it| {
+                it.leases[0].asked.missing_rights = Some(MissingRights {
+                    service_account: Key::new("apps", "web"),
+                    namespace: "apps".into(),
+                    lease: Some("lock".into()),
+                    verbs: vec![Verb::Update],
+                });
+            }),
+        ),
+        (
+            "one identity",
+            election(lease("web", 15, 1), Unknown, 2, &one_host),
+        ),
+        (
+            "past its deletion",
+            changed(
+                election(lease(POD, 15, 1), Terminating, 2, &[old()]),
+                |it| {
+                    holder_pod(it).deletion_deadline = Some(ago(60));
+                },
+            ),
+        ),
+        (
+            "an outsider",
+            changed(election(lease(POD, 15, 1), NotFound, 1, &[old()]), |it| {
+                it.leases[0].asked.next_write = Some(NextWrite::Renewed)
+            }),
+        ),
+        ("a silent Pod", held([(stale(), Running)])),
+        (
+            "a silent Pod that has just restarted",
+            changed(held([(lease(POD, 15, 40), Running)]), |it| {
+                holder_pod(it).last_exit = Some(exit(10));
+            }),
+        ),
+        (
+            "an old Lease of a Node",
+            held([(lease("worker-1", 15, 9 * DAY), NodeReady)]),
+        ),
+        (
+            "a gone holder, and a standby",
+            election(stale(), NotFound, 2, &[old()]),
+        ),
+        (
+            "a gone holder, and a crashing Pod",
+            election(stale(), NotFound, 1, &[crashing(old())]),
+        ),
+        (
+            "a gone holder, and no Pods",
+            election(stale(), NotFound, 1, &[]),
+        ),
+        (
+            "a handover",
+            election(lease(POD, 15, 20), NotFound, 2, &[old()]),
+        ),
+        ("scaled to zero", election(stale(), NotFound, 0, &[])),
+        (
+            "a Pod that is down, with two Leases",
+            held((0..2).map(shard)),
+        ),
+        ("a lost Node", held([(stale(), NodeNotReady)])),
+        ("a protected Lease", held([(protected, NotReady)])),
+        ("a leftover", held([(lease(POD, 15, 9 * DAY), NotFound)])),
+        (
+            "an expired fence",
+            held([(lease("kubectl-lease-fence_1", 15, 60), Unknown)]),
+        ),
+        (
+            "restarts",
+            changed(held([(lease(POD, 15, 1), Running)]), |it| {
+                let pod = holder_pod(it);
+                pod.restarts = 110;
+                pod.started = Some(ago(DAY));
+                pod.last_exit = Some(exit(300));
+            }),
+        ),
+        ("an old lock", held([(lease("job", 0, 2 * HOUR), Unknown)])),
+    ]);
+    insta::assert_snapshot!(text);
+}

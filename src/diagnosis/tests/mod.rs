@@ -1,5 +1,0 @@
-mod elections;
-mod pages;
-mod scene;
-mod shared;
-mod single;

@@ -1,4 +1,0 @@
-//! A cluster's Leases and findings as `metrics` reports them: once, or kept current from one watch.
-
-pub mod running;
-pub mod snapshot;
