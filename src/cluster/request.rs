@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures::FutureExt;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, DATE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use http_body_util::BodyExt;
@@ -156,6 +157,18 @@ pub struct List<T> {
 impl Cluster {
     /// Makes a call and reads its reply with `decode`, all within the time limit.
     pub async fn exchange<T>(
+        &self,
+        call: &Call,
+        timeout_policy: TimeoutPolicy,
+        decode: impl AsyncFn(Reply) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        // The box keeps every future that awaits a request small. Unboxed, those of a diagnosis overflow the stack.
+        self.exchange_with_retries(call, timeout_policy, decode)
+            .boxed_local()
+            .await
+    }
+
+    async fn exchange_with_retries<T>(
         &self,
         call: &Call,
         timeout_policy: TimeoutPolicy,

@@ -23,7 +23,7 @@ impl Source {
     pub async fn find(&self, query: &Query) -> Result<Found> {
         let scope = query.scope(self.namespace.as_deref());
         let mut found = match &self.store {
-            Store::Cluster(cluster) => in_cluster::find(cluster, query, &scope).await?,
+            Store::Cluster(cluster) => Box::pin(in_cluster::find(cluster, query, &scope)).await?,
             Store::Dump(dump) => in_dump::find(dump, query, &scope)?,
         };
         for name in query.names.iter().filter(|name| !name.is_glob()) {

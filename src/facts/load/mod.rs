@@ -72,7 +72,7 @@ pub async fn load(source: &Source, mut facts: Facts, request: &Request<'_>) -> F
         std::future::pending().await
     };
     tokio::select! {
-        () = loader.load(&mut facts) => {}
+        () = loader.load(&mut facts).boxed_local() => {}
         () = deadline => {}
     }
     loader.finish(facts)
@@ -118,12 +118,13 @@ impl<'a> Loader<'a> {
         let leases = facts.leases.clone();
         let nodes = std::mem::take(&mut facts.nodes_without_lease);
         let elections = async {
-            self.look_up(facts).await;
-            self.ask(facts).await;
+            self.look_up(facts).boxed_local().await;
+            self.ask(facts).boxed_local().await;
         };
-        let (surroundings, ()) = tokio::join!(self.surroundings(&leases, nodes), elections);
+        let (surroundings, ()) =
+            tokio::join!(self.surroundings(&leases, nodes).boxed_local(), elections);
         surroundings.add_to(facts);
-        self.follow_up(facts).await;
+        self.follow_up(facts).boxed_local().await;
     }
 
     /// For Leases that have changed since the load. `changed` are their keys.
@@ -140,7 +141,7 @@ impl<'a> Loader<'a> {
             .iter_mut()
             .filter(|it| changed.contains(it.key()));
         self.look_up_elections(leases).await;
-        self.ask(facts).await;
+        self.ask(facts).boxed_local().await;
     }
 
     /// Every read that is under way or still to come is noted as timed out.
@@ -211,7 +212,7 @@ impl<'a> Loader<'a> {
         }
         self.find_workloads_without_lease(facts).await;
         workloads::settle(facts, &self.reader.inventory());
-        self.ask(facts).await;
+        self.ask(facts).boxed_local().await;
     }
 
     fn needs(&self, need: Need) -> bool {

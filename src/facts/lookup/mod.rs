@@ -10,6 +10,8 @@ mod workloads;
 
 use std::time::Duration;
 
+use futures::FutureExt;
+
 use crate::cluster::client::Cluster;
 pub use crate::facts::lookup::candidates::{read_objects, read_pods};
 pub use crate::facts::lookup::reader::Reader;
@@ -52,7 +54,8 @@ pub async fn look_up_with<'a>(
         if depth == HolderLookup::Elections {
             candidates::read(reader, &subjects).await;
         }
-    };
+    }
+    .boxed_local();
     match reader.cluster.timeout {
         Some(timeout) if depth == HolderLookup::Suspects => {
             let limit = (timeout / 6).max(TABLE_WAIT).min(timeout);
