@@ -132,7 +132,7 @@ fn failing<'a>(campaigns: &[(Candidate<'a>, Campaign)], lacks_leader: bool) -> O
 
 /// A restart or a release cures none of these, so neither is given.
 fn remedy(scene: &Scene, lease: &Key, failing: &Failing) -> Vec<Step> {
-    let LoggedCause { cause, line } = &failing.cause;
+    let cause = &failing.cause.cause;
     let text = cause::remedy(cause);
     let Some(pod) = failing.pods.first() else {
         return vec![text.into()];
@@ -143,8 +143,7 @@ fn remedy(scene: &Scene, lease: &Key, failing: &Failing) -> Vec<Step> {
         .iter()
         .filter(|it| !it.spared.contains(lease));
     let hint = match cause.kind() {
-        CauseKind::Policy if line.message.contains("quota") => {
-            let text = "raise the quota, or free some of it";
+        CauseKind::Policy if matches!(cause, Cause::Quota(_)) => {
             Hint::kubectl(text, ["describe", "resourcequota", "-n", &lease.namespace])
         }
         CauseKind::Webhook => {

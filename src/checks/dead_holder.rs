@@ -105,11 +105,10 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
     let is_wanted =
         has_older_standby(case, &others) || scene.facts.inventory.campaigns.contains_key(case.key);
     if case.is_long_dead() && !own_pod_is_failing && !is_wanted {
-        let finding = leftover(case, "Stale for over a day, so probably left over");
-        return Some(finding.step(steps::release(
-            "if it is still in use, release it",
-            case.key,
-        )));
+        return Some(leftover(
+            case,
+            "Stale for over a day, so probably left over",
+        ));
     }
     let is_down = matches!(
         status,
@@ -250,11 +249,11 @@ fn has_no_workload_left(scene: &Scene, case: &Case) -> bool {
         .as_ref()
         .is_some_and(|it| it.is_certainly_gone());
     let was_searched = scene.facts.gap(Need::Workloads).is_none() && case.election.is_complete;
-    let is_lasting = case.workload().is_some_and(|id| id.kind != "Job");
-    case.is_stale()
-        && (has_finished || (is_gone && was_searched))
-        && !is_lasting
-        && case.election.live().is_empty()
+    let has_ended = match case.workload() {
+        Some(id) => id.kind == "Job" && (has_finished || is_gone),
+        None => was_searched && (has_finished || is_gone),
+    };
+    case.is_stale() && has_ended && case.election.live().is_empty()
 }
 
 fn leftover(case: &Case, text: &str) -> Finding {
@@ -286,6 +285,10 @@ fn leftover(case: &Case, text: &str) -> Finding {
         .step(prune(
             "delete it, if nothing will miss it",
             &[&case.key.name, "-n", namespace],
+        ))
+        .step(steps::release(
+            "if it is still in use, release it",
+            case.key,
         ))
         .in_group(group)
 }

@@ -60,7 +60,8 @@ fn check(scene: &Scene) -> Vec<Finding> {
         .filter(|case| case.is_election())
     {
         let node = case.judged.node();
-        if case.is_stale() && !case.is_long_dead() {
+        let had_ended = case.judged.pod().is_some_and(|pod| pod.finished);
+        if case.is_stale() && !case.is_long_dead() && !had_ended {
             let has_not_ready_node =
                 case.judged.holder_status() == Some(HolderStatus::NodeNotReady);
             if let Some(node) = node.filter(|node| has_not_ready_node || is_lost(node)) {

@@ -14,6 +14,7 @@ use crate::error::{Exit, Hint, Origin, Result, Subcommand};
 use crate::facts::Source;
 use crate::facts::query::{Found, HolderLookup, Query};
 use crate::facts::store::Facts;
+use crate::model::record::Key;
 use crate::output::{json, yaml};
 use crate::ui::Ui;
 
@@ -78,17 +79,18 @@ pub async fn gather(
 ) -> Result<(Found, Facts)> {
     let mut found = source.find(query).await?;
     let mut facts = examine::chosen(source, &found, observe).await?;
-    // A workload's log may have named a Lease that it never won.
+    // A workload's log may have named a Lease that it never won, or could never create.
     for without in &found.without_lease {
         let id = &without.workload;
-        if !facts
-            .workloads_without_lease
-            .iter()
-            .any(|it| it.is_named && it.workload == *id)
-        {
-            found
-                .misses
-                .retain(|(key, _)| key.namespace != id.namespace || key.name != id.name);
+        let is_its_miss = |key: &Key| key.namespace == id.namespace && key.name == id.name;
+        let mut loaded = facts.workloads_without_lease.iter();
+        match loaded.find(|it| it.is_named && it.workload == *id) {
+            None => found.misses.retain(|(key, _)| !is_its_miss(key)),
+            Some(loaded) if loaded.expected.is_some() => {
+                let own = found.misses.iter_mut().filter(|(key, _)| is_its_miss(key));
+                own.for_each(|(_, error)| error.hints.clear());
+            }
+            Some(_) => {}
         }
     }
     found.leases = facts.in_question().map(|it| it.judged.clone()).collect();

@@ -2,7 +2,6 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::model::need::Missing;
 use crate::cluster::leases::Detail;
 use crate::commands::history::{CLUSTER_PERIOD, period, warn_of_files};
 use crate::commands::output::JsonOnly;
@@ -16,10 +15,11 @@ use crate::facts::query::HolderLookup;
 use crate::history::log::event::LogEventKind;
 use crate::history::timeline::{LeaseTimeline, Timeline};
 use crate::history::words;
+use crate::input;
 use crate::model::name::Name;
+use crate::model::need::Missing;
 use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
-use crate::{input};
 
 /// Show event by event what logs say about Leases, and the likely cause
 #[derive(clap::Args)]

@@ -95,7 +95,8 @@ impl PodLogs {
                     LogEventKind::RenewFailed
                     | LogEventKind::Lost
                     | LogEventKind::Released
-                    | LogEventKind::Stopped => {
+                    | LogEventKind::Stopped
+                    | LogEventKind::Exited => {
                         standing = Standing::NotTrying;
                     }
                     LogEventKind::RequestFailed | LogEventKind::Forbidden => {
@@ -179,10 +180,10 @@ impl PodLogs {
 
 /// Whether the server turned the request down for a reason that does not pass by itself.
 pub fn is_denial(cause: &Cause) -> bool {
-    use CauseKind::{Credentials, Forbidden, Namespace, Policy, Webhook};
+    use CauseKind::{Credentials, Forbidden, Invalid, Namespace, Policy, Webhook};
     matches!(
         cause.kind(),
-        Webhook | Policy | Forbidden | Credentials | Namespace
+        Webhook | Policy | Forbidden | Credentials | Namespace | Invalid
     )
 }
 

@@ -66,7 +66,7 @@ impl Need {
             Self::Webhooks => "webhook configurations",
             Self::DryRuns => "the answer to a dry-run write",
             Self::Namespaces => "Namespaces",
-            Self::LeaderForLifeLocks => "ConfigMaps and their Pods",
+            Self::LeaderForLifeLocks => "leader-for-life ConfigMaps",
             Self::LegacyLocks => "legacy ConfigMap and Endpoints locks",
             Self::LeaseCandidates => "LeaseCandidates",
         }

@@ -319,7 +319,7 @@ fn watch_ends_with_1_if_a_cluster_could_not_be_watched() {
 fn doctor_starts_with_one_line_for_each_cluster() {
     let clusters = Clusters::new();
     clusters.east.create(lease("lock", "east-1", HOUR, 0));
-    let dead = lease("lock", &identity("web-7d9f8b6c5d-x2x9z"), 15, 120);
+    let dead = lease("lock", "west-1", 15, 120);
     clusters.west.create_aged(dead);
     let doctor = format!("doctor -n {} --observe 0s", clusters.west.name);
     let output = clusters

@@ -47,7 +47,7 @@ fn it_shows_the_pod_its_siblings_and_the_events() {
     output
         .prints("7 in 2")
         .prints("main exited with code 1 (Error)")
-        .prints("a release will not help")
+        .prints("A release will not help")
         .prints(&restart);
     ns.run("stale").says(&restart);
     ns.run("release lock --dry-run").exits(0).says(&restart);
@@ -99,7 +99,7 @@ fn a_user_with_few_rights_is_told_what_was_not_looked_at() {
     output
         .prints("Pods (forbidden)")
         .prints("Events (forbidden)")
-        .prints("legacy ConfigMap lock (forbidden)");
+        .prints("legacy ConfigMap and Endpoints locks (forbidden)");
 }
 
 #[test]

@@ -20,7 +20,12 @@ fn problems(output: &Output) -> Vec<Value> {
 
 #[track_caller]
 fn the_finding(output: Output, check: &str, message: &str, remedy: &str) -> Value {
-    let output = output.exits(4);
+    the_finding_with(output.exits(4), check, message, remedy)
+}
+
+/// The same, whatever the exit code.
+#[track_caller]
+fn the_finding_with(output: Output, check: &str, message: &str, remedy: &str) -> Value {
     let [finding] = &problems(&output)[..] else {
         panic!("not one finding\n{output}")
     };
@@ -89,6 +94,9 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     let lab = Lab::start();
     let system = lab.namespace("kube-system");
     lab.api().create("", &node("k8s1", true));
+    let _kubelet = lab
+        .namespace("kube-node-lease")
+        .create_live(heartbeat("k8s1", 0));
     system.create(abandoned_lease("leftover"));
     system.create_aged(abandoned_lease("released"));
     system.run("release released --yes --timeout=0").exits(0);
@@ -120,7 +128,6 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
 
     lab.kill_server();
     drop(operator);
-    sleep(6.0);
     lab.start_server();
     wait_for("it to expire", || {
         (system.status(CILIUM_LOCK)["state"] == "Stale").then_some(())
@@ -155,15 +162,17 @@ fn it_names_etcd_also_when_no_list_ever_completes() {
             .contains("no list of Leases was completed"),
         "{output}"
     );
-    lab.run("doctor --observe=0 --request-timeout=1s")
-        .exits(4)
-        .prints("1 error. No Lease was checked");
-    assert_eq!(
-        the_finding(output, "api-slow", "etcd", "check etcd's members")["severity"],
-        "error"
-    );
-    the_finding(
-        during.finish(),
+    for flags in ["", "--fail-on=error", "--ignore=api-slow"] {
+        lab.run(&format!("doctor --observe=0 --request-timeout=1s {flags}"))
+            .exits(1)
+            .prints("No Lease was checked")
+            .says("no list of Leases was completed");
+    }
+    lab.run("metrics --request-timeout=1s").exits(1);
+    let finding = the_finding_with(output.exits(1), "api-slow", "etcd", "check etcd's members");
+    assert_eq!(finding["severity"], "error");
+    the_finding_with(
+        during.finish().exits(1),
         "api-slow",
         "openshift-apiserver-operator-lock",
         "etcd",
@@ -235,7 +244,7 @@ fn frequent_elections_and_handovers_are_flapping() {
         doctor.finish(),
         "flapping",
         "9 new leaders in the last hour; it changed leader 2 times",
-        "history lock",
+        "the same lease duration",
     );
 }
 

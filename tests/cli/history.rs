@@ -95,10 +95,7 @@ fn the_previous_log_gives_the_cause_and_a_user_who_cannot_read_it_is_told() {
     ns.run(&format!("history cart {user}"))
         .exits(0)
         .prints(&pod.name)
-        .says(&format!(
-            "no permission to read Pod logs in namespace {}",
-            ns.name
-        ));
+        .says("no permission to read Pod logs");
 }
 
 #[test]
@@ -116,7 +113,7 @@ fn a_log_over_the_limit_is_reported_and_its_end_is_still_read() {
     ns.create(lease("cart", &pod.name, 600, 0).with(json!({"spec": {"acquireTime": ago(0)}})));
     ns.run("history cart")
         .exits(0)
-        .says("is over 16 MiB, so only a part of it was read")
+        .says("only a part was read of the logs that are over 16 MiB")
         .prints("rejected the client's credentials");
 }
 

@@ -309,7 +309,8 @@ fn stale_lists_the_most_overdue_first_and_can_fail_a_check() {
     let output = ns
         .run("stale --exit-code")
         .exits(4)
-        .says("kubectl lease release dead -n");
+        .says("kubectl lease prune dead -n")
+        .says("kubectl lease release a-recent -n");
     let firsts: Vec<_> = output
         .rows()
         .iter()

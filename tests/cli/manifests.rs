@@ -89,7 +89,7 @@ fn reader_can_inspect_and_explain_but_not_write(reach: Reach) {
         json!({"metadata": {"annotations": {"kubectl-lease/workload": "deployment/idle"}}});
     ns.create_aged(abandoned_lease("idle").with(workload));
     ns.create_aged(abandoned_lease("left-over"));
-    ns.create_aged(lease("dead", &identity("old-7d9f8b6c5d-x2x9z"), 15, 120));
+    ns.create_aged(lease("dead", "elsewhere", 15, 120));
     ns.create(lease("free", "", 15, 0));
 
     let reader = User::new(&ns, reach, "reader");

@@ -143,8 +143,13 @@ fn only_real_trouble_is_a_finding_that_the_alerts_select() {
     let workload =
         json!({"metadata": {"annotations": {"kubectl-lease/workload": "deployment/idle"}}});
     ns.create(lease("no-leader", "", 15, 0).with(workload));
-    ns.create_aged(lease("dead", &identity("web-7d9f8b6c5d-x2x9z"), 15, 120));
-    ns.create_aged(abandoned_lease("left-over"));
+    ns.create_aged(lease("dead", "elsewhere", 15, 120));
+    ns.create_aged(lease(
+        "left-over",
+        &identity("web-7d9f8b6c5d-x2x9z"),
+        15,
+        120,
+    ));
     ns.create(lease("slow-clock", "a", 60, 0));
     let behind = Habit {
         clock_behind: HOUR,

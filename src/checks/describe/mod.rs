@@ -110,7 +110,7 @@ impl<'a> Description<'a> {
 
     pub fn not_looked_at(&self) -> Option<String> {
         let mut parts: Vec<String> = self.facts.missing.iter().map(Missing::briefly).collect();
-        if self.facts.inventory.other_namespaces_forbidden {
+        if self.facts.inventory.other_namespaces_forbidden && self.facts.gap(Need::Pods).is_none() {
             parts.push("Pods in other namespaces (forbidden)".to_owned());
         }
         (!parts.is_empty()).then(|| parts.join("; "))

@@ -82,10 +82,15 @@ impl MonitorOptions {
         Scope::default().in_namespace(self.namespace.as_deref())
     }
 
-    /// An exporter only reads, and leaves the timing of the API server to the server's own metrics.
+    /// An exporter only reads, has no right to ConfigMaps, and leaves the timing of the API server to the server's own metrics.
     async fn diagnose(&self, source: &Source, facts: Facts) -> Diagnosis {
         let request = Request {
-            needs: &needs_of_checks(&[Need::DryRuns, Need::ApiTimes, Need::OtherLeases]),
+            needs: &needs_of_checks(&[
+                Need::DryRuns,
+                Need::ApiTimes,
+                Need::OtherLeases,
+                Need::LeaderForLifeLocks,
+            ]),
             place: Place::of(self.namespace.as_deref()),
             deadline: None,
         };

@@ -6,9 +6,6 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use crate::model::election::workload::described;
-use crate::model::workload::FoundBy;
-use crate::model::need::Missing;
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::error::Result;
@@ -24,12 +21,15 @@ use crate::history::lease_ref::LeaseRef;
 use crate::history::log::Log;
 use crate::history::timeline::Timeline;
 use crate::model::election::candidates::Election;
+use crate::model::election::workload::described;
 use crate::model::event::LeaseEvent;
+use crate::model::need::Missing;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::systems::system::Type;
 use crate::model::time::Time;
 use crate::model::verdict::State;
+use crate::model::workload::FoundBy;
 
 const LOG_TIME: Duration = Duration::from_secs(20);
 const BYTES_OF_ONE_LOG: usize = 16 << 20;
@@ -106,7 +106,12 @@ pub async fn timeline(
         .flat_map(|it| it.candidates.clone())
         .collect();
     for without in &found.without_lease {
-        let workload = described(&without.workload, FoundBy::CommandLine, false, &found.inventory);
+        let workload = described(
+            &without.workload,
+            FoundBy::CommandLine,
+            false,
+            &found.inventory,
+        );
         candidates.extend(Election::of_workload(&workload, &found.inventory).candidates);
     }
     let pods = once_each(candidates.iter().map(|candidate| candidate.pod));
@@ -126,9 +131,16 @@ async fn read_logs(
         bytes_of_one: BYTES_OF_ONE_LOG,
         bytes_of_all: BYTES_OF_ALL_LOGS,
     };
-    let extents: Vec<_> = pods.iter().map(|pod| (*pod, Extent::Since(since))).collect();
+    let extents: Vec<_> = pods
+        .iter()
+        .map(|pod| (*pod, Extent::Since(since)))
+        .collect();
     let read = pod_logs::read(source, &extents, limits, &|done| progress(done, pods.len())).await;
-    let logs = pods.iter().flat_map(|pod| read.of(&pod.key)).cloned().collect();
+    let logs = pods
+        .iter()
+        .flat_map(|pod| read.of(&pod.key))
+        .cloned()
+        .collect();
     (logs, read.missing())
 }
 

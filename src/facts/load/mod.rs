@@ -158,6 +158,7 @@ impl<'a> Loader<'a> {
         for Missing { need, gap } in missing.chain(facts.logs.missing()) {
             facts.note_missing(need, gap);
         }
+        facts.missing.sort_by_key(|missing| missing.need);
         facts.inventory = Rc::new(inventory);
         facts.now = self.cluster.clock.now();
         facts

@@ -37,6 +37,7 @@ pub fn load(dump: &Dump, mut facts: Facts, request: &Request) -> Facts {
     for Missing { need, gap } in missing {
         facts.note_missing(need, gap);
     }
+    facts.missing.sort_by_key(|missing| missing.need);
     facts.missing.retain(|it| request.needs.contains(&it.need));
     facts
 }

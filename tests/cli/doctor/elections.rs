@@ -203,12 +203,12 @@ fn a_workload_that_never_created_its_lease_has_its_rights_checked() {
         .start(&nodes);
     ns.run("describe deploy/denied")
         .exits(1)
-        .prints("has never created a Lease")
-        .prints("no permission to create Leases")
+        .prints("has never created its Lease")
+        .prints("no permission to create it")
         .prints("--verb=create");
     ns.run("describe deploy/denied -o json")
         .exits(1)
-        .says("no permission to create Leases");
+        .says("no permission to create it");
     ns.run("describe deploy/idle")
         .exits(1)
         .prints("it has never created one")

@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 fn dead(name: &str) -> Value {
-    lease(name, &identity("gone-7d9f8b6c5d-q7w4m"), 15, 2 * HOUR)
+    lease(name, "elsewhere", 15, 2 * HOUR)
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_bundles_log_gives_the_cause_and_its_remedy() {
     bundle.into_inner().unwrap().finish().unwrap();
     for command in ["doctor", "describe lock"] {
         ns.run(&format!("{command} -f {} --at now", path.display()))
-            .prints("error not-campaigning")
+            .prints("error candidate-failing")
             .prints("rejected the client's credentials")
             .prints("/lock: Unauthorized")
             .lacks("delete pod");
