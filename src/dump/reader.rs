@@ -38,7 +38,7 @@ static TYPE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A line that starts as only a log's does: with a time, a prefix, or klog's header.
 static LOG_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?m-u)^(\[pod/|[IWEF]\d{4} |\[?\d{4}[-/]\d\d[-/]\d\d|\w{3} +\d+ \d\d:|(level|time|ts)=|\{"(level|ts|time|log)":)"#;
+    let pattern = r#"(?m-u)^(\[pod/|[IWEF]\d{4} |\[?\d{4}[-/]\d\d[-/]\d\d|\w{3} +\d+ \d\d:|(level|time|ts)=|\{"(level|severity|ts|time|@?timestamp|log|msg)":)"#;
     Regex::new(pattern).expect("the pattern is a constant")
 });
 static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {

@@ -355,6 +355,10 @@ fn a_log_that_prints_its_configuration_is_still_a_log() {
         "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n";
     for log in [
         format!("{configuration}{}{PODS}", "# a comment\n".repeat(500)),
+        format!(
+            "apiVersion: v1\nkind: Pod\n{}",
+            json!({"severity": "INFO", "text": PODS})
+        ),
         format!("I0301 09:00:00.000000 1 a.go:1] Using:\napiVersion: v1\nkind: Pod\n{PODS}"),
     ] {
         let found = leaders(Workspace::new().run("history -o json -f -", log), "pod");

@@ -61,7 +61,7 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 /// Without an error, a failure to acquire is only a standby's wait.
 static FAILED_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     any_of([
-        r"(?i)(?:failed|unable|could not|cannot|error) (?:\w+ )?(?:renew|updat|creat|retriev|releas)\w* (?:\w+ ){0,2}(?:lease|leader)",
+        r"(?i)(?:failed|unable|could not|cannot|error) (?:\w+ ){0,3}(?:renew|updat|creat|retriev|releas|claim)\w* (?:\w+ ){0,2}(?:lease|leader)",
         "(?:renewal|renew|update) failed",
     ])
 });

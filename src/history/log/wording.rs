@@ -99,7 +99,6 @@ const PHRASES: &[Phrase] = &[
     event("Leader changed from [!-~]+ to (?<holder>[!-~]+)", NewLeader, Naming::InField),
     // The Java client.
     event("Start leader election with lock", Campaigning, Naming::Next),
-    event("Unexpected error on acquiring or renewing the lease", RequestFailed, Naming::InError),
     event("LeaderElection lock is currently held by (?<holder>[!-~]+)", NewLeader, Naming::InField),
     // Python. It says "has successfully acquired" at every renewal.
     mention("has successfully (?:acquired|updated) lease"),
@@ -108,15 +107,11 @@ const PHRASES: &[Phrase] = &[
     event("Leader has switched to (?<holder>[!-~]+)", NewLeader, Naming::InField),
     event("(?:after connection broken by|Max retries exceeded with url:)[ -~]*/leases/", RequestFailed, Naming::InPhrase),
     // kube-leader-election, kube-lease-manager and kubert.
-    event("(?:could not (?:get|create)|failed to (?:acquire|renew)) the Lease (?:from|in) Kubernetes", RequestFailed, Naming::InError),
     event("successfully released lease", Released, Naming::Next),
     event("lease lock state has been changed[ -~]*is_leader=true", Acquired, Naming::InField),
     event("lease lock state has been changed[ -~]*is_leader=false", Lost, Naming::InField),
     event("lease is actually locked by other identity(?:[ -~]*holder=(?<holder>[!-~]+))?", Waiting, Naming::InField),
-    event("LeaseManager watcher error|Error claiming lease", RequestFailed, Naming::InError),
     mention("sync lease state [ -~]*lease="),
-    // Node's kubernetes-leader-election, in its own spelling.
-    event("error trying to become leader|error while renweing lease|failed to create lease", RequestFailed, Naming::InError),
     // The API server's denial, whoever logs it.
     event(r#"leases\.coordination\.k8s\.io (?:[!-~]+ )?is forbidden: User [!-~]+ cannot (?:get|create|update|patch)"#, RequestFailed, Naming::InPhrase),
 ];
