@@ -5,7 +5,7 @@ use std::str::FromStr;
 use wildmatch::WildMatch;
 
 use crate::checks::finding::Finding;
-use crate::checks::{self, api_slow};
+use crate::checks::{self, api_slow, risks};
 use crate::model::annotations;
 use crate::model::judged::Judged;
 use crate::model::record::{Key, Lease};
@@ -48,7 +48,7 @@ impl FromStr for IgnorePattern {
             });
         }
         let glob = WildMatch::new(text);
-        if !checks::names().any(|check| glob.matches(check)) {
+        if !names().any(|check| glob.matches(check)) {
             return Err(NoSuchPattern);
         }
         Ok(Self::Checks(glob))
@@ -171,11 +171,17 @@ enum Annotated<'a> {
     Everything,
 }
 
+/// The checks and the risks. One annotation serves both, so each command knows the other's names.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    let risks = risks::ALL.iter().map(|risk| risk.name);
+    checks::names().chain(risks.filter(|risk| checks::names().all(|check| check != *risk)))
+}
+
 /// A misspelt check must not pass for a reason, which would hide every check.
 fn resembles_a_check(text: &str) -> bool {
     const MOST_TYPOS: usize = 2;
     let text = text.to_lowercase();
-    checks::names().any(|check| strsim::damerau_levenshtein(&text, check) <= MOST_TYPOS)
+    names().any(|check| strsim::damerau_levenshtein(&text, check) <= MOST_TYPOS)
 }
 
 #[cfg(test)]
@@ -213,6 +219,7 @@ mod tests {
             ("flapping, dead-holder", true),
             ("flapping", false),
             ("flaping", false),
+            ("no-standby", false),
             ("flapping, for now", false),
             ("flaping, dead-holder", true),
             ("False", false),

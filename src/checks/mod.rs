@@ -32,6 +32,7 @@ pub mod ignore;
 pub mod monitor;
 pub mod pods;
 pub mod report;
+pub mod risks;
 mod routine;
 pub mod runner;
 pub mod scene;

@@ -6,7 +6,7 @@ use crate::commands::connection::ConnectionFlags;
 use crate::commands::systems::SystemsFlag;
 use crate::commands::{
     completion, contexts, describe, doctor, failover, help, history, holder, list, manifest,
-    metrics, options, prune, release, stale, timeline, undo, version, wait, watch,
+    metrics, options, prune, release, risks, stale, timeline, undo, version, wait, watch,
 };
 use crate::output::command_line::PLUGIN;
 
@@ -47,6 +47,7 @@ pub enum Command {
     Doctor(doctor::Args),
     History(history::Args),
     Timeline(timeline::Args),
+    Risks(risks::Args),
     Metrics(metrics::Args),
     Manifest(manifest::Args),
     Completion(completion::Args),

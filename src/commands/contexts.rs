@@ -8,7 +8,7 @@ use crate::cluster::connection::options::ConnectionOptions;
 use crate::error::{Error, Hint, Result};
 
 /// The commands that take the flags. None of them writes.
-const COMMANDS: [&str; 5] = ["list", "stale", "doctor", "watch", "metrics"];
+const COMMANDS: [&str; 6] = ["list", "stale", "doctor", "risks", "watch", "metrics"];
 
 const ALL_CONTEXTS: &str = "all-contexts";
 const CONTEXTS: &str = "contexts";

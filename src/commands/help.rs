@@ -18,7 +18,7 @@ const GROUPS: [(&str, &[&str]); 4] = [
         "Inspect",
         &["list", "stale", "describe", "holder", "watch", "wait"],
     ),
-    ("Explain", &["doctor", "history", "timeline"]),
+    ("Explain", &["doctor", "history", "timeline", "risks"]),
     ("Recover", &["release", "failover", "undo", "prune"]),
     (
         "Set up",

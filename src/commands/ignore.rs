@@ -1,7 +1,6 @@
 //! `--ignore`, for the commands whose exit code an alert depends on.
 
-use crate::checks;
-use crate::checks::ignore::{Ignore, IgnorePattern};
+use crate::checks::ignore::{self, Ignore, IgnorePattern};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct IgnoreFlags {
@@ -22,9 +21,9 @@ impl IgnoreFlags {
 
 fn pattern(text: &str) -> Result<IgnorePattern, String> {
     text.parse().map_err(|_| {
-        let checks: Vec<&str> = checks::names().collect();
+        let checks: Vec<&str> = ignore::names().collect();
         format!(
-            "expected NAMESPACE/NAME, deploy/NAME, or one of the checks {}",
+            "expected NAMESPACE/NAME, deploy/NAME, or one of the checks and risks {}",
             checks.join(", ")
         )
     })

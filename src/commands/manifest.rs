@@ -1,6 +1,6 @@
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Result};
-use crate::output::manifest::{FAILOVER_POLICY, alerts, exporter, k9s, rbac};
+use crate::output::manifest::{FAILOVER_POLICY, alerts, exporter, flow_schema, k9s, rbac};
 use crate::ui::Ui;
 
 /// Print a file to apply or save: rights, policies, the exporter, alerts, k9s keys
@@ -34,6 +34,8 @@ enum Manifest {
     Operator,
     /// The admission policy that lets failover choose the next leader
     FailoverPolicy,
+    /// A FlowSchema that gives priority to the renewals of the ServiceAccounts in -n
+    FlowSchema,
     /// A Deployment that serves metrics, with its rights; -n says where it runs
     Exporter,
     /// Prometheus rules for those metrics
@@ -64,6 +66,10 @@ pub fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             rbac::role_to_grant("kubectl-lease-operator", role_namespace, &rules)
         }
         Manifest::FailoverPolicy => FAILOVER_POLICY.to_owned(),
+        Manifest::FlowSchema => {
+            let missing = "manifest flow-schema needs -n, for the namespace of the Pods that elect";
+            flow_schema::for_namespace(role_namespace.ok_or_else(|| Error::usage(missing))?)
+        }
         Manifest::Exporter => {
             let image = args.image.as_deref().ok_or_else(|| {
                 Error::usage("manifest exporter needs --image")

@@ -27,6 +27,7 @@ mod release;
 mod report;
 mod reporter;
 mod results;
+mod risks;
 mod safeguards;
 mod selection;
 mod sources;
@@ -82,6 +83,7 @@ async fn dispatch(ui: &Ui, sources: &Result<Sources>, command: Command) -> Resul
         Command::Doctor(args) => doctor::run(ui, sources?, &args).await,
         Command::History(args) => history::run(ui, sources?, &args).await,
         Command::Timeline(args) => timeline::run(ui, sources?, &args).await,
+        Command::Risks(args) => risks::run(ui, sources?, &args).await,
         Command::Release(args) => release::run(ui, sources?, &args).await,
         Command::Failover(args) => failover::run(ui, sources?, &args).await,
         Command::Undo(args) => undo::run(ui, sources?, &args).await,

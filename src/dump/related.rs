@@ -8,17 +8,19 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Event, Namespace};
+use k8s_openapi::api::flowcontrol::v1::FlowSchema;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use serde::de::DeserializeOwned;
 
 use crate::model::record::Key;
 
-pub const RELATED_KINDS: [RelatedKind; 9] = [
+pub const RELATED_KINDS: [RelatedKind; 10] = [
     RelatedKind::of::<Event>(),
     RelatedKind::of::<Namespace>(),
     RelatedKind::of::<Deployment>(),
     RelatedKind::of::<StatefulSet>(),
     RelatedKind::of::<DaemonSet>(),
+    RelatedKind::of::<FlowSchema>(),
     RelatedKind::of::<Role>(),
     RelatedKind::of::<RoleBinding>(),
     RelatedKind::of::<MutatingWebhookConfiguration>(),

@@ -19,6 +19,7 @@ pub mod related;
 pub mod slack;
 mod source;
 pub mod store;
+pub mod timings;
 pub mod watch;
 pub mod watched;
 

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::facts::case::Case;
 use crate::facts::pod_logs::PodLogs;
 use crate::facts::query::Found;
+use crate::facts::timings::ConfigMaps;
 use crate::model::election::inventory::Inventory;
+use crate::model::flow_schema::FlowSchemas;
 use crate::model::gap::Gap;
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
@@ -40,6 +42,9 @@ pub struct Facts {
     /// Seconds by which this machine's clock is ahead of the server's.
     pub local_skew: i64,
     pub webhooks: Vec<Webhook>,
+    #[serde(skip)]
+    pub config_maps: ConfigMaps,
+    pub flow_schemas: FlowSchemas,
     pub leader_for_life_locks: Vec<LeaderForLifeLock>,
     pub terminating_namespaces: BTreeSet<String>,
     pub nodes_without_lease: Vec<NodeWithoutLease>,
@@ -65,6 +70,8 @@ pub struct Observed {
 #[serde(default, rename_all = "camelCase")]
 pub struct WhileWatched {
     pub longest_gap: Option<Seconds>,
+    /// The usual time between two renewals.
+    pub interval: Option<Seconds>,
     /// When each renewal that was well overdue arrived.
     pub delays: Vec<Time>,
     /// The changes of leader, without those that a release caused.

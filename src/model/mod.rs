@@ -8,6 +8,7 @@ pub mod event;
 #[cfg(test)]
 pub mod examples;
 pub mod filter;
+pub mod flow_schema;
 pub mod gap;
 pub mod holder;
 pub mod identity;
@@ -24,6 +25,7 @@ pub mod reservation;
 pub mod status;
 pub mod systems;
 pub mod time;
+pub mod timings;
 pub mod tracker;
 pub mod verdict;
 pub mod workload;

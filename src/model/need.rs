@@ -38,6 +38,13 @@ pub enum Need {
     LeaderForLifeLocks,
     LegacyLocks,
     LeaseCandidates,
+    /// The election settings in the containers' arguments and env.
+    Settings,
+    /// The ConfigMaps in which known systems keep their timings.
+    ConfigMaps,
+    /// The time between two renewals, where no setting gives it.
+    RetryPeriods,
+    FlowSchemas,
 }
 
 /// A fact that was not read, or only in part.
@@ -69,6 +76,10 @@ impl Need {
             Self::LeaderForLifeLocks => "leader-for-life ConfigMaps",
             Self::LegacyLocks => "legacy ConfigMap and Endpoints locks",
             Self::LeaseCandidates => "LeaseCandidates",
+            Self::Settings => "the containers' settings",
+            Self::ConfigMaps => "ConfigMaps with election settings",
+            Self::RetryPeriods => "the time between renewals",
+            Self::FlowSchemas => "FlowSchemas",
         }
     }
 

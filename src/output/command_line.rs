@@ -32,6 +32,7 @@ pub fn command_line(suggestion: &Suggestion, origin: &Origin) -> String {
                 | Subcommand::Stale
                 | Subcommand::Doctor
                 | Subcommand::History
+                | Subcommand::Risks
         )
     );
     let flags = if reads_files && !origin.file_flags.is_empty() {

@@ -48,6 +48,16 @@ pub struct Findings {
     /// Each has its check, its severity and its Lease. A finding that is about no particular Lease has no key.
     pub found: BTreeSet<(&'static str, &'static str, Option<Key>)>,
     pub skipped: BTreeSet<&'static str>,
+    pub elections: Vec<ElectionSample>,
+}
+
+/// What `risks` says of one election. What is not known has no series.
+#[derive(Clone, Debug)]
+pub struct ElectionSample {
+    pub key: Key,
+    /// In whole seconds, with the source of its least certain timing.
+    pub survives: Option<(u64, &'static str)>,
+    pub standbys: Option<usize>,
 }
 
 /// Each snapshot comes with its context, if the command runs over many.
@@ -69,7 +79,7 @@ struct Metric {
     write: fn(&Snapshot, &mut Series) -> fmt::Result,
 }
 
-const METRICS: [Metric; 7] = [
+const METRICS: [Metric; 9] = [
     Metric {
         name: "up",
         help: "1 while the view of the cluster's Leases is known to be current.",
@@ -105,6 +115,18 @@ const METRICS: [Metric; 7] = [
         help: "1 for each of doctor's checks that could not be made, or only in part.",
         kind: MetricType::Gauge,
         write: skipped_checks,
+    },
+    Metric {
+        name: "survives_outage_seconds",
+        help: "The longest outage of the API server that the leader is sure to survive, if its timings are right.",
+        kind: MetricType::Gauge,
+        write: survivals,
+    },
+    Metric {
+        name: "standbys",
+        help: "How many Ready candidates an election has beside its leader.",
+        kind: MetricType::Gauge,
+        write: standbys,
     },
     Metric {
         name: "heartbeats",
@@ -198,6 +220,25 @@ fn findings(snapshot: &Snapshot, series: &mut Series) -> fmt::Result {
 fn skipped_checks(snapshot: &Snapshot, series: &mut Series) -> fmt::Result {
     for check in &snapshot.findings.skipped {
         series.add(&[("check", *check)], 1)?;
+    }
+    Ok(())
+}
+
+fn survivals(snapshot: &Snapshot, series: &mut Series) -> fmt::Result {
+    for election in &snapshot.findings.elections {
+        if let Some((seconds, source)) = election.survives {
+            let [namespace, lease] = names(&election.key);
+            series.add(&[namespace, lease, ("source", source)], seconds)?;
+        }
+    }
+    Ok(())
+}
+
+fn standbys(snapshot: &Snapshot, series: &mut Series) -> fmt::Result {
+    for election in &snapshot.findings.elections {
+        if let Some(standbys) = election.standbys {
+            series.add(&names(&election.key), standbys as u64)?;
+        }
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ const LIST: &str = "kubectl lease list -A -o json";
 const DESCRIBE: &str = "kubectl lease describe deploy/app-0100 -n team-100";
 const DESCRIBE_DEAD: &str = "kubectl lease describe deploy/app-0007 -n team-007";
 const DOCTOR: &str = "kubectl lease doctor --observe=5s -o json";
+const RISKS: &str = "kubectl lease risks -A -o json";
 
 pub fn run() {
     println!("\nlookups, 10,000 Pods, 1,000 Nodes and 1,500 elections, over 150 ms and 20 Mbit/s");
@@ -24,7 +25,7 @@ pub fn run() {
 
     let lines = [KUBECTL, STALE, LIST, DESCRIBE, DESCRIBE_DEAD];
     let [kubectl, stale, list, ..] = compare(&lab, lines, 3);
-    compare(&lab, [DOCTOR], 1);
+    compare(&lab, [DOCTOR, RISKS], 1);
     println!(
         "  stale: {:.1} times as fast as kubectl",
         kubectl.millis / stale.millis
@@ -78,6 +79,12 @@ fn check_answers(lab: &Lab, link: &Link) {
 
     run(DESCRIBE).exits(0).prints("app-0100.example.com");
     run(DESCRIBE_DEAD).exits(0).prints("app-0007.example.com");
+
+    let forecast = run(RISKS).exits(0).json();
+    assert_eq!(forecast["skipped"], serde_json::json!([]));
+    let elections = forecast["elections"].as_array().unwrap().iter();
+    let with_standby = elections.filter(|it| it["standbys"].as_u64() >= Some(1));
+    assert_eq!(with_standby.count(), ELECTIONS);
 
     let report = run(DOCTOR).exits(4).json();
     assert_eq!(

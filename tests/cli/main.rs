@@ -29,6 +29,7 @@ mod promises;
 mod prompt;
 mod prune;
 mod release;
+mod risks;
 mod snapshots;
 mod systems;
 mod templates;

@@ -4,6 +4,7 @@ mod clients;
 mod failovers;
 mod install;
 mod margin;
+mod outages;
 mod releases;
 mod report;
 mod terraform;
@@ -29,6 +30,8 @@ enum Section {
     Targets,
     /// A failover against `kubectl delete pod`
     Speed,
+    /// The predictions of `risks`, in real outages
+    Outages,
 }
 
 /// Runs the plugin against real electors, prints the results as tables, and fails if one is wrong.
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
             Section::Failovers => failovers::without_target(&settings, &mut report),
             Section::Targets => failovers::with_target(&settings, &mut report),
             Section::Speed => failovers::speed(&settings, &mut report),
+            Section::Outages => outages::run(&settings, &mut report),
         }
     }
     report.finish()

@@ -35,6 +35,8 @@ This shell's kubectl reaches only the sandbox. Try:
   kubectl lease release knative/webhook.certs.00-of-01       ... until this
   kubectl lease release kube-system/kube-scheduler --force   fence out a live leader
   kubectl lease release infra/lock-tfstate-default-prod      a stuck Terraform lock
+  kubectl lease risks -A --outage 20s                        who `incident outage` will end
+  kubectl lease risks deploy/cart-operator -n shop           the change that saves it; paste it
   kubectl lease doctor --context slow                        with slow Lease requests
   incident etcd-stall; kubectl lease list -A -w              also: outage, webhook, lost-node
   kubectl lease timeline logs/*.log                          what an incident left in the logs

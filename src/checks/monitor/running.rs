@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::checks::examine::needs_of_checks;
 use crate::checks::ignore::Ignore;
+use crate::checks::risks::assessment::Forecast;
 use crate::checks::runner::{Diagnosis, Skipped, diagnose};
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
@@ -70,10 +71,10 @@ pub async fn once(
         u64::try_from(count).unwrap_or(0)
     };
     let mut snapshot = Snapshot::of(&observer, true, transitions);
-    let diagnosis = options
+    let (diagnosis, findings) = options
         .diagnose(source, WatchLog::new(&observer).facts(&observer, cluster))
         .await;
-    snapshot.findings = Findings::of(&diagnosis);
+    snapshot.findings = findings;
     Ok((snapshot, diagnosis))
 }
 
@@ -83,18 +84,25 @@ impl MonitorOptions {
     }
 
     /// An exporter only reads, has no right to ConfigMaps, and leaves the timing of the API server to the server's own metrics.
-    async fn diagnose(&self, source: &Source, facts: Facts) -> Diagnosis {
+    async fn diagnose(&self, source: &Source, facts: Facts) -> (Diagnosis, Findings) {
+        let mut needs = needs_of_checks(&[
+            Need::DryRuns,
+            Need::ApiTimes,
+            Need::OtherLeases,
+            Need::LeaderForLifeLocks,
+        ]);
+        needs.push(Need::Settings);
         let request = Request {
-            needs: &needs_of_checks(&[
-                Need::DryRuns,
-                Need::ApiTimes,
-                Need::OtherLeases,
-                Need::LeaderForLifeLocks,
-            ]),
+            needs: &needs,
             place: Place::of(self.namespace.as_deref()),
             deadline: None,
         };
-        diagnose(&load(source, facts, &request).await, &self.ignore)
+        let facts = load(source, facts, &request).await;
+        let diagnosis = diagnose(&facts, &self.ignore);
+        // No metric depends on the outage's length.
+        let forecast = Forecast::of(&facts, Duration::ZERO, &self.ignore);
+        let findings = Findings::of(&diagnosis, &forecast);
+        (diagnosis, findings)
     }
 }
 
@@ -154,12 +162,12 @@ impl Monitor {
                         schedule.hurry();
                     }
                 }
-                diagnosis = &mut diagnosing => {
+                (diagnosis, findings) = &mut diagnosing => {
                     schedule.end();
                     if memory.skipped != diagnosis.skipped {
                         tell(MonitorUpdate::Skipped(&diagnosis.skipped));
                     }
-                    memory.findings = Some(Findings::of(&diagnosis));
+                    memory.findings = Some(findings);
                     memory.skipped = diagnosis.skipped;
                 }
             }

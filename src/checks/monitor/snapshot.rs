@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use crate::checks::risks::assessment::{Assessment, Forecast};
 use crate::checks::runner::Diagnosis;
 use crate::cluster::observer::Observer;
 use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::model::systems::system::Type;
 use crate::model::verdict::State;
-use crate::output::metrics::{Findings, LeaseSample, Snapshot};
+use crate::output::metrics::{ElectionSample, Findings, LeaseSample, Snapshot};
 
 impl Snapshot {
     /// While the view is not current, every Lease is Unknown and has no age.
@@ -50,7 +51,7 @@ impl Snapshot {
 }
 
 impl Findings {
-    pub fn of(diagnosis: &Diagnosis) -> Self {
+    pub fn of(diagnosis: &Diagnosis, forecast: &Forecast) -> Self {
         let mut found = BTreeSet::new();
         for finding in &diagnosis.findings {
             if finding.leases.is_empty() {
@@ -60,13 +61,24 @@ impl Findings {
                 found.insert((finding.check, finding.severity.into(), Some(key.clone())));
             }
         }
+        let sample = |election: &Assessment| {
+            let source = election.reading.certainty().into();
+            let timings = election.reading.predictable();
+            ElectionSample {
+                key: election.key.clone(),
+                survives: timings.map(|it| (it.survives().as_secs(), source)),
+                standbys: election.standbys,
+            }
+        };
         Self {
             found,
+            elections: forecast.elections.iter().map(sample).collect(),
             skipped: diagnosis.skipped.iter().map(|it| it.check).collect(),
         }
     }
 
     pub fn forget(&mut self, lease: &Key) {
         self.found.retain(|(_, _, key)| key.as_ref() != Some(lease));
+        self.elections.retain(|election| election.key != *lease);
     }
 }

@@ -10,6 +10,7 @@ mod renewals;
 mod rights;
 mod saved;
 mod surroundings;
+mod timings;
 mod webhooks;
 mod workloads;
 
@@ -125,6 +126,7 @@ impl<'a> Loader<'a> {
             tokio::join!(self.surroundings(&leases, nodes).boxed_local(), elections);
         surroundings.add_to(facts);
         self.follow_up(facts).boxed_local().await;
+        self.timings(facts).boxed_local().await;
     }
 
     /// For Leases that have changed since the load. `changed` are their keys.

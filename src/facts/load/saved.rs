@@ -11,6 +11,7 @@ use crate::facts::load::{Request, logs, namespaces, renewals, rights, surroundin
 use crate::facts::pod_logs;
 use crate::facts::store::{Facts, NODE_LEASE_NAMESPACE, Observed};
 use crate::model::election::workload;
+use crate::model::flow_schema::FlowSchemas;
 use crate::model::gap::Gap;
 use crate::model::need::{Missing, Need};
 use crate::model::record::Key;
@@ -111,6 +112,17 @@ fn add_surroundings(dump: &Dump, facts: &mut Facts, namespaces: Option<&BTreeSet
     match dump.objects.list::<Namespace>("Namespace") {
         Some(saved) => facts.terminating_namespaces = surroundings::terminating_among(&saved),
         None => not_saved.push(Need::Namespaces),
+    }
+    match dump.objects.list("FlowSchema") {
+        Some(saved) => facts.flow_schemas = FlowSchemas::new(saved),
+        None => not_saved.push(Need::FlowSchemas),
+    }
+    if facts
+        .cases()
+        .iter()
+        .any(|case| !case.observed.is_context && case.config_map(&dump.inventory).is_some())
+    {
+        not_saved.push(Need::ConfigMaps);
     }
     for need in not_saved {
         facts.note_missing(need, Gap::NotSaved);

@@ -49,6 +49,7 @@ impl WatchLog {
             let mut observed = Observed::from(observer.tracker.view(tracked, now));
             let mut watched = self.seen.get(observed.key()).cloned().unwrap_or_default();
             let usual = tracked.usual_gap();
+            watched.interval = usual;
             for (end, gap) in tracked.gaps().filter(|(end, _)| *end >= self.since) {
                 watched.longest_gap = Some(gap.max(watched.longest_gap.unwrap_or(0.0)));
                 if usual.is_some_and(|usual| Tracked::is_delay(gap, usual)) {

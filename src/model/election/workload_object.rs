@@ -1,9 +1,10 @@
 //! A Deployment, StatefulSet or DaemonSet, reduced to what an election needs. They are read by the thousand.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::model::record::or_default;
+use crate::model::timings::settings::{LaunchJson, Settings};
 use crate::model::workload::{WorkloadId, WorkloadKind};
 
 const STALLED: &str = "ProgressDeadlineExceeded";
@@ -21,6 +22,10 @@ pub struct WorkloadObject {
     pub failure: Option<String>,
     /// Its rollout has passed its progress deadline.
     pub is_stalled: bool,
+    /// The election settings of each container in its template.
+    pub containers: Vec<Settings>,
+    /// Some of its Pods may have been made from an earlier template.
+    pub has_older_pods: bool,
 }
 
 impl WorkloadObject {
@@ -45,6 +50,8 @@ impl From<WorkloadJson> for WorkloadObject {
             wanted: wanted.unwrap_or(1),
             service_account: service_account.unwrap_or("default".to_owned()),
             selector: spec.selector,
+            containers: spec.template.spec.containers,
+            has_older_pods: object.status.has_older_pods(object.metadata.generation),
         }
     }
 }
@@ -62,6 +69,7 @@ struct WorkloadJson {
 struct WorkloadMetadataJson {
     namespace: String,
     name: String,
+    generation: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +90,8 @@ struct PodTemplateJson {
 #[serde(default, rename_all = "camelCase")]
 struct PodSpec {
     service_account_name: Option<String>,
+    #[serde(deserialize_with = "settings_of_containers")]
+    containers: Vec<Settings>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +100,23 @@ struct WorkloadStatusJson {
     desired_number_scheduled: Option<i32>,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<ConditionJson>,
+    observed_generation: Option<i64>,
+    #[serde(alias = "currentNumberScheduled")]
+    replicas: i32,
+    #[serde(alias = "updatedNumberScheduled")]
+    updated_replicas: i32,
+}
+
+impl WorkloadStatusJson {
+    fn has_older_pods(&self, generation: i64) -> bool {
+        let is_behind = self.observed_generation.is_some_and(|it| it < generation);
+        is_behind || self.updated_replicas < self.replicas
+    }
+}
+
+fn settings_of_containers<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<Settings>, D::Error> {
+    let containers: Vec<LaunchJson> = or_default(json)?;
+    Ok(containers.into_iter().map(Settings::from).collect())
 }
 
 #[derive(Default, Deserialize)]

@@ -1,12 +1,15 @@
-//! Reads a Pod from its JSON. Only the fields named here are kept, so no env value or argument is.
+//! Reads a Pod from its JSON. Only the fields named here are kept, and of its env and arguments only election settings.
 
 use std::net::IpAddr;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::model::pod::{Container, ContainerExit, ContainerState, Pod, PodMetadata, Trouble};
 use crate::model::record::or_default;
 use crate::model::time::Time;
+use crate::model::timings::settings::{LaunchJson, Settings, VariableJson};
 
 impl From<PodJson> for Pod {
     fn from(object: PodJson) -> Self {
@@ -74,7 +77,14 @@ impl PodStatusJson {
                 .map(|probe| probe.initial_delay_seconds)
                 .max()
                 .unwrap_or(0),
-            name: spec.name,
+            name: spec.name.clone(),
+            settings: Settings::from(LaunchJson {
+                name: spec.name,
+                command: spec.command,
+                args: spec.args,
+                env: spec.env,
+                env_from: spec.env_from,
+            }),
             ..Container::default()
         };
         let Some(status) = self.statuses().find(|it| it.name == container.name) else {
@@ -161,6 +171,10 @@ struct PodSpecJson {
 #[serde(default, rename_all = "camelCase")]
 struct ContainerJson {
     name: String,
+    command: Option<Vec<Value>>,
+    args: Option<Vec<Value>>,
+    env: Option<Vec<VariableJson>>,
+    env_from: Option<Vec<IgnoredAny>>,
     restart_policy: Option<String>,
     startup_probe: Option<ProbeJson>,
     readiness_probe: Option<ProbeJson>,

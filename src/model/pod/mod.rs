@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::model::identity::{self, LONGEST_HOST_NAME};
 use crate::model::record::{Key, Labels, Owner, or_default};
 use crate::model::time::Time;
+use crate::model::timings::settings::Settings;
 use crate::model::workload::{STATIC_POD, WorkloadId, WorkloadKind};
 
 const APP_LABELS: [&str; 5] = [
@@ -78,6 +79,7 @@ pub struct Container {
     pub state: ContainerState,
     /// How its previous run ended.
     pub previous: Option<ContainerExit>,
+    pub settings: Settings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

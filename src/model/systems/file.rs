@@ -11,6 +11,7 @@ use crate::model::record::or_default;
 use crate::model::systems::system::{
     DurationRule, FreeHolder, Freed, LeaderIs, Sign, System, Type,
 };
+use crate::model::timings::system::SystemTimings;
 
 /// What is wrong with a file, in the parser's words or ours.
 #[derive(Debug, PartialEq, Eq)]
@@ -57,6 +58,7 @@ struct SystemEntry {
     some_campaign: bool,
     leader_is: Option<LeaderIs>,
     caution: Option<String>,
+    timings: Option<Spanned<SystemTimings>>,
 }
 
 #[derive(Deserialize)]
@@ -141,6 +143,11 @@ impl SystemEntry {
             let problem = "could end a fence early, so only a built-in system has it";
             return Err(mistake("takesFence", given, problem));
         }
+        if let Some(given) = &self.timings
+            && let Some(problem) = given.value.mistake()
+        {
+            return Err(mistake("timings", given, &problem));
+        }
         if self.r#match.value.is_empty() {
             return Err(mistake("match", &self.r#match, "is empty"));
         }
@@ -170,6 +177,7 @@ impl SystemEntry {
             some_campaign: self.some_campaign,
             leader_is: self.leader_is,
             caution: self.caution.map(kept),
+            timings: self.timings.map(|given| given.value),
         })
     }
 

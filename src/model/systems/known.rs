@@ -168,6 +168,8 @@ fn combine(known: &System, added: &System) -> System {
         some_campaign: known.some_campaign || added.some_campaign,
         leader_is: known.leader_is.or(added.leader_is),
         caution: known.caution.or(added.caution),
+        // Timings decide no write, and the user knows their own build best.
+        timings: added.timings.clone().or(known.timings.clone()),
     }
 }
 

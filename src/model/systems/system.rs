@@ -6,6 +6,7 @@ use wildmatch::WildMatch;
 
 use crate::model::identity::Form;
 use crate::model::record::Lease;
+use crate::model::timings::system::SystemTimings;
 
 #[derive(
     Clone,
@@ -53,6 +54,7 @@ pub struct System {
     pub some_campaign: bool,
     pub leader_is: Option<LeaderIs>,
     pub caution: Option<&'static str>,
+    pub timings: Option<SystemTimings>,
 }
 
 /// What else stops when the leader does.

@@ -77,6 +77,17 @@ const EXAMPLES: &[(&str, &str, &str, Type, Option<i64>)] = &[
     ("kube-system/external-resizer-ebs-csi-aws-com", "", "CSI sidecar", Election, Some(30)),
     ("openshift-apiserver-operator/openshift-apiserver-operator-lock", "", "OpenShift operator", Election, Some(30)),
     ("knative/webhook.certs.00-of-01", "", "Knative", Election, Some(30)),
+    ("kube-system/cluster-autoscaler", "", "cluster-autoscaler", Election, Some(30)),
+    ("flux-system/helm-controller-leader-election", "", "Flux", Election, Some(30)),
+    ("argo/argo-rollouts-controller-lock", "", "Argo Rollouts", Election, Some(30)),
+    ("argo/workflow-controller", "", "Argo Workflows", Election, Some(30)),
+    ("argocd/58ac56fa.applicationsets.argoproj.io", "", "Argo CD ApplicationSet", Election, Some(30)),
+    ("kube-system/karpenter-leader-election", "", "Karpenter", Election, Some(30)),
+    ("crossplane/crossplane-leader-election-core", "", "Crossplane", Election, Some(30)),
+    ("keda/operator.keda.sh", "", "KEDA", Election, Some(30)),
+    ("kyverno/kyverno-reports-controller", "", "Kyverno", Election, Some(30)),
+    ("web/ingress-nginx-leader", "", "ingress-nginx", Election, Some(30)),
+    ("kube-system/cattle-controllers", "", "Rancher", Election, Some(30)),
     ("apps/80807133.example.com", "", "controller-runtime", Election, Some(30)),
 ];
 

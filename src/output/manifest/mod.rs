@@ -2,6 +2,7 @@
 
 pub mod alerts;
 pub mod exporter;
+pub mod flow_schema;
 pub mod k9s;
 pub mod rbac;
 

@@ -118,7 +118,7 @@ pub const INSPECTING: &[Rule] = &[
         &["list"],
     ),
     Rule::new(
-        "describe, doctor, release: legacy ConfigMap locks. This allows reading any ConfigMap.",
+        "describe, doctor, release: legacy ConfigMap locks. risks: some timings. This allows reading any ConfigMap.",
         CORE,
         &["configmaps"],
         &["get", "list"],
@@ -129,6 +129,13 @@ pub const INSPECTING: &[Rule] = &[
         &["endpoints"],
         &["get", "list"],
     ),
+    Rule::new(
+        "risks: the priority level of renewals.",
+        "flowcontrol.apiserver.k8s.io",
+        &["flowschemas"],
+        &["list"],
+    )
+    .cluster_wide(),
 ];
 
 /// What the commands that write need beyond that.

@@ -11,6 +11,7 @@ mod holder;
 mod list;
 mod prune;
 mod release;
+mod risks;
 mod stale;
 mod timeline;
 mod transcript;

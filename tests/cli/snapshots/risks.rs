@@ -1,0 +1,148 @@
+use crate::prelude::*;
+use crate::risks::operator;
+use crate::snapshots::transcript::Transcript;
+use lab::processes::Workspace;
+
+fn dump() -> String {
+    let args = |line: &str| json!([{"args": line.split(' ').collect::<Vec<_>>()}]);
+    let hasty = args("--lease-duration=20s --renew-deadline=18s --retry-period=6s");
+    let mut python = operator("mailer", ("mailer", 17), json!([{}]), &["w-1", "w-2"]);
+    python[3]["metadata"]["managedFields"] = json!([{"manager": "OpenAPI-Generator", "time": ago(0), "fieldsV1": {"f:spec": {"f:renewTime": {}}}}]);
+    let rule =
+        json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
+    let webhook = json!({
+        "name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": {},
+        "rules": [rule], "failurePolicy": "Ignore", "timeoutSeconds": 5,
+    });
+    let webhooks = object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        "policy",
+    );
+    let any = json!({"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]});
+    let accounts = json!({"kind": "Group", "group": {"name": "system:serviceaccounts"}});
+    let schema = object(
+        "flowcontrol.apiserver.k8s.io/v1",
+        "FlowSchema",
+        "service-accounts",
+    )
+    .with(json!({"spec": {
+        "priorityLevelConfiguration": {"name": "workload-low"},
+        "rules": [{"subjects": [accounts], "resourceRules": [any]}],
+    }}));
+    let namespaces = [
+        (
+            "certs",
+            operator(
+                "certs",
+                ("cert-manager-controller", 60),
+                args("--v=2"),
+                &["w-1"],
+            ),
+        ),
+        (
+            "shop",
+            operator(
+                "cart",
+                ("80807133.example.com", 15),
+                args("--leader-elect"),
+                &["w-1", "w-1"],
+            ),
+        ),
+        (
+            "shop",
+            operator("stock", ("stock", 20), hasty, &["w-1", "w-2"]),
+        ),
+        (
+            "infra",
+            operator(
+                "crossplane",
+                ("crossplane-leader-election-core", 60),
+                args("start"),
+                &["w-1", "w-2"],
+            ),
+        ),
+        (
+            "infra",
+            operator(
+                "kyverno",
+                ("kyverno", 12),
+                args("--v=2"),
+                &["w-1", "w-2", "w-3"],
+            ),
+        ),
+        ("mail", python),
+        (
+            "mail",
+            vec![
+                abandoned_lease("old"),
+                terraform_lock("lock-tfstate-a", UUID, DAY),
+            ],
+        ),
+        (
+            "kube-system",
+            vec![
+                lease("kube-scheduler", &identity("ip-10-0-1-7"), 15, 0),
+                pod("coredns", "w-1"),
+            ],
+        ),
+        (
+            "",
+            vec![node("w-1", true), node("w-2", true), node("w-3", true)],
+        ),
+        (
+            "",
+            vec![webhooks.with(json!({"webhooks": [webhook]})), schema],
+        ),
+    ];
+    let mut items = Vec::new();
+    for (namespace, objects) in namespaces {
+        items.extend(
+            objects
+                .into_iter()
+                .map(|it| it.with(json!({"metadata": {"namespace": namespace}}))),
+        );
+    }
+    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+}
+
+#[test]
+fn risks() {
+    let dump = dump();
+    let mut transcript = Transcript::new().filter(r"judged at .*\n", "");
+    for line in [
+        "-A",
+        "-A --outage 5s --exit-code --ignore 'shop/*,low-priority,webhook,no-standby'",
+        "deploy/certs -n certs",
+        "deploy/cart -n shop",
+        "deploy/stock -n shop",
+        "kyverno -n infra --ignore low-priority,webhook",
+        "mailer -n mail --ignore low-priority",
+        "kube-scheduler -n kube-system",
+        "old -n mail",
+        "deploy/certs -n certs -o json",
+        "--type=Lock",
+        "--outage=0",
+    ] {
+        transcript = transcript.run_with_input(&format!("risks {line} -f -"), &dump);
+    }
+    transcript.check("risks");
+}
+
+#[test]
+fn a_users_file_gives_a_systems_timings_and_settings() {
+    let workspace = Workspace::new();
+    let systems = "systems:
+  - name: Cart
+    match: [{name: 80807133.example.com}]
+    timings: {defaults: [15/12/3], leaseDuration: LEASE_TTL, renewDeadline: RENEW_TIMEOUT, bareSeconds: true}";
+    let line = format!(
+        "risks deploy/cart -n shop -f - --systems {}",
+        workspace.file("systems.yaml", systems)
+    );
+    workspace
+        .run(&line, dump())
+        .exits(0)
+        .prints("12s, read: it is the default of Cart")
+        .prints("kubectl set env deployment/cart -n shop -c main LEASE_TTL=41 RENEW_TIMEOUT=36");
+}
