@@ -28,9 +28,7 @@ pub enum Failure {
 impl Failure {
     /// A gateway's error page is not passed on: it is long, and says no more than its status.
     pub(super) fn from_reply(code: StatusCode, body: &[u8], retry_after: Option<Duration>) -> Self {
-        let message = serde_json::from_slice::<Status>(body)
-            .ok()
-            .map(|status| status.message);
+        let message = serde_json::from_slice::<Status>(body).ok().map(message_of);
         let message = message.or_else(|| protobuf::status_message(body));
         Self::Status {
             code,
@@ -115,6 +113,13 @@ impl Failure {
             Self::Broken(_) | Self::TimedOut(_) => false,
         }
     }
+}
+
+/// Only the causes of a denied eviction name its budget.
+fn message_of(status: Status) -> String {
+    let causes = status.details.into_iter().flat_map(|it| it.causes);
+    let budgets = causes.filter(|cause| cause.reason == "DisruptionBudget");
+    budgets.fold(status.message, |text, cause| text + " " + &cause.message)
 }
 
 /// `error`, and then each error that led to it.

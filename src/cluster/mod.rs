@@ -4,7 +4,7 @@ pub mod client;
 mod clock;
 mod clock_check;
 pub mod connection;
-mod eviction;
+pub mod eviction;
 pub mod failure;
 pub mod follow;
 mod lease_candidates;

@@ -11,7 +11,7 @@ use crate::error::{Error, Hint, Origin, Result};
 use crate::input::is_dash;
 use crate::model::time::Time;
 use crate::output::json;
-use crate::recovery::rules::change::restorable;
+use crate::recovery::engine::change::restorable;
 use crate::ui::Ui;
 
 /// `leases` are whole objects. Without a `chosen` file, a new one is made in the state folder.

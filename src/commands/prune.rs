@@ -1,5 +1,6 @@
 use crate::cluster::leases::Detail;
-use crate::commands::freeing::carry_out;
+use crate::commands::chosen::is_meant;
+use crate::commands::freeing::Run;
 use crate::commands::report;
 use crate::commands::reporter::Reporter;
 use crate::commands::safeguards::Safeguards;
@@ -11,20 +12,17 @@ use crate::facts::query::{Found, HolderLookup, Query};
 use crate::model::judged::Judged;
 use crate::model::time::{DAY, age};
 use crate::model::verdict::State;
-use crate::recovery::rules::goal::Goal;
-use crate::recovery::rules::leftover::{
-    Kept, election_of, is_unheld, reason_to_keep, was_freed_lately,
-};
-use crate::recovery::rules::plan::{Plan, ReleaseOptions, method_for_silent};
-use crate::recovery::run::claims::claims;
-use crate::recovery::run::task::{DryRun, EngineOptions, Job};
-use crate::recovery::words::prune::{self as sentences, Deletions};
-use crate::recovery::words::report::OutcomeKind;
+use crate::recovery::options::{Command, Options};
+use crate::recovery::outcome::report::OutcomeKind;
+use crate::recovery::plan::{Plan, Plans};
+use crate::recovery::prune::claims::claims;
+use crate::recovery::prune::words::{self as sentences, Deletions};
+use crate::recovery::prune::{Kept, election_of, is_unheld, reason_to_keep, was_freed_lately};
 use crate::ui::Ui;
 
 /// Delete leftover Leases, after confirmation and a backup
 ///
-/// A leftover has been Stale for a day (or --older-than), its holder exists nowhere in the cluster, no
+/// A leftover has been Stale for a day (or --older-than), its holder is gone or has finished, no
 /// Pod waits for it, and no owner, deployment tool or Role claims it. With --state=Free, it is one that
 /// was given up that long ago, and that no workload uses.
 #[derive(clap::Args)]
@@ -54,7 +52,10 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let least_age = *query.filter.older_than.get_or_insert(DAY);
     let source = sources.cluster_for_pruning()?;
     let mut found = source.find(&query).await?;
-    found.leases.retain(|it| !was_freed_lately(it, least_age));
+    let namespace = found.namespace.as_deref();
+    found
+        .leases
+        .retain(|it| !was_freed_lately(it, least_age) && is_meant(&query, namespace, it));
     report::unseen_holders(ui, &source, &found);
     let states: Vec<String> = query.filter.states.iter().map(State::to_string).collect();
     let what = format!(
@@ -65,28 +66,34 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     report::if_empty(ui, &query, &found, &what);
     let mut exit = report::gaps(ui, &source, &query, &found);
 
-    let (jobs, kept) = sort_out(&source, found).await?;
+    let options = Options {
+        command: Command::Prune,
+        delete: true,
+        dry_run: args.safeguards.dry_run(),
+        ..Options::default()
+    };
+    let inventory = found.inventory.clone();
+    let (plans, kept) = sort_out(&source, found, &options).await?;
     let mut reporter = Reporter::new(ui, &source.origin, &args.safeguards);
     for (judged, reason) in &kept {
         reporter.report(sentences::kept(judged, reason));
     }
-    let options = EngineOptions {
-        release: ReleaseOptions {
-            delete: true,
-            ..ReleaseOptions::default()
-        },
-        dry_run: args.safeguards.dry_run(),
-        ..EngineOptions::default()
+    let planned = plans.active.len();
+    let run = Run {
+        ui,
+        source: &source,
+        options: &options,
+        safeguards: &args.safeguards,
     };
-    let planned = jobs.len();
-    carry_out(ui, &source, jobs, &options, &args.safeguards, &mut reporter).await?;
+    run.carry_out(plans, &inventory, &mut reporter).await?;
 
     let mut hints = Vec::new();
     if planned + kept.len() > 0 {
         let deletions = Deletions {
             planned,
             done: reporter.count(OutcomeKind::Deleted) + reporter.count(OutcomeKind::DryRun),
-            is_dry_run: options.dry_run != DryRun::None,
+            in_doubt: reporter.in_doubt,
+            is_dry_run: options.is_dry_run(),
         };
         let (line, for_kept) = sentences::totals(deletions, &kept);
         ui.say(&line);
@@ -130,23 +137,22 @@ fn states(selection: &Selection) -> Result<Vec<State>> {
 }
 
 /// Gives the Leases to delete, and those to keep.
-async fn sort_out(source: &Source, found: Found) -> Result<(Vec<Job>, Vec<(Judged, Kept)>)> {
+async fn sort_out(
+    source: &Source,
+    found: Found,
+    options: &Options,
+) -> Result<(Plans, Vec<(Judged, Kept)>)> {
     let unheld: Vec<&Judged> = found.leases.iter().filter(|it| is_unheld(it)).collect();
     let claims = claims(source.require_cluster()?, &unheld).await;
-    let mut jobs = Vec::new();
+    let mut plans = Plans::default();
     let mut kept = Vec::new();
     for judged in found.leases {
         match reason_to_keep(&judged, &election_of(&judged, &found.inventory), &claims) {
             Some(reason) => kept.push((judged, reason)),
-            None => jobs.push(Job {
-                plan: Plan::Act(method_for_silent(&judged, Some(judged.verdict.observed))),
-                judged,
-                goal: Goal::Delete,
-                exact: false,
-            }),
+            None => plans.active.push(Plan::new(judged, false, options)),
         }
     }
-    Ok((jobs, kept))
+    Ok((plans, kept))
 }
 
 /// Mentions the old Free Leases, for a run that chose no state and no holder.

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use crate::cluster::leases::Detail;
-use crate::commands::chosen::{self, Chosen};
+use crate::commands::chosen;
 use crate::commands::connection::duration;
-use crate::commands::freeing::carry_out;
+use crate::commands::freeing::Run;
 use crate::commands::reporter::Reporter;
 use crate::commands::safeguards::Safeguards;
 use crate::commands::selection::{Names, NoSaved, Selection};
@@ -12,10 +12,10 @@ use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::facts::query::HolderLookup;
 use crate::model::filter::Filter;
 use crate::model::verdict::State;
-use crate::recovery::rules::goal::Goal;
-use crate::recovery::rules::plan::{Plan, Refusal, ReleaseOptions, plan};
-use crate::recovery::run::task::EngineOptions;
+use crate::recovery::options::Options;
 use crate::ui::Ui;
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Free a stuck lock, after confirmation
 ///
@@ -50,9 +50,9 @@ pub struct Args {
     /// Why, for the record on the Lease and its Event
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// How long to wait for a new holder afterwards
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
-    timeout: Duration,
+    /// How long to wait for a new holder afterwards [default: 10s; with --require-successor, a standby's slowest retry]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
     /// Exit with 4 unless another Pod or host takes over
     #[arg(long)]
     require_successor: bool,
@@ -73,7 +73,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     } else {
         args.selection.filter()
     };
-    let options = engine_options(args, &filter);
+    let options = options(args, &filter);
     let source = sources.cluster_for_releasing()?;
     let mut query = args
         .selection
@@ -83,39 +83,31 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     if args.require_successor {
         reporter.require_successor();
     }
-    let found = chosen::find(ui, &source, query, |_| true, &mut reporter).await?;
-    let goal = if args.delete {
-        Goal::Delete
-    } else {
-        Goal::Clear
+    let (plans, inventory) = chosen::find(ui, &source, query, &options, &mut reporter).await?;
+    let run = Run {
+        ui,
+        source: &source,
+        options: &options,
+        safeguards: &args.safeguards,
     };
-    let job = |chosen: Chosen| {
-        let plan = if chosen.is_selected {
-            plan(&chosen.judged, &options.release)
-        } else {
-            Plan::Refuse(Refusal::NotSelected)
-        };
-        chosen.job(plan, goal.clone())
-    };
-    let jobs = found.leases.into_iter().map(job).collect();
-    carry_out(ui, &source, jobs, &options, &args.safeguards, &mut reporter).await?;
+    run.carry_out(plans, &inventory, &mut reporter).await?;
     Ok(reporter.finish())
 }
 
-fn engine_options(args: &Args, filter: &Filter) -> EngineOptions {
-    EngineOptions {
-        release: ReleaseOptions {
-            force: args.force,
-            no_fence: args.no_fence,
-            fence_for: args.fence_for,
-            delete: args.delete,
-            unattended: args.safeguards.yes,
-            holder: args.selection.holder.clone(),
-            fences_if_renewed: filter.allows_renewed(),
-        },
+fn options(args: &Args, filter: &Filter) -> Options {
+    let usual_timeout = (!args.require_successor).then_some(USUAL_TIMEOUT);
+    Options {
+        force: args.force,
+        no_fence: args.no_fence,
+        fence_for: args.fence_for,
+        delete: args.delete,
+        unattended: args.safeguards.yes,
+        holder: args.selection.holder.clone(),
+        fences_if_renewed: filter.allows_renewed(),
+        timeout: args.timeout.or(usual_timeout),
         dry_run: args.safeguards.dry_run(),
         reason: args.reason.clone(),
-        follow_up: Some(args.timeout),
+        ..Options::default()
     }
 }
 
@@ -130,7 +122,7 @@ fn check(args: &Args) -> Result<()> {
         return Err(Error::usage("--backup saves what --delete deletes")
             .hint("add --delete; a clear keeps the old spec in an annotation"));
     }
-    if args.require_successor && args.timeout.is_zero() {
+    if args.require_successor && args.timeout == Some(Duration::ZERO) {
         return Err(Error::usage(
             "--require-successor needs a --timeout above 0 to wait for one",
         ));

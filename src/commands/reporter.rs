@@ -10,10 +10,10 @@ use crate::model::judged::Judged;
 use crate::model::record::Key;
 use crate::output::escape::escape;
 use crate::output::json;
-use crate::recovery::run::outcome::ProgressEvent;
-use crate::recovery::run::task::DryRun;
-use crate::recovery::words::progress::{ProgressText, progress_text};
-use crate::recovery::words::report::{OutcomeKind, Report, Successor};
+use crate::recovery::engine::progress::{ProgressEvent, ProgressText, progress_text};
+use crate::recovery::options::DryRun;
+use crate::recovery::outcome::report::{OutcomeKind, Report, Successor};
+use crate::recovery::plan::Plan;
 use crate::ui::Ui;
 use crate::ui::progress::Progress;
 
@@ -26,6 +26,8 @@ pub struct Reporter<'a> {
     safeguards: &'a Safeguards,
     requires_successor: bool,
     counts: HashMap<OutcomeKind, usize>,
+    /// How many writes may or may not have been applied.
+    pub in_doubt: usize,
     exit: Exit,
     /// Forty Leases with one cause need its remedy once.
     said: HashSet<String>,
@@ -46,6 +48,7 @@ impl<'a> Reporter<'a> {
             safeguards,
             requires_successor: false,
             counts: HashMap::new(),
+            in_doubt: 0,
             exit: Exit::Done,
             said: HashSet::new(),
             output_error: None,
@@ -128,6 +131,7 @@ impl<'a> Reporter<'a> {
 
     fn record(&mut self, report: &Report) {
         *self.counts.entry(report.outcome).or_default() += 1;
+        self.in_doubt += usize::from(report.is_in_doubt);
         self.exit = self.exit.max(report.exit);
         if self.requires_successor && report.successor != Some(Successor::New) {
             self.exit = self.exit.max(Exit::CheckFailed);
@@ -150,9 +154,10 @@ impl<'a> ProgressLines<'a> {
         }
     }
 
-    pub fn show(&self, key: &Key, event: ProgressEvent) {
+    pub fn show(&self, plan: &Plan, event: ProgressEvent) {
+        let key = plan.key();
         let mut lines = self.lines.borrow_mut();
-        match progress_text(key, event) {
+        match progress_text(plan, event) {
             ProgressText::Lasting(text) => self.ui.say(&text),
             ProgressText::Passing(text) => {
                 if lines.len() < MOST_PROGRESS_LINES || lines.contains_key(key) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::commands::output::JsonOnly;
 use crate::error::{Error, Hint, Result, Subcommand};
 use crate::input::is_dash;
-use crate::recovery::run::task::DryRun;
+use crate::recovery::options::DryRun;
 
 /// The flags of every command that writes.
 #[derive(clap::Args, Clone)]

@@ -9,11 +9,10 @@ use crate::facts::Source;
 use crate::facts::query::HolderLookup;
 use crate::model::judged::Judged;
 use crate::model::name::Name;
-use crate::recovery::rules::undo::plan_undo;
-use crate::recovery::run::task::DryRun;
-use crate::recovery::run::undo::{UndoEnding, undo};
-use crate::recovery::words::report::Report;
-use crate::recovery::words::{plan, undo as sentences};
+use crate::recovery::options::DryRun;
+use crate::recovery::outcome::report::Report;
+use crate::recovery::plan::words as plan;
+use crate::recovery::undo::{UndoEnding, plan_undo, undo, words as sentences};
 use crate::ui::Ui;
 
 /// Put back a Lock that release cleared, after confirmation
@@ -103,7 +102,9 @@ async fn restore(
         reporter.report_all([judged].into_iter(), &error);
         return Ok(());
     }
-    let ending = undo(cluster, judged, &record, dry_run).await;
+    let write = undo(cluster, judged, &record, dry_run);
+    let ending = ui.defer_interrupt().run_until_cancelled_owned(write).await;
+    let ending = ending.unwrap_or(UndoEnding::Interrupted);
     let mut report = sentences::report(judged, &record, &ending);
     if matches!(ending, UndoEnding::Restored) {
         let message = sentences::event(&cluster.user().await, &record);

@@ -16,7 +16,7 @@ use crate::model::record::Key;
 use crate::model::time::wait;
 use crate::output::advice;
 use crate::output::escape::escape;
-use crate::recovery::words::wait as sentences;
+use crate::recovery::wait as sentences;
 use crate::ui::Ui;
 
 /// How often a glob, a workload or a selection that has no Lease yet is looked for again.
@@ -40,7 +40,7 @@ pub struct Args {
     /// What to wait for
     #[arg(long = "for", value_name = "CONDITION", ignore_case = true, value_parser = one_of::<Condition>())]
     condition: Condition,
-    /// How long to wait. 0 checks once
+    /// How long to wait. 0 checks once for free, stale and delete; held and new-holder need time to see a change
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     timeout: Duration,
     #[command(flatten)]

@@ -86,11 +86,16 @@ impl Awaited {
 }
 
 fn was_renewed_or_taken(previous: &Lease, next: &Lease) -> bool {
-    // A fence that gives up puts the old holder's name back, which is no sign of life.
+    // A failover writes its target's name, and a fence that gives up puts the old one back. Neither is a sign of life.
+    if next.manager.as_deref() == Some("kubectl-lease") && next.spec.renew_time.is_some() {
+        return false;
+    }
     if previous.is_fence() {
         return last_real_holder(previous).as_deref() != next.holder();
     }
-    previous.holder() != next.holder()
+    // Only a Lock that has no times is taken by a change of its holder alone.
+    let is_taken = previous.holder() != next.holder() && next.own_time().is_none();
+    is_taken
         || previous.spec.renew_time != next.spec.renew_time
         || previous.spec.acquire_time != next.spec.acquire_time
 }
@@ -145,6 +150,7 @@ mod tests {
             (held("a", 2), held("a", 2), ""),
             (held("a", 2), held("a", 0), "held"),
             (held("a", 2), held("b", 0), "held new-holder"),
+            (held("a", 2), held("edited", 2), "new-holder"),
             (held("", 2), held("a", 0), "held new-holder free"),
             (held("a", 2), held("", 0), "free"),
             (held("a", 60), held("a", 60), "stale"),

@@ -54,6 +54,15 @@ impl Judged {
         })
     }
 
+    /// Another version of the Lease, with what is known of this one.
+    pub fn with_lease(&self, lease: Lease) -> Self {
+        Self {
+            lease: Arc::new(lease),
+            object: None,
+            ..self.clone()
+        }
+    }
+
     pub fn into_lease(self) -> Lease {
         Arc::unwrap_or_clone(self.lease)
     }

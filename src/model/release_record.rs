@@ -22,6 +22,9 @@ pub struct ReleaseRecord {
     /// Whether a fence displaced the holder. Version 0.1.0 did not record it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fenced: Option<bool>,
+    /// Whether an entry in `managedFields` shows, for as long as it lasts, that nobody has taken the Lock.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub guarded: bool,
 }
 
 impl ReleaseRecord {

@@ -11,7 +11,7 @@ use crate::error::{Error, Exit, Hint, Origin, Result};
 use crate::output::command_line::command_line;
 use crate::output::escape::escape;
 use crate::output::style::{Colour, OutputStyle};
-use crate::recovery::words::plan::LABEL_WIDTH;
+use crate::recovery::plan::words::LABEL_WIDTH;
 use crate::ui::background::Background;
 use crate::ui::interrupt::Interrupts;
 use crate::ui::progress::Progress;

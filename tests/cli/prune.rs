@@ -44,6 +44,7 @@ fn it_skips_whatever_is_claimed() {
     let kept = [
         marked("managed", "labels", "app.kubernetes.io/managed-by"),
         marked("helm", "annotations", "meta.helm.sh/release-name"),
+        marked("ignored", "annotations", "kubectl-lease/ignore"),
         marked("argo", "annotations", "argocd.argoproj.io/tracking-id"),
         marked(
             "applied",
@@ -162,4 +163,47 @@ fn it_fails_when_it_cannot_look_holders_up() {
             .says("Nothing was deleted; 1 kept.");
     }
     assert!(ns.find_lease("lock").is_some());
+}
+
+#[test]
+fn a_holder_that_has_finished_counts_as_gone() {
+    let ns = Namespace::fresh();
+    let finished = json!({"status": {"phase": "Succeeded", "conditions": null}});
+    let job = owned_by("batch/v1", "Job", "migrate", UUID);
+    ns.create(pod("migrate-x2x9z", "n").with(finished).with(job));
+    ns.create_aged(lease("lock", &identity("migrate-x2x9z"), 2, 60));
+    ns.run("prune lock --older-than=0s --yes")
+        .exits(0)
+        .prints("lock deleted");
+    assert!(ns.find_lease("lock").is_none());
+}
+
+#[test]
+fn a_delete_with_no_answer_is_not_called_nothing() {
+    for (fault, code) in [(Fault::LateReply(600.0), 130), (Fault::LoseReply, 1)] {
+        let ns = Namespace::fresh();
+        ns.create_aged(abandoned_lease("lock"));
+        let mut was_sent = false;
+        let proxy = ns.lab.proxy(move |seen| {
+            was_sent |= seen.writes_lease();
+            if was_sent { fault.clone() } else { Fault::None }
+        });
+        let limit = if code == 1 { "2s" } else { "10m" };
+        let prune = ns.spawn(&format!(
+            "prune lock --state=Stale --yes --request-timeout={limit} {}",
+            proxy.flag
+        ));
+        wait_for("the delete", || {
+            ns.find_lease("lock").is_none().then_some(())
+        });
+        if code == 130 {
+            prune.signal(Signal::SIGINT);
+        }
+        prune
+            .finish()
+            .exits(code)
+            .says("1 Lease may have been deleted")
+            .lacks("Nothing was deleted")
+            .lacks("still there");
+    }
 }

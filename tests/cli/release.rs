@@ -28,15 +28,19 @@ fn a_narrow_terminal_breaks_no_word_of_a_plan_or_of_the_help() {
 fn a_candidate_behind_a_dead_holders_hour_leads_once_it_is_released() {
     let ns = Namespace::fresh();
     ns.create_aged(abandoned_lease("lock").with(json!({"spec": {"leaseDurationSeconds": HOUR}})));
-    let candidate = ns.elector("lock", &Campaign::with_timings([3600, 6, 1]));
-    sleep(3.0);
+    let campaign = Campaign {
+        flags: &["-v=4"],
+        ..Campaign::with_timings([3600, 6, 1])
+    };
+    let candidate = ns.elector("lock", &campaign);
+    candidate.process.expect("has not yet expired");
     assert!(!candidate.has_led());
     let output = ns
         .run("release lock --yes --require-successor -o json")
         .exits(0)
         .lacks("watching");
     candidate.started_leading();
-    let expected = json!({"namespace": ns.name, "name": "lock", "outcome": "Released", "successor": "New",
+    let expected = json!({"namespace": ns.name, "name": "lock", "outcome": "Released", "successor": "New", "previousLeader": "Unknown",
         "previousHolderIdentity": identity("webhook-7d9f8b6c5d-x2x9z"), "holderIdentity": ns.holder("lock")});
     assert_eq!(output.json().with(json!({"message": null})), expected);
 }

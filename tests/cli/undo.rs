@@ -43,11 +43,15 @@ fn it_puts_back_the_holder_and_the_annotations() {
 fn it_refuses_a_lock_that_was_taken_since_even_if_it_was_given_back() {
     let ns = Namespace::fresh();
     released_lock(&ns);
-    // The server's write times are whole seconds.
-    sleep(1.1);
-    ns.patch_spec(LOCK, json!({"holderIdentity": "9a2e"}));
+    // This client leaves no entry in managedFields, as it ends up owning no field.
+    let set_holder = |holder: Value| {
+        let path = ns.lease_path(LOCK) + "?fieldManager=another";
+        let patch = json!({"spec": {"holderIdentity": holder}});
+        ns.lab.api().call("PATCH", &path, &patch).unwrap();
+    };
+    set_holder("9a2e".into());
     ns.run(&format!("undo {LOCK} --yes")).exits(3).says("9a2e");
-    ns.patch_spec(LOCK, json!({"holderIdentity": null}));
+    set_holder(Value::Null);
     ns.run(&format!("undo {LOCK} --yes"))
         .exits(3)
         .says("has changed since");
@@ -90,4 +94,18 @@ fn an_election_needs_no_undo_and_a_deleted_lock_has_its_backup() {
     ns.create(bare_lease("untouched", json!({})));
     ns.run("undo untouched --yes").exits(3).says("no record");
     ns.run("undo deleted --yes").exits(1).says("backup");
+}
+
+#[test]
+fn ctrl_c_during_the_write_says_that_the_outcome_is_unknown() {
+    let ns = Namespace::fresh();
+    released_lock(&ns);
+    let proxy = ns
+        .lab
+        .faulty_proxy(Fault::LateReply(600.0), 1, Seen::writes_lease);
+    let undo = ns.spawn(&format!("undo {LOCK} --yes -o json {}", proxy.flag));
+    wait_for("the write", || (ns.holder(LOCK) == "4f1c").then_some(()));
+    undo.signal(Signal::SIGINT);
+    let output = undo.finish().exits(130).says("the outcome is unknown");
+    assert_eq!(output.json()["outcome"], "Failed");
 }

@@ -31,6 +31,16 @@ fn held_needs_a_renewal_that_this_run_saw() {
 }
 
 #[test]
+fn an_edit_of_the_holders_name_is_no_renewal() {
+    let ns = Namespace::fresh();
+    ns.create(lease("lock", "a", 600, 0));
+    let (waiting, _proxy) = start_waiting(&ns, "lock --for=held");
+    ns.patch_spec("lock", json!({"holderIdentity": "edited"}));
+    ns.patch_spec("lock", json!({"holderIdentity": "b", "renewTime": ago(0)}));
+    waiting.finish().exits(0).prints("held by b");
+}
+
+#[test]
 fn held_waits_for_a_lease_that_does_not_exist_yet() {
     let ns = Namespace::fresh();
     let by_glob = ns.spawn("wait 'lo*' --for=held");
@@ -81,7 +91,7 @@ fn losing_a_label_is_no_delete() {
     let api = ns.lab.api();
     api.call("PATCH", &ns.lease_path("lock"), &labels(Value::Null))
         .unwrap();
-    sleep(1.0);
+    ns.run("wait lock --for=delete --timeout=1s").exits(4);
     assert!(waiting.exit_status().is_none());
     ns.delete_lease("lock");
     waiting.finish().exits(0).prints("lock does not exist");

@@ -8,11 +8,8 @@ use lab::workload::options::{Kind, WorkloadOptions};
 use lab::{Lab, programs, sleep};
 
 const BRISK: [u32; 3] = [8, 6, 1];
-const USUAL: [u32; 3] = [15, 10, 2];
 const REPLICAS: usize = 3;
 const COORDINATED: &str = "--feature-gates=CoordinatedLeaderElection=true";
-/// How many times as fast as `kubectl delete pod` a failover must be.
-const SPEED_TARGET: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -208,53 +205,101 @@ fn measure(
     report.table(header, &table);
 }
 
+/// A failover against `kubectl delete pod`, on a Deployment that keeps its Lease on exit.
+struct Race {
+    name: &'static str,
+    replicas: usize,
+    timings: [u32; 3],
+    flags: &'static str,
+    /// For each of the two commands.
+    elections: usize,
+    /// How many times as soon a failover must give a new leader.
+    target: f64,
+}
+
+const RACES: [Race; 2] = [
+    Race {
+        name: "Two replicas, 15/10/2",
+        replicas: 2,
+        timings: [15, 10, 2],
+        flags: "",
+        elections: 1,
+        target: 5.0,
+    },
+    Race {
+        name: "One replica, 60/40/2",
+        replicas: 1,
+        timings: [60, 40, 2],
+        flags: "--allow-no-standby",
+        elections: 5,
+        target: 10.0,
+    },
+];
+
 pub fn speed(settings: &Settings, report: &mut Report) {
-    let commands = ["kubectl lease failover", "kubectl delete pod"];
-    let results = side_by_side(
-        &lab_with_policy(settings),
-        &commands,
-        report,
-        |command, ns, times| {
-            let election = Election::start(ns, CLIENT_GO.workload(ns, USUAL), 2, USUAL[2]);
-            for _ in 0..settings.rounds {
-                let trial = election.trial(|leader| {
-                    if *command == commands[0] {
-                        settings.plugin(ns, &format!("failover {APP} --yes"))
-                    } else {
-                        ns.lab
-                            .kubectl(&format!("-n {} delete pod {}", ns.name, leader.name))
-                    }
-                });
-                trial.announce(command, trial.is_clean());
-                assert!(trial.is_clean());
-                times.extend(trial.seconds_to_successor());
-            }
-        },
-    );
     let mut rows = Vec::new();
-    for (command, times) in commands.iter().zip(&results) {
-        let times = || times.iter().copied();
+    for race in RACES.iter().filter(|race| settings.selects(race.name)) {
+        let (failovers, deletes) = run_race(race, settings, report);
+        let typical =
+            |trials: &[Trial]| median(trials.iter().filter_map(Trial::seconds_to_successor));
+        let summary = |trials: &[Trial]| {
+            let slowest = trials
+                .iter()
+                .filter_map(Trial::seconds_to_successor)
+                .reduce(f64::max);
+            let (typical, slowest) = (seconds(typical(trials)), seconds(slowest));
+            format!("{typical} (at most {slowest} in {})", trials.len())
+        };
+        let ratio = typical(&deletes).unwrap_or(0.0) / typical(&failovers).unwrap_or(f64::MAX);
+        let Race { name, target, .. } = race;
+        let is_clean = failovers.iter().chain(&deletes).all(Trial::is_clean);
+        report.require(is_clean, &format!("{name}: a trial went wrong"));
+        report.require(
+            ratio >= *target,
+            &format!("{name}: not {target} times as soon"),
+        );
         rows.push(vec![
-            format!("`{command}`"),
-            times().count().to_string(),
-            seconds(median(times())),
-            seconds(times().reduce(f64::min)),
-            seconds(times().reduce(f64::max)),
+            name.to_string(),
+            summary(&failovers),
+            summary(&deletes),
+            format!("{ratio:.0}"),
+            overlaps(&failovers),
         ]);
     }
-    report.table(
-        "Command | Trials | New leader after | Fastest | Slowest",
-        &rows,
-    );
-    if let (Some(failover), Some(delete)) = (median(results[0].clone()), median(results[1].clone()))
-    {
-        let ratio = delete / failover;
-        println!("\nA failover is {ratio:.1} times as fast.");
-        report.require(
-            ratio >= SPEED_TARGET,
-            &format!("a failover is not {SPEED_TARGET} times as fast"),
-        );
+    let header = "Deployment | `failover` | `kubectl delete pod` | Times as soon | Two leaders";
+    report.table(header, &rows);
+}
+
+/// Gives the trials of the failover, and those of the delete.
+fn run_race(race: &Race, settings: &Settings, report: &mut Report) -> (Vec<Trial>, Vec<Trial>) {
+    let jobs = [true, false].repeat(race.elections);
+    let results = side_by_side(&Lab::start(), &jobs, report, |is_failover, ns, trials| {
+        let options = CLIENT_GO.workload(ns, race.timings);
+        let election = Election::start(ns, options, race.replicas, race.timings[2]);
+        // A delete takes a whole duration and varies little, so its elections share the rounds.
+        let sharers = if *is_failover { 1 } else { race.elections };
+        for _ in 0..settings.rounds.div_ceil(sharers) {
+            let trial = election.trial(|leader| {
+                if *is_failover {
+                    settings.plugin(ns, &format!("failover {APP} --yes {}", race.flags))
+                } else {
+                    let delete = format!("-n {} delete pod {}", ns.name, leader.name);
+                    ns.lab.kubectl(&delete)
+                }
+            });
+            trial.announce(race.name, trial.is_clean());
+            trials.push(trial);
+        }
+    });
+    let (mut failovers, mut deletes) = (Vec::new(), Vec::new());
+    for (is_failover, trials) in jobs.into_iter().zip(results) {
+        if is_failover {
+            failovers.extend(trials);
+        } else {
+            deletes.extend(trials);
+        }
     }
+    (failovers, deletes)
 }
 
 /// A control plane that offers coordinated election, and has the policy that enforces reservations.

@@ -94,7 +94,7 @@ impl Lab {
             "name": "validate.policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
             "clientConfig": {"url": format!("https://127.0.0.1:{}/", free_port())},
             "namespaceSelector": namespaces,
-            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["*"]}],
+            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["*"], "scope": "Namespaced"}],
         });
         let configuration = object(
             "admissionregistration.k8s.io/v1",

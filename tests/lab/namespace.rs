@@ -92,6 +92,16 @@ impl Namespace<'_> {
         });
     }
 
+    /// Waits until its `renewTime` has moved `count` times.
+    #[track_caller]
+    pub fn wait_for_renewals(&self, name: &str, count: usize) {
+        let renewed = || self.lease(name)["spec"]["renewTime"].take();
+        let mut last = renewed();
+        for _ in 0..count {
+            last = wait_for("a renewal", || Some(renewed()).filter(|now| *now != last));
+        }
+    }
+
     #[track_caller]
     pub fn patch_spec(&self, name: &str, spec: Value) -> Value {
         self.lab

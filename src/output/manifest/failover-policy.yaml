@@ -37,11 +37,12 @@ spec:
       expression: >-
         variables.holder != '' && variables.holder != variables.previous &&
         ![variables.holder, variables.previous].exists(name, name.startsWith('kubectl-lease-fence_'))
+    # Between \Q and \E the name is text, so that a dot in it matches only a dot.
     - name: isTarget
       expression: >-
         variables.holder.contains('_')
-        ? variables.holder.matches('(^|[/@])' + variables.target + '_')
-        : variables.holder.matches('(^|[^a-z0-9])' + variables.target + '([^a-z0-9]|$)')
+        ? variables.holder.matches(r'(^|[/@])\Q' + variables.target + r'\E_')
+        : variables.holder.matches(r'(^|[^a-z0-9])\Q' + variables.target + r'\E([^a-z0-9]|$)')
     # The API server writes its own time into managedFields before it asks this policy.
     # A deadline that is over 10 minutes away is a mistake, and is ignored.
     - name: isInForce

@@ -168,7 +168,7 @@ pub const RECOVERING: &[Rule] = &[
         "failover --to: steer a coordinated election.",
         COORDINATION,
         &["leasecandidates"],
-        &["create", "delete"],
+        &["get", "create", "delete"],
     ),
     Rule::new(
         "The Event that records who changed a Lease, and why.",

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::model::record::Lease;
 use crate::model::time::{Time, seconds};
-use crate::recovery::run::api::Api;
+use crate::recovery::engine::api::Api;
 use crate::recovery::simulation::server::Server;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]

@@ -3,59 +3,35 @@
 //! The leader may crash and restart at any time, takes any time to stop once it is evicted, and has its
 //! exits reported late. The plugin's requests may hang, and it may be killed.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
-use crate::cluster::failure::Failure;
-use crate::cluster::request::TimeoutPolicy;
 use crate::model::examples::{POD, looked_up};
 use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
-use crate::model::lease_candidate::LeaseCandidate;
-use crate::model::pod::Pod;
 use crate::model::time::seconds;
-use crate::recovery::rules::failover::method::MethodChoice;
-use crate::recovery::rules::failover::plan::{Move, Steering, reservation_window};
-use crate::recovery::rules::failover::situation::FailoverMethod;
-use crate::recovery::rules::plan::{Method, Plan};
-use crate::recovery::run::api::Api;
-use crate::recovery::run::engine::Engine;
-use crate::recovery::run::failover::api::FailoverApi;
-use crate::recovery::run::failover::mover::move_all;
-use crate::recovery::run::failover::outcome::{FailoverEnding, FailoverOutcome};
-use crate::recovery::run::failover::task::{FailoverTask, Mover};
-use crate::recovery::run::prepare::prepare;
-use crate::recovery::run::task::{EngineOptions, Job};
+use crate::recovery::options::{Command, Method, Options};
+use crate::recovery::outcome::{Outcome, Succession};
+use crate::recovery::plan::{Stop, Then};
 use crate::recovery::simulation::elector::{Family, Leadership};
-use crate::recovery::simulation::scene::{Scene, Stage, pod};
-use crate::recovery::simulation::server::Server;
+use crate::recovery::simulation::scene::{Scene, Stage, exit, pod};
+use crate::recovery::simulation::seeds;
+use crate::recovery::successor::Move;
+use crate::recovery::successor::method::MethodChoice;
+use crate::recovery::successor::steering::Steering;
 
 const TARGET: &str = "target";
-const SEEDS: u64 = 15;
-
-impl FailoverApi for Server {
-    async fn evict_pod(&self, _: &Pod) -> Result<(), Failure> {
-        let evict = || {
-            self.evicted.cancel();
-            Ok(())
-        };
-        self.exchange(TimeoutPolicy::OneTry, evict).await
-    }
-
-    async fn move_back(&self, _: &str, _: &LeaseCandidate) -> Result<(), Failure> {
-        unreachable!("no scene is coordinated")
-    }
-}
+/// A Pod that is Ready and never tries to become leader.
+const BYSTANDER: &str = "bystander";
 
 /// Gives the holder that the failover reported as the new leader, if it did.
-async fn play(method: FailoverMethod, family: Family, seed: u64) -> Option<String> {
+async fn play(method: Method, target: &str, family: Family, seed: u64) -> Option<String> {
     // This scene's timings never make two leaders by themselves, so every overlap counts.
     let stage = Stage::new(Scene::CutOff, family, seed);
     let duration = stage.timings.duration;
-    let case = format!("{method} {family:?}, seed {seed}");
+    let case = format!("{method:?} to {target}, {family:?}, seed {seed}");
     let standby = async |name| {
         sleep(duration + stage.server.up_to(duration)).await;
         stage.run_elector(name, 0, &Cell::new(false)).await;
@@ -66,13 +42,13 @@ async fn play(method: FailoverMethod, family: Family, seed: u64) -> Option<Strin
     };
     let failover = async {
         sleep(2 * duration + stage.server.up_to(duration)).await;
-        let may_be_killed = method == FailoverMethod::Evict || family.reads_written_duration();
+        let may_be_killed = method == Method::Evict || family.reads_written_duration();
         let lifetime = if may_be_killed && stage.server.one_in(4) {
             stage.server.up_to(3 * duration)
         } else {
             100 * duration
         };
-        let ending = timeout(lifetime, fail_over(&stage, method)).await;
+        let ending = timeout(lifetime, fail_over(&stage, method, target)).await;
         sleep(12 * duration).await;
         let is_led = stage.leaderships.borrow().iter().any(|it| it.to.is_none());
         assert!(is_led, "{case}: nobody leads after {ending:?}");
@@ -88,8 +64,8 @@ async fn play(method: FailoverMethod, family: Family, seed: u64) -> Option<Strin
         !leaderships.iter().any(overlaps),
         "{case}: two leaders after {ending:?}"
     );
-    match ending {
-        Some(FailoverEnding::Led { judged, .. }) => judged.lease.holder().map(str::to_owned),
+    match ending?.successor {
+        Some(Succession::Led { judged, .. }) => judged.lease.holder().map(str::to_owned),
         _ => None,
     }
 }
@@ -108,97 +84,103 @@ async fn leader(stage: &Stage) {
                 sleep(server.up_to(duration)).await;
             };
             let is_cut_off = Cell::new(false);
+            let started = stage.node_time();
             let process = timeout(lifetime, stage.run_elector(POD, run, &is_cut_off));
             tokio::select! { biased; _ = process => {}, () = killed => {} }
-            let finished = server.now().after(stage.clock_lead).whole_seconds();
-            exits.send(finished).unwrap();
+            exits.send(exit(started, stage.node_time())).unwrap();
             sleep(seconds(1) + server.up_to(seconds(1))).await;
             lifetime = 1000 * duration;
             run += 1;
         }
     };
     let kubelet = async {
-        while let Some(finished) = unreported.recv().await {
+        while let Some(exit) = unreported.recv().await {
             sleep(server.up_to(seconds(6))).await;
-            server.pod.send_replace(pod(Some(finished)));
+            server.pod.send_replace(pod(Some(exit)));
         }
     };
     tokio::join!(runs, kubelet);
 }
 
 /// Gives `None` if the first leader has lost the Lease before the failover begins.
-async fn fail_over(stage: &Stage, method: FailoverMethod) -> Option<FailoverEnding> {
-    let server = &stage.server;
-    let judged = server.judged();
+async fn fail_over(stage: &Stage, method: Method, target: &str) -> Option<Outcome> {
+    let judged = stage.server.judged();
     judged.lease.holder().filter(|it| it.starts_with(POD))?;
-    let duration = stage.timings.duration;
-    let planned = Move {
-        choice: match method {
-            FailoverMethod::Evict => MethodChoice::Evict,
-            FailoverMethod::Fence => MethodChoice::Fence(None),
-        },
+    let judged = Judged {
+        holder: looked_up(judged.clone().into_lease(), HolderStatus::Running).holder,
+        ..judged
+    };
+    let options = Options {
+        command: Command::Failover,
+        force: true,
+        fences_if_renewed: true,
+        timeout: Some(2 * stage.timings.duration),
+        ..Options::default()
+    };
+    let mut plan = stage.plan(judged, &options).await?;
+    let mut choice = MethodChoice::Fence(None);
+    if method == Method::Evict {
+        choice = MethodChoice::Evict;
+        plan.stop = Stop::Evict;
+    }
+    let mut steering = Steering::Reserve(target.to_owned());
+    if stage.family.has_fixed_identity() {
+        steering = Steering::Name {
+            holder: target.to_owned(),
+            reserves: method == Method::Evict,
+        };
+    }
+    plan.then = Then::HandOver(Move {
+        choice,
         standbys: Vec::new(),
-        steering: if stage.family.has_fixed_identity() {
-            Steering::Name {
-                holder: TARGET.to_owned(),
-                reserves: method == FailoverMethod::Evict,
-            }
-        } else {
-            Steering::Reserve(TARGET.to_owned())
-        },
-        other_leases: Vec::new(),
+        steering,
+    });
+    Some(stage.run(plan, &options).await)
+}
+
+/// Refusing everything must not pass, so some runs must report a new leader. Gives those leaders.
+async fn play_all(method: Method, target: &str, family: Family) -> Vec<String> {
+    let count = seeds() * 3 / 8;
+    let mut leaders = Vec::new();
+    for seed in 0..count {
+        leaders.extend(play(method, target, family, seed).await);
+    }
+    let on_target = leaders.iter().filter(|it| it.starts_with(target)).count();
+    let case = format!("{method:?} to {target}, {family:?}");
+    println!(
+        "{case}: {} new leaders, {on_target} on target",
+        leaders.len()
+    );
+    // Kubert's standbys may sleep past the timeout.
+    let least = if family == Family::Kubert {
+        1
+    } else {
+        count / 3
     };
-    let job = Job {
-        judged: Judged {
-            holder: looked_up(judged.clone().into_lease(), HolderStatus::Running).holder,
-            ..judged
-        },
-        plan: Plan::Act(Method::Fence),
-        goal: planned.goal(reservation_window(duration, 2 * duration)),
-        exact: true,
-    };
-    let options = EngineOptions::default();
-    let task = prepare(server, vec![job], &options).await.tasks.pop()?;
-    let cancel = CancellationToken::new();
-    let mover = Mover {
-        api: server,
-        engine: &Engine::new(server, &options, cancel.clone(), &|_, _| ()).await,
-        options: &options,
-        timeout: 2 * duration,
-        cancel,
-        on_event: &|_, _| (),
-    };
-    let ending = RefCell::new(None);
-    let keep = async |_: &FailoverTask, outcome: FailoverOutcome| {
-        ending.replace(Some(outcome.ending));
-    };
-    move_all(&mover, &[FailoverTask { task, planned }], keep).await;
-    ending.take()
+    assert!(leaders.len() as u64 >= least, "{case}");
+    leaders
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_failover_never_makes_two_leaders_and_always_leaves_one() {
-    for method in [FailoverMethod::Evict, FailoverMethod::Fence] {
+    for method in [Method::Evict, Method::Fence] {
         for family in Family::iter() {
-            let mut leaders = Vec::new();
-            for seed in 0..SEEDS {
-                leaders.extend(play(method, family, seed).await);
-            }
-            let on_target = leaders.iter().filter(|it| it.starts_with(TARGET)).count();
-            println!(
-                "{method} {family:?}: {} new leaders, {on_target} on target",
-                leaders.len()
-            );
-            // Refusing everything must not pass. Kubert's standbys may sleep past the timeout.
-            let least = if family == Family::Kubert {
-                1
-            } else {
-                SEEDS / 3
-            };
-            assert!(leaders.len() as u64 >= least, "{method} {family:?}");
+            let leaders = play_all(method, TARGET, family).await;
             if family == Family::ClientGo {
-                assert_eq!(on_target, leaders.len(), "{method}: {leaders:?}");
+                assert!(
+                    leaders.iter().all(|it| it.starts_with(TARGET)),
+                    "{leaders:?}"
+                );
             }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_does_one_to_a_pod_that_never_campaigns() {
+    for method in [Method::Evict, Method::Fence] {
+        for family in Family::iter() {
+            play_all(method, BYSTANDER, family).await;
         }
     }
 }

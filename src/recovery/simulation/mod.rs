@@ -83,6 +83,16 @@ async fn an_exit_ends_the_fence_within_three_seconds_and_a_late_report_is_no_dan
 }
 
 #[tokio::test(start_paused = true)]
+async fn neither_a_crashing_namesake_nor_an_assumed_exit_ends_the_fence() {
+    for scene in [Scene::BesideCrashLoop, Scene::AssumedExit] {
+        for family in [Family::ClientGo, Family::Python, Family::Fabric8] {
+            assert_safe(scene, family, 75).await;
+        }
+        assert_unsafe(scene, Family::ClientGo, Rules::AnyExit).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_safety_wait_outlasts_a_leader_that_is_cut_off_and_has_no_pod() {
     for family in Family::iter() {
         // With no duration the Lease is Held for a minute, and a plain release refuses.

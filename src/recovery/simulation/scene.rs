@@ -8,20 +8,19 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::model::examples::{NOW, POD, UUID, ago, looked_up};
+use crate::model::examples::{self, NOW, POD, UUID, ago, looked_up};
 use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
+use crate::model::pod::{Container, ContainerExit, ContainerState, Pod};
 use crate::model::record::{Key, Lease};
 use crate::model::time::{DAY, Time, seconds};
 use crate::model::verdict::{GRACE, State};
-use crate::recovery::rules::exit::{ContainerRuns, EndedRun, PodRuns};
-use crate::recovery::rules::goal::Goal;
-use crate::recovery::rules::plan::{Method, ReleaseOptions, plan};
-use crate::recovery::run::api::Api;
-use crate::recovery::run::engine::Engine;
-use crate::recovery::run::outcome::Ending;
-use crate::recovery::run::prepare::prepare;
-use crate::recovery::run::task::{EngineOptions, Job, Task};
+use crate::recovery::engine::Engine;
+use crate::recovery::engine::api::Api;
+use crate::recovery::options::Options;
+use crate::recovery::outcome::{Ending, Outcome};
+use crate::recovery::plan::prepare::choose_stops;
+use crate::recovery::plan::{Plan, Plans, Stop};
 use crate::recovery::simulation::elector::{Elector, Family, Leadership, Timings};
 use crate::recovery::simulation::server::Server;
 
@@ -33,6 +32,10 @@ pub enum Scene {
     ForcedAndAbandoned,
     /// `--force` on a leader whose kubelet reports its exits, late. It may crash and restart at any time.
     ForcedWithPod,
+    /// `--force` on an orphaned leader, beside a Pod of its name that crashes at each start.
+    BesideCrashLoop,
+    /// `--force` on a leader whose runtime loses sight of it, and reports exit 255.
+    AssumedExit,
     /// A plain release of a leader that is cut off, and whose Pod was force-deleted.
     CutOff,
     /// A plain release as soon as an outage has made a live leader look Stale.
@@ -46,6 +49,8 @@ pub enum Rules {
     FirstRelease,
     /// A Stale Lease is cleared at once.
     NoSafetyWait,
+    /// Version 0.2.0: any exit that is reported is the holder's.
+    AnyExit,
 }
 
 #[derive(Debug)]
@@ -78,7 +83,12 @@ pub async fn play(scene: Scene, family: Family, rules: Rules, seed: u64) -> Tria
         ending
     };
     let electors = async {
-        tokio::join!(stage.leader(), stage.standby(), stage.cut_off_under_fence());
+        tokio::join!(
+            stage.leader(),
+            stage.false_exits(rules),
+            stage.standby(),
+            stage.cut_off_under_fence()
+        );
         std::future::pending().await
     };
     let ending = tokio::select! { biased; ending = release => ending, never = electors => never };
@@ -216,35 +226,58 @@ impl Stage {
         let runs = async {
             let mut lifetime = 2 * duration + server.up_to(3 * duration);
             for run in 0..2 {
+                let started = self.node_time();
                 timeout(
                     lifetime,
                     self.run_elector(POD, run, &self.leader_is_cut_off),
                 )
                 .await
                 .ok();
-                exits
-                    .send(server.now().after(self.clock_lead).whole_seconds())
-                    .unwrap();
+                exits.send(exit(started, self.node_time())).unwrap();
                 sleep(seconds(1) + server.up_to(seconds(1))).await;
                 lifetime = 20 * duration;
             }
         };
         let kubelet = async {
-            while let Some(finished) = unreported.recv().await {
+            while let Some(exit) = unreported.recv().await {
                 sleep(server.up_to(seconds(6))).await;
-                server.pod.send_replace(pod(Some(finished)));
+                let finished = exit.finished_at;
+                server.pod.send_replace(pod(Some(exit)));
                 let fenced = server
                     .fenced
                     .borrow()
                     .map(|at| NOW.after(at - server.start + self.clock_lead));
-                if fenced.is_some_and(|fenced| finished > fenced)
-                    && self.exit_reported.get().is_none()
-                {
+                if fenced.is_some() && finished > fenced && self.exit_reported.get().is_none() {
                     self.exit_reported.set(Some(Instant::now()));
                 }
             }
         };
         tokio::join!(runs, kubelet);
+    }
+
+    /// As the kubelet writes it.
+    pub fn node_time(&self) -> Time {
+        self.server.now().after(self.clock_lead).whole_seconds()
+    }
+
+    /// Reports exits that are not the leader's.
+    async fn false_exits(&self, rules: Rules) {
+        if !matches!(self.scene, Scene::BesideCrashLoop | Scene::AssumedExit) {
+            return;
+        }
+        let first_start = self.node_time();
+        sleep(self.timings.duration).await;
+        loop {
+            let started = self.node_time();
+            sleep(seconds(1) + self.server.up_to(seconds(5))).await;
+            let mut exit = exit(first_start, self.node_time());
+            match self.scene {
+                _ if rules == Rules::AnyExit => {}
+                Scene::BesideCrashLoop => exit.started_at = Some(started),
+                _ => exit.exit_code = 255,
+            }
+            self.server.pod.send_replace(pod(Some(exit)));
+        }
     }
 
     /// Where the Lease would expire by itself, the standby starts at the worst time: just as it is freed.
@@ -276,31 +309,32 @@ impl Stage {
     async fn release(&self, rules: Rules) -> Option<Ending> {
         let lifetime = self.start_faults().await;
         let is_forced = !matches!(self.scene, Scene::CutOff | Scene::AfterOutage);
-        let release = ReleaseOptions {
+        let mut options = Options {
             force: is_forced,
             fences_if_renewed: true,
-            ..ReleaseOptions::default()
+            timeout: Some(Duration::ZERO),
+            ..Options::default()
         };
-        let mut options = EngineOptions {
-            release,
-            ..EngineOptions::default()
-        };
-        let judged = self.look_up();
-        let job = Job {
-            plan: plan(&judged, &options.release),
-            judged,
-            goal: Goal::Clear,
-            exact: true,
-        };
-        let mut task = prepare(&self.server, vec![job], &options)
-            .await
-            .tasks
-            .pop()?;
-        self.apply(rules, &mut task, &mut options.release);
-        let engine =
-            Engine::new(&self.server, &options, CancellationToken::new(), &|_, _| ()).await;
-        let outcome = timeout(lifetime, engine.execute(&task)).await.ok()?;
+        let mut plan = self.plan(self.look_up(), &options).await?;
+        self.apply(rules, &mut plan, &mut options);
+        let outcome = timeout(lifetime, self.run(plan, &options)).await.ok()?;
         Some(outcome.ending)
+    }
+
+    pub async fn plan(&self, judged: Judged, options: &Options) -> Option<Plan> {
+        let mut plans = Plans::default();
+        plans.active.push(Plan::new(judged, true, options));
+        choose_stops(&self.server, &mut plans, options).await;
+        plans.active.pop()
+    }
+
+    pub async fn run(&self, plan: Plan, options: &Options) -> Outcome {
+        let engine = Engine::new(&self.server, options, CancellationToken::new(), &|_, _| ()).await;
+        let last = Cell::new(None);
+        engine
+            .run(&[plan], &|_, outcome| last.set(Some(outcome)))
+            .await;
+        last.take().unwrap()
     }
 
     /// Waits until the user would run the release, and gives how long the plugin lives.
@@ -327,7 +361,7 @@ impl Stage {
                 }
                 server.outage.take();
             }
-            Scene::Forced | Scene::ForcedWithPod => {}
+            _ => {}
         }
         100 * duration
     }
@@ -339,7 +373,11 @@ impl Stage {
             .holder()
             .is_some_and(|holder| holder.starts_with(POD));
         let status = match self.scene {
-            Scene::ForcedWithPod if is_first_leader => HolderStatus::Running,
+            Scene::ForcedWithPod | Scene::BesideCrashLoop | Scene::AssumedExit
+                if is_first_leader =>
+            {
+                HolderStatus::Running
+            }
             Scene::CutOff => HolderStatus::NotFound,
             _ => HolderStatus::Unknown,
         };
@@ -349,39 +387,42 @@ impl Stage {
         }
     }
 
-    fn apply(&self, rules: Rules, task: &mut Task, options: &mut ReleaseOptions) {
-        let verdict = &task.judged.verdict;
+    fn apply(&self, rules: Rules, plan: &mut Plan, options: &mut Options) {
+        let verdict = &plan.judged.verdict;
         match (rules, self.scene) {
-            (Rules::Current, _) => {}
+            (Rules::Current | Rules::AnyExit, _) => {}
             (Rules::FirstRelease, Scene::CutOff) if verdict.state == State::Held => {
-                task.method = Method::SafetyWait(seconds(verdict.remaining() + GRACE));
+                plan.stop = Stop::SafetyWait(seconds(verdict.remaining() + GRACE));
             }
             (Rules::FirstRelease, Scene::CutOff) | (Rules::NoSafetyWait, _) => {
-                task.method = Method::AtOnce
+                plan.stop = Stop::AtOnce
             }
-            (Rules::FirstRelease, _) if verdict.duration.is_none() => {
-                task.method = Method::Unfenced
-            }
+            (Rules::FirstRelease, _) if verdict.duration.is_none() => plan.stop = Stop::Unfenced,
             (Rules::FirstRelease, _) => {
-                options.fence_for = Some(task.duration + self.timings.retry)
+                options.fence_for = Some(plan.duration + self.timings.retry)
             }
         }
     }
 }
 
-pub fn pod(finished: Option<Time>) -> PodRuns {
-    let last_ended = finished.map(|finished| EndedRun {
-        id: None,
-        started: None,
-        finished,
-    });
-    PodRuns {
-        uid: "uid".into(),
-        node: Some("worker-1".into()),
-        containers: vec![ContainerRuns {
-            name: "main".into(),
-            is_running: true,
-            last_ended,
+pub fn exit(started: Time, finished: Time) -> ContainerExit {
+    ContainerExit {
+        exit_code: 1,
+        started_at: Some(started),
+        finished_at: Some(finished),
+        ..ContainerExit::default()
+    }
+}
+
+/// Its container runs, or runs again after `previous`.
+pub fn pod(previous: Option<ContainerExit>) -> Pod {
+    let since = previous.as_ref().map_or(Some(*NOW), |it| it.finished_at);
+    Pod {
+        containers: vec![Container {
+            state: ContainerState::Running { since },
+            previous,
+            ..Container::default()
         }],
+        ..examples::pod(&format!("apps/{POD}"), "worker-1")
     }
 }

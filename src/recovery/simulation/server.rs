@@ -19,15 +19,16 @@ use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
 use crate::model::examples::NOW;
 use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
 use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
+use crate::model::pod::Pod;
 use crate::model::record::{Key, Lease};
 use crate::model::reservation::{RESERVED, Reservation, is_named_in};
 use crate::model::systems::Systems;
 use crate::model::time::Time;
 use crate::model::verdict::Moment;
 use crate::model::write::Write;
-use crate::recovery::rules::exit::PodRuns;
-use crate::recovery::run::api::{Api, Changes};
+use crate::recovery::engine::api::{Api, Changes};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -35,7 +36,7 @@ pub struct Server {
     pub start: Instant,
     pub random: RefCell<Rng>,
     pub lease: RefCell<Lease>,
-    pub pod: watch::Sender<PodRuns>,
+    pub pod: watch::Sender<Pod>,
     /// No message takes longer than this.
     pub longest_delay: Duration,
     /// When every request fails, since the start.
@@ -164,13 +165,16 @@ impl Server {
             }
             Write::Delete { .. } => unreachable!("no scene deletes"),
         }
+        let changes_holder = self.lease.borrow().holder() != lease.holder();
         let written = self.update(lease).ok_or(status(StatusCode::CONFLICT))?;
         let milestone = if written.is_fence() {
             &self.fenced
         } else {
             &self.freed
         };
-        milestone.send_modify(|at| *at = at.or(Some(Instant::now())));
+        if changes_holder {
+            milestone.send_modify(|at| *at = at.or(Some(Instant::now())));
+        }
         Ok(Some(written))
     }
 }
@@ -188,7 +192,9 @@ fn field<T: serde::de::DeserializeOwned>(value: &Value) -> T {
 }
 
 fn set(lease: &mut Lease, path: &str, value: &Value) {
-    match path {
+    let path = path.replace("~1", "/");
+    match path.as_str() {
+        "/metadata/managedFields/-" => {}
         "/metadata/uid" => lease.uid = field(value),
         "/metadata/resourceVersion" => lease.resource_version = field(value),
         "/metadata/annotations" => lease.annotations.clear(),
@@ -208,7 +214,7 @@ fn set(lease: &mut Lease, path: &str, value: &Value) {
             let name = path
                 .strip_prefix("/metadata/annotations/")
                 .unwrap()
-                .replace("~1", "/");
+                .to_owned();
             lease.annotations.remove(&name);
             lease
                 .annotations
@@ -282,14 +288,14 @@ impl Api for Server {
         Err(status(StatusCode::NOT_FOUND))
     }
 
-    async fn read_pod(&self, _: &Key) -> Result<Option<PodRuns>, Failure> {
+    async fn read_pod(&self, _: &Key) -> Result<Option<Pod>, Failure> {
         Ok(Some(self.pod.borrow().clone()))
     }
 
-    fn watch_pod(&self, _: &Key) -> Changes<'_, PodRuns> {
+    fn watch_pod(&self, _: &Key) -> Changes<'_, Pod> {
         let mut reports = self.pod.subscribe();
         reports.mark_changed();
-        let next = async |mut reports: watch::Receiver<PodRuns>| {
+        let next = async |mut reports: watch::Receiver<Pod>| {
             reports.changed().await.ok()?;
             let pod = reports.borrow_and_update().clone();
             Some((Ok(Followed::Written(pod)), reports))
@@ -303,5 +309,19 @@ impl Api for Server {
 
     async fn log_end(&self, _: &Key, _: &str, _: bool) -> Result<String, Failure> {
         Ok(String::new())
+    }
+
+    async fn look_up(&self, _: &mut Judged) {}
+
+    async fn evict_pod(&self, _: &Pod) -> Result<(), Failure> {
+        let evict = || {
+            self.evicted.cancel();
+            Ok(())
+        };
+        self.exchange(TimeoutPolicy::OneTry, evict).await
+    }
+
+    async fn move_back(&self, _: &str, _: &LeaseCandidate) -> Result<(), Failure> {
+        unreachable!("no scene is coordinated")
     }
 }

@@ -214,6 +214,7 @@ fn the_record_has_the_renewals_that_came_during_the_prompt() {
     assert!(renewed(&record["previous"]) > at_prompt, "{record}");
     ns.run("history deploy/cart")
         .exits(0)
-        .prints("released the Lease")
+        .prints("failed over to")
+        .prints("by eviction, with")
         .lacks("stopped renewing");
 }

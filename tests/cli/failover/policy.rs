@@ -47,6 +47,15 @@ fn only_the_target_may_take_a_reserved_lease() {
 }
 
 #[test]
+fn the_targets_name_is_text_and_no_pattern() {
+    let ns = namespace_with_policy();
+    ns.create(lease("lock", "", 15, 0).with(reserved_for("cp.1", 300)));
+    for (holder, allowed) in [("cp.1", true), ("cp-1", false), (&identity("cp-1"), false)] {
+        assert_eq!(take(&ns, "lock", holder).is_ok(), allowed, "{holder}");
+    }
+}
+
+#[test]
 fn a_reservation_expires_by_the_servers_clock() {
     let ns = namespace_with_policy();
     ns.create(lease("lock", "", 15, 0).with(reserved_for("cp-1", 6)));
@@ -67,7 +76,6 @@ fn the_policy_fails_open() {
         ("no-deadline", text("cp-1".into())),
         ("bad-deadline", text("cp-1 until tomorrow".into())),
         ("far-deadline", reserved_for("cp-1", HOUR)),
-        ("bad-target", reserved_for("(", 300)),
     ] {
         let reserved = lease(name, "", 15, 0).with(reserved_for("cp-1", 300));
         ns.create(reserved.with(flaw));

@@ -14,7 +14,7 @@ fn a_disruption_budget_holds() {
     let old = cart.leader();
     cart.disruption_budget(2);
     let output = ns.run("failover cart --yes -o json").exits(3);
-    let output = output.says("disruption budget").says("--method=fence");
+    let output = output.says("disruption budget cart").says("--method=fence");
     assert_eq!(output.json()["outcome"], "Refused");
     assert!(old.is_leading() && cart.pods().contains(&old));
 
@@ -38,8 +38,8 @@ fn it_needs_a_ready_standby_in_the_right_place() {
     let before = ns.create(lease("lock", &identity(&pod.name), 300, 0));
     let refused = |flags: &str| ns.run(&format!("failover {flags} --yes")).exits(3);
     refused("lock")
-        .says("only Pod")
-        .says("scale deployment/web --replicas=2");
+        .says("no other Pod")
+        .says("--allow-no-standby");
 
     web.scale(2);
     web.wait_until_ready(2);

@@ -3,6 +3,7 @@
 use crate::failover::{
     COORDINATION_GATE, NEVER_EXPIRES, is_reserved, moved, namespace_with_policy, steering_lab,
 };
+use crate::manifests::{Reach, grant};
 use crate::prelude::*;
 use lab::programs::CURRENT;
 use lab::workload::options::{Kind, Program};
@@ -103,7 +104,8 @@ fn under_coordinated_election_the_youngest_candidate_leads_and_stays() {
             .iter()
             .map(|it| &it["metadata"]);
         let own = all.filter(|it| it["name"].as_str().unwrap().starts_with(node));
-        own.map(|it| it["creationTimestamp"].to_string()).max()
+        own.map(|it| it["creationTimestamp"].as_str().unwrap())
+            .max()
     };
     let target = standbys
         .iter()
@@ -111,16 +113,19 @@ fn under_coordinated_election_the_youngest_candidate_leads_and_stays() {
         .unwrap();
 
     // Creation times are in whole seconds, and those that are moved back must be later than the target's.
-    sleep(1.0);
+    wait_for("a later second", || {
+        (ago(1).as_str() > created(&target.node).unwrap()).then_some(())
+    });
+    let operator = grant(&ns, Reach::Cluster, "operator", "coordinator");
     let output = ns.run(&format!(
-        "failover kube-scheduler --to {} --yes -o json",
+        "failover kube-scheduler --to {} --yes -o json {operator}",
         target.node
     ));
     let outcome = output.json()["outcome"].take();
     let lease = ns.lease("kube-scheduler");
     assert_eq!(outcome, "Moved", "{output}\n{lease}\n{}", scheduler.logs());
     // The server reconsiders every 5 s, and would ask a leader that is not its choice to step down.
-    sleep(12.0);
+    ns.wait_for_renewals("kube-scheduler", 12);
     assert!(target.is_leading(), "{}", scheduler.logs());
     assert_eq!(
         ns.lease("kube-scheduler")["spec"]["preferredHolder"],

@@ -19,23 +19,37 @@ fn wait_for_eviction(pod: &Pod) {
 }
 
 #[test]
-fn a_pod_that_will_not_stop_keeps_leading_and_ctrl_c_withdraws_the_reservation() {
+fn a_leader_that_ignores_its_eviction_is_fenced() {
     let ns = namespace_with_policy();
     let (cart, old, target) = slow_to_stop(&ns, 600);
-    let line = format!("failover cart --to {} --yes -o json", target.name);
     let output = ns
-        .run(&format!("{line} --timeout=1s"))
-        .exits(4)
-        .says("still holds");
-    assert_eq!(output.json()["outcome"], "NotMoved");
-    assert!(old.is_leading() && old.object().is_some());
+        .run(&format!(
+            "failover cart --to {} --yes -o json --timeout=4s",
+            target.name
+        ))
+        .exits(0)
+        .says("fence it if it still renews after 9s")
+        .says("fenced for");
+    assert_eq!(output.json()["previousLeader"], "Exited");
+    assert!(cart.leader() == target && !old.is_running());
+    cart.assert_no_overlap();
     assert!(!is_reserved(&ns, "cart"));
+}
 
-    let failover = ns.spawn(&line);
-    wait_for("the reservation", || is_reserved(&ns, "cart").then_some(()));
+#[test]
+fn ctrl_c_after_the_eviction_withdraws_the_reservation() {
+    let ns = namespace_with_policy();
+    let (cart, old, target) = slow_to_stop(&ns, 600);
+    let failover = ns.spawn(&format!("failover cart --to {} --yes", target.name));
+    failover.expect("evicted");
+    assert!(is_reserved(&ns, "cart"));
     failover.signal(Signal::SIGINT);
-    failover.finish().exits(130).says("interrupted");
-    assert!(!is_reserved(&ns, "cart"));
+    failover
+        .finish()
+        .exits(130)
+        .says("interrupted")
+        .says("was evicted");
+    assert!(old.is_leading() && !is_reserved(&ns, "cart"));
 
     old.signal(Signal::SIGKILL);
     cart.leader_other_than(&old);
@@ -95,14 +109,18 @@ fn a_lost_server_is_no_success_and_the_target_still_takes_over() {
     let ns = namespace_with_policy();
     let (cart, old, target) = slow_to_stop(&ns, 3);
     let proxy = ns.lab.proxy(|_| Fault::None);
-    let flags = format!("--to {} --timeout=10s {}", target.name, proxy.flag);
+    let flags = format!(
+        "--to {} --timeout=10s --request-timeout=3s {}",
+        target.name, proxy.flag
+    );
     let failover = ns.spawn(&format!("failover cart --yes -o json {flags}"));
-    wait_for_eviction(&old);
+    failover.expect("evicted");
     proxy.swallow();
     let output = failover
         .finish()
         .exits(1)
-        .says("cannot tell")
+        .says("could not be read")
+        .says("was evicted")
         .says("expires by itself");
     assert_eq!(output.json()["outcome"], "Failed");
     assert_eq!(cart.leader_other_than(&old), target);
@@ -114,11 +132,15 @@ fn an_eviction_that_is_denied_after_the_plan_changes_nothing_and_one_with_a_lost
     let ns = namespace_with_policy();
     let (cart, old, target) = slow_to_stop(&ns, 1);
     let line = format!("failover cart --to {} --yes", target.name);
-    let denial = Fault::Reply(429, &[], r#"{"message": "the budget is used up"}"#);
+    let denial = Fault::Reply(
+        429,
+        &[],
+        r#"{"message": "the disruption budget is used up"}"#,
+    );
     let proxy = ns.lab.faulty_proxy(denial, 1, is_eviction);
     ns.run(&format!("{line} {}", proxy.flag))
         .exits(3)
-        .says("the budget is used up");
+        .says("the disruption budget is used up");
     assert!(old.is_leading() && !is_reserved(&ns, "cart"));
 
     let proxy = ns.lab.faulty_proxy(Fault::LoseReply, 1, is_eviction);

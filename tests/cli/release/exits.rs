@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use crate::prelude::*;
-use lab::workload::Workload;
 use lab::workload::options::{Kind, Program, WorkloadOptions};
 
 const FORCED: &str = "release cart --force --yes --timeout=0";
@@ -11,17 +10,6 @@ const FORCED: &str = "release cart --force --yes --timeout=0";
 /// A leader that exits 4 s after it is fenced, and whose fence would last ten minutes.
 fn cart<'lab>(ns: &Namespace<'lab>) -> WorkloadOptions<'lab> {
     ns.workload("cart").timings([300, 3, 1]).replicas(1)
-}
-
-/// Waits until the leader has exited, and checks that the fence is still up well after that.
-fn assert_fence_outlasts_exit(ns: &Namespace, release: &Process, workload: &Workload) {
-    workload.all_pods()[0].first_exit();
-    sleep(3.0);
-    assert!(
-        ns.holder("cart").starts_with("kubectl-lease-fence_"),
-        "{}",
-        release.stderr()
-    );
 }
 
 #[test]
@@ -84,7 +72,16 @@ fn a_stateful_sets_pod_is_given_one_more_renewal_interval() {
         .timings([300, 5, 4])
         .start(&ns.nodes(1));
     let old = cart.leader();
-    sleep(4.5);
+    // The renewal straight after an acquisition says nothing of the interval.
+    wait_for("a renewal after a whole retry period", || {
+        let spec = ns.lease("cart")["spec"].take();
+        let time = |field: &str| spec[field].as_str().unwrap().parse::<Timestamp>().unwrap();
+        (time("renewTime")
+            .duration_since(time("acquireTime"))
+            .as_secs()
+            >= 3)
+            .then_some(())
+    });
     ns.run(FORCED).exits(0).says("has exited");
     let since_exit = Timestamp::now().duration_since(old.first_exit().time);
     assert!(since_exit.as_secs_f64() > 3.5, "{since_exit:#}");
@@ -98,30 +95,64 @@ fn a_pod_that_vanishes_is_no_exit() {
     let release = ns.spawn(FORCED);
     release.expect("fenced for");
     old.force_delete();
-    assert_fence_outlasts_exit(&ns, &release, &cart);
+    old.first_exit();
+    ns.wait_for_renewals("cart", 3);
+    assert!(
+        ns.holder("cart").starts_with("kubectl-lease-fence_"),
+        "{}",
+        release.stderr()
+    );
 }
 
 /// A Pod made by hand on its own Node, whose container last ended `exited` seconds ago.
-fn holder_with_exit(ns: &Namespace, node_is_ready: bool, exited: i64) {
+fn holder_with_exit(ns: &Namespace, node_is_ready: bool, exited: i64, code: i32) {
     let node_name = format!("{}-node", ns.name);
     ns.lab.api().create("", &node(&node_name, node_is_ready));
     let mut holder =
         pod("exited-7d9f8b6c5d-x2x9z", &node_name).with(restarting(3, Some("CrashLoopBackOff")));
-    holder["status"]["containerStatuses"][0]["lastState"]["terminated"]["finishedAt"] =
-        ago(exited).into();
+    let run = &mut holder["status"]["containerStatuses"][0]["lastState"]["terminated"];
+    run["exitCode"] = code.into();
+    run["startedAt"] = ago(DAY).into();
+    run["finishedAt"] = ago(exited).into();
     ns.create(holder);
 }
 
 #[test]
 fn an_exit_on_record_skips_the_safety_wait_if_it_is_later_than_the_last_renewal_on_a_ready_node() {
-    for (node_is_ready, exited, plan) in [
-        (true, 90, "Plan:     clear it"),
-        (true, 110, "Plan:     watch it for 60s"),
-        (false, 90, "Plan:     watch it for 60s"),
+    for (node_is_ready, exited, code, plan) in [
+        (true, 90, 1, "Plan:     clear it"),
+        (true, 90, 255, "Plan:     watch it for 60s"),
+        (true, 110, 1, "Plan:     watch it for 60s"),
+        (false, 90, 1, "Plan:     watch it for 60s"),
     ] {
         let ns = Namespace::fresh();
-        holder_with_exit(&ns, node_is_ready, exited);
+        holder_with_exit(&ns, node_is_ready, exited, code);
         ns.create_aged(lease("lock", &identity("exited-7d9f8b6c5d-x2x9z"), 60, 100));
         ns.run("release lock --dry-run").exits(0).says(plan);
     }
+}
+
+#[test]
+fn an_abandoned_fence_is_cleared_once_the_holder_that_it_displaced_has_exited() {
+    let ns = Namespace::fresh();
+    let cart = cart(&ns).timings([137, 6, 1]).start(&ns.nodes(1));
+    let old = cart.leader();
+    let first = old.leaderships().remove(0);
+    let release = ns.spawn(FORCED);
+    release.expect("fenced for");
+    old.signal(Signal::SIGSTOP);
+    release.signal(Signal::SIGINT);
+    release.finish().exits(130);
+    ns.run("release cart --yes").exits(3);
+    old.signal(Signal::SIGCONT);
+    wait_for("the report of the exit", || {
+        old.container_status()["lastState"]
+            .get("terminated")
+            .map(drop)
+    });
+    ns.run("release cart --yes --timeout=0")
+        .exits(0)
+        .says("its container exited");
+    cart.leader_after(&first);
+    cart.assert_no_overlap();
 }

@@ -267,3 +267,52 @@ fn a_lost_reply_to_the_clear_does_not_fence_a_new_leader_with_the_same_identity(
     release.finish().exits(0).prints("released");
     assert_eq!(ns.lease("lock"), won);
 }
+
+#[test]
+fn a_holder_that_shares_a_slow_clock_with_its_api_server_is_watched() {
+    const SLOW: i64 = 7 * 60;
+    let ns = Namespace::fresh();
+    ns.create_aged(lease("lock", ELSEWHERE, 60, SLOW));
+    let release = ns.spawn("release lock --yes");
+    release.expect("watching for");
+    let slow = Habit {
+        clock_behind: SLOW,
+        ..Habit::STEADY
+    };
+    let _holder = ns.keep_renewing("lock", slow);
+    release.finish().exits(3).says("its holder is alive");
+    assert_eq!(ns.holder("lock"), ELSEWHERE);
+}
+
+#[test]
+fn a_lock_of_a_running_pod_needs_force() {
+    let ns = Namespace::fresh();
+    ns.create(pod("export-x2x9z", "n"));
+    let before = ns.create(bare_lease(
+        "mutex",
+        json!({"holderIdentity": "export-x2x9z"}),
+    ));
+    ns.run("release --holder export-x2x9z --yes")
+        .exits(0)
+        .says("needs --force");
+    ns.run("release mutex --holder export-x2x9z --yes")
+        .exits(3)
+        .says("needs --force");
+    assert_eq!(ns.lease("mutex"), before);
+    ns.run("release mutex --force --yes").exits(0);
+    assert_eq!(ns.holder("mutex"), "");
+}
+
+#[test]
+fn a_clear_keeps_a_duration_that_the_elector_never_wrote() {
+    let ns = Namespace::fresh();
+    ns.create(bare_lease("lock", json!({"leaseDurationSeconds": 45})));
+    let path = ns.lease_path("lock") + "?fieldManager=elector";
+    let taken = json!({"spec": {"holderIdentity": "a", "renewTime": ago(0)}});
+    ns.lab.api().call("PATCH", &path, &taken).unwrap();
+    ns.run("release lock --force --fence-for=1s --yes --timeout=0")
+        .exits(0);
+    let spec = ns.lease("lock")["spec"].take();
+    assert_eq!(spec["leaseDurationSeconds"], 45);
+    assert!(*spec["renewTime"].as_str().unwrap() < *ago(44), "{spec}");
+}

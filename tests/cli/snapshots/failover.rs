@@ -3,20 +3,21 @@
 use crate::prelude::*;
 use crate::snapshots::transcript::Transcript;
 
-const CART: [&str; 2] = ["moving-7d9f8b6c5d-bbbbb", "moving-7d9f8b6c5d-ccccc"];
-const ALONE: &str = "alone-7d9f8b6c5d-bbbbb";
-
 /// Pods that no kubelet runs, and Leases that nobody renews but that last for the test.
-fn scene(name: &str) -> Namespace<'static> {
-    let ns = Lab::shared().namespace(name);
-    for (index, name) in CART.into_iter().chain([ALONE]).enumerate() {
+///
+/// Generated names are unique in a cluster, so each scene's Pods are named after it. It gives those of `cart`.
+fn scene(name: &str) -> (Namespace<'static>, [String; 2]) {
+    let ns = Lab::shared().namespace(&format!("snapshot-{name}"));
+    let cart = ["bbbbb", "ccccc"].map(|suffix| format!("{name}-7d9f8b6c5d-{suffix}"));
+    let alone = format!("{name}-alone-7d9f8b6c5d-bbbbb");
+    for (index, name) in cart.iter().chain([&alone]).enumerate() {
         let node_name = format!("{}-{index}", ns.name);
         ns.lab.api().create("", &node(&node_name, true));
         ns.create(pod(name, &node_name));
     }
-    ns.create(lease("cart", &identity(CART[0]), 100, 0));
-    ns.create(lease("alone", &identity(ALONE), 100, 0));
-    ns
+    ns.create(lease("cart", &identity(&cart[0]), 100, 0));
+    ns.create(lease("alone", &identity(&alone), 100, 0));
+    (ns, cart)
 }
 
 fn transcript() -> Transcript {
@@ -25,7 +26,7 @@ fn transcript() -> Transcript {
 
 #[test]
 fn plans() {
-    let ns = scene("snapshot-move");
+    let (ns, _) = scene("move");
     transcript()
         .run_in(&ns, "failover cart --dry-run")
         .run_in(&ns, "failover cart --method=fence --dry-run -o json")
@@ -35,7 +36,7 @@ fn plans() {
 
 #[test]
 fn refusals() {
-    let ns = scene("snapshot-stay");
+    let (ns, cart) = scene("stay");
     ns.create(lease("free", "", 15, 0));
     ns.create(lease("outside", "somebody", 100, 0));
     ns.create(terraform_lock("lock-tfstate-prod", "4f1c", 3 * DAY + 10));
@@ -45,15 +46,15 @@ fn refusals() {
         .run_in(&ns, "failover free --yes")
         .run_in(&ns, "failover lock-tfstate-prod --yes")
         .run_in(&ns, "failover cart --to typo --yes")
-        .run_in(&ns, &format!("failover cart --to {} --yes", CART[0]))
-        .run_in(&ns, &format!("failover cart --to {} --yes", CART[1]))
-        .run_in(&ns, &format!("failover pod/{} --dry-run", CART[1]))
+        .run_in(&ns, &format!("failover cart --to {} --yes", cart[0]))
+        .run_in(&ns, &format!("failover cart --to {} --yes", cart[1]))
+        .run_in(&ns, &format!("failover pod/{} --dry-run", cart[1]))
         .check("failover_refusals");
 }
 
 #[test]
 fn endings() {
-    let ns = scene("snapshot-end");
+    let (ns, _) = scene("end");
     let failover = "failover cart --yes --timeout=1s -o json";
     let running = ns.spawn(failover);
     running.expect("evicted");

@@ -1,0 +1,105 @@
+//! Who follows in a failover: the standbys, the method that makes way for them, and what steers the Lease to one.
+
+pub mod coordinated;
+#[cfg(test)]
+mod examples;
+pub mod method;
+pub mod standby;
+pub mod steering;
+pub mod survey;
+#[cfg(test)]
+mod tests;
+pub mod words;
+
+use std::collections::{HashMap, HashSet};
+
+use crate::model::election::candidates::Election;
+use crate::model::judged::Judged;
+use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::record::Key;
+use crate::recovery::options::Options;
+use crate::recovery::plan::refusal::Refusal;
+use crate::recovery::successor::coordinated::{is_coordinated, lease_candidate_of};
+use crate::recovery::successor::method::{MethodChoice, choose_method};
+use crate::recovery::successor::standby::{Standby, standbys};
+use crate::recovery::successor::steering::{Steering, steer};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    pub choice: MethodChoice,
+    /// Those that may take over, best first. With none, the evicted Pod's replacement does.
+    pub standbys: Vec<Standby>,
+    /// It leads to the first standby.
+    pub steering: Steering,
+}
+
+/// What a move is planned from.
+pub struct Situation<'a> {
+    pub judged: &'a Judged,
+    pub election: Election<'a>,
+    /// A Node that is missing here does not exist, or could not be read.
+    pub nodes: &'a HashMap<String, NodeCondition>,
+    /// If the holder is a whole control plane server, the others.
+    pub other_servers: &'a [String],
+    /// The Pods that this run moves any leadership away from. None of them can be a successor.
+    pub leaving: &'a HashSet<Key>,
+    /// These exist only under coordinated election.
+    pub lease_candidates: Vec<LeaseCandidate>,
+    pub may_evict: bool,
+    /// Whether the admission policy enforces a reservation on this Lease.
+    pub has_policy: bool,
+    pub has_legacy_lock: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeCondition {
+    pub is_ready: bool,
+    pub is_cordoned: bool,
+}
+
+impl Move {
+    /// The standby that is steered to.
+    pub fn target(&self) -> Option<&Standby> {
+        match self.steering {
+            Steering::NotNeeded | Steering::Impossible(_) => None,
+            _ => self.standbys.first(),
+        }
+    }
+}
+
+impl Situation<'_> {
+    pub fn holder(&self) -> &str {
+        self.judged.lease.holder().unwrap_or_default()
+    }
+
+    pub fn node(&self, name: Option<&str>) -> Option<NodeCondition> {
+        self.nodes.get(name?).copied()
+    }
+}
+
+pub fn plan_move(situation: &Situation, options: &Options) -> Result<Move, Refusal> {
+    let mut standbys = standbys(situation, options).map_err(Refusal::NoStandby)?;
+    let choice =
+        choose_method(situation, !standbys.is_empty(), options).map_err(Refusal::CannotEvict)?;
+    if is_coordinated(situation) {
+        // The server's own choice needs the least steering.
+        standbys.sort_by_key(|standby| {
+            let rank = lease_candidate_of(situation, standby).map(|it| it.rank());
+            (rank.is_none(), rank)
+        });
+    }
+    let steering = match standbys.first() {
+        Some(target) => steer(situation, target, choice, options),
+        None => Steering::NotNeeded,
+    };
+    if let Steering::Impossible(cause) = &steering
+        && options.to.is_some()
+    {
+        return Err(Refusal::CannotSteer(cause.clone()));
+    }
+    Ok(Move {
+        choice,
+        standbys,
+        steering,
+    })
+}
