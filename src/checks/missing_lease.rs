@@ -6,9 +6,9 @@ use crate::checks::scene::Scene;
 use crate::checks::{Check, Manual, steps};
 use crate::error::Hint;
 use crate::facts::case::Case;
-use crate::facts::store::{Facts, NODE_LEASE_NAMESPACE, WorkloadWithoutLease};
+use crate::facts::store::{Facts, WorkloadWithoutLease};
 use crate::model::need::Need;
-use crate::model::record::Key;
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 use crate::model::time::MINUTE;
 use crate::output::phrases::{count, some_of};
 

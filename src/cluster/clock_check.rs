@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use kube::api::PostParams;
 use serde_json::json;
@@ -41,6 +42,23 @@ impl Cluster {
             }),
         }
         measured.is_ok()
+    }
+
+    /// Checks the clock beside a read that is likely to find a Stale Lease, and so spares it a round trip.
+    pub async fn expecting_stale<T>(&self, read: impl Future<Output = T>) -> T {
+        let check = async {
+            let _checking = self.clock.checking.lock().await;
+            // A check that fails is left to the read, which repeats it and warns only if it needs one.
+            if self.clock.recent_check().is_none()
+                && matches!(self.date_error(BRIEFLY).await, Ok(0))
+            {
+                self.clock.note_check(Some(0));
+            }
+        };
+        tokio::select! {
+            read = read => read,
+            never = check.then(|()| std::future::pending()) => never,
+        }
     }
 
     /// Checks the clock if a wrong one could explain any of these verdicts, and judges again if it was wrong.

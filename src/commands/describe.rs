@@ -8,6 +8,7 @@ use crate::checks::examine;
 use crate::checks::ignore::Ignore;
 use crate::cluster::leases::Detail;
 use crate::commands::report;
+use crate::commands::save::SaveFlag;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Exit, Hint, Origin, Result, Subcommand};
@@ -32,6 +33,9 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<ObjectFormat>,
     #[command(flatten)]
+    save: SaveFlag,
+
+    #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     saved: Saved,
@@ -44,6 +48,7 @@ enum ObjectFormat {
 }
 
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    args.save.check(sources)?;
     let detail = if args.output.is_some() {
         Detail::Whole
     } else {
@@ -68,6 +73,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
             report::if_empty(ui, &query, &found, "Leases");
         }
     }
+    args.save.write(ui, &facts)?;
     Ok(report_gaps(ui, &source, &query, &found, &facts))
 }
 
@@ -85,7 +91,10 @@ pub async fn gather(
         let is_its_miss = |key: &Key| key.namespace == id.namespace && key.name == id.name;
         let mut loaded = facts.workloads_without_lease.iter();
         match loaded.find(|it| it.is_named && it.workload == *id) {
-            None => found.misses.retain(|(key, _)| !is_its_miss(key)),
+            None => {
+                found.misses.retain(|(key, _)| !is_its_miss(key));
+                found.is_single = false;
+            }
             Some(loaded) if loaded.expected.is_some() => {
                 let own = found.misses.iter_mut().filter(|(key, _)| is_its_miss(key));
                 own.for_each(|(_, error)| error.hints.clear());
@@ -94,7 +103,6 @@ pub async fn gather(
         }
     }
     found.leases = facts.in_question().map(|it| it.judged.clone()).collect();
-    found.is_single &= found.leases.len() <= 1;
     if query.ignore_not_found {
         facts.workloads_without_lease.retain(|it| !it.is_named);
         facts.nodes_without_lease.clear();

@@ -10,6 +10,7 @@ use crate::cluster::leases::Detail;
 use crate::commands::connection::duration;
 use crate::commands::ignore::IgnoreFlags;
 use crate::commands::output::JsonOnly;
+use crate::commands::save::SaveFlag;
 use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::commands::{describe, report};
@@ -32,6 +33,7 @@ use crate::ui::Ui;
   kubectl lease doctor -n operators --observe 1m
   kubectl lease doctor deploy/cart-operator -n shop
   kubectl lease doctor --fail-on=error --ignore clock-skew --ignore 'staging/*'
+  kubectl lease doctor --save incident.tar.gz
   kubectl lease doctor --all-contexts
   kubectl lease doctor -f support-bundle.tar.gz -o json")]
 pub struct Args {
@@ -59,6 +61,9 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<JsonOnly>,
     #[command(flatten)]
+    save: SaveFlag,
+
+    #[command(flatten)]
     saved: Saved,
 }
 
@@ -78,6 +83,7 @@ impl From<FailOn> for Severity {
 }
 
 pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
+    args.save.check(sources)?;
     let namespace = sources
         .options
         .namespace
@@ -143,6 +149,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
                 }
             })?;
         }
+        args.save.write(&ui, &facts)?;
         exit = exit.max(describe::report_gaps(&ui, source, &query, &found, &facts));
         reports.push(ClusterReport {
             origin,

@@ -7,6 +7,7 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::commands::watch;
 use crate::error::{Error, Exit, Result};
+use crate::facts::Source;
 use crate::facts::query::{HolderLookup, Query};
 use crate::output::column::Column;
 use crate::output::listing::{Format, ListOptions};
@@ -69,7 +70,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
         order: |_| {},
     };
     let fleet = sources.fleet(&args.saved)?;
-    let printed = listing.print(ui, &fleet, async |_, _| Vec::new()).await?;
+    let find = async |source: &Source| Ok((source.find(&query).await?, Vec::new()));
+    let printed = listing.print(ui, &fleet, find).await?;
     Ok(printed.exit)
 }
 

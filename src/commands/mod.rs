@@ -29,6 +29,7 @@ mod reporter;
 mod results;
 mod risks;
 mod safeguards;
+mod save;
 mod selection;
 mod sources;
 mod spelling;

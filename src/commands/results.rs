@@ -36,21 +36,20 @@ struct SourceResult<'a> {
 }
 
 impl LeaseListing<'_> {
-    /// `advise` is asked once for each source that answers.
+    /// `find` gives what the query finds in one source, and the hints to show under it.
     pub async fn print(
         &self,
         ui: &Ui,
         fleet: &Fleet,
-        advise: impl AsyncFn(&Source, &Found) -> Vec<Hint>,
+        find: impl AsyncFn(&Source) -> Result<(Found, Vec<Hint>)>,
     ) -> Result<Printed> {
         let question = async |source: &Source| {
-            let mut found = source.find(self.query).await?;
+            let (mut found, hints) = find(source).await?;
             if let Some(context) = &source.origin.context {
                 for judged in &mut found.leases {
                     judged.context = Some(context.clone());
                 }
             }
-            let hints = advise(source, &found).await;
             Ok((found, hints))
         };
         let mut answers = fleet.ask(question);

@@ -4,9 +4,12 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::mem::discriminant;
 
+use tokio::sync::oneshot;
+
 use crate::checks::examine::briefly;
 use crate::checks::finding::Finding;
 use crate::checks::ignore::Ignore;
+use crate::checks::runner::LeaseDiagnosis;
 use crate::commands::ignore::IgnoreFlags;
 use crate::commands::list;
 use crate::commands::output::OutputFlags;
@@ -15,7 +18,7 @@ use crate::commands::selection::{Names, Saved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result, Subcommand};
 use crate::facts::Source;
-use crate::facts::query::{Found, HolderLookup};
+use crate::facts::query::{Found, HolderLookup, Query};
 use crate::facts::store::Facts;
 use crate::model::judged::Judged;
 use crate::model::verdict::State;
@@ -81,18 +84,19 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     };
     let has_hints = options.is_table() && !options.no_headers;
     let has_failed = Cell::new(false);
-    let advise = async |source: &Source, found: &Found| {
-        if args.exit_code && fails(source, found, &ignore).await {
+    let find = async |source: &Source| {
+        let (found, hints) = if has_hints {
+            find_with_hints(source, &query).await?
+        } else {
+            (source.find(&query).await?, Vec::new())
+        };
+        if args.exit_code && fails(source, &found, &ignore).await {
             has_failed.set(true);
         }
-        if has_hints {
-            hints(source, found).await
-        } else {
-            Vec::new()
-        }
+        Ok((found, hints))
     };
     let fleet = sources.fleet(&args.saved)?;
-    let printed = listing.print(ui, &fleet, advise).await?;
+    let printed = listing.print(ui, &fleet, find).await?;
     if has_failed.get() {
         return Ok(printed.exit.max(Exit::CheckFailed));
     }
@@ -118,10 +122,31 @@ async fn fails(source: &Source, found: &Found, ignore: &Ignore) -> bool {
     })
 }
 
+/// Of many Leases the most overdue is sure to be diagnosed, so that begins while the others' holders are looked up.
+async fn find_with_hints(source: &Source, query: &Query) -> Result<(Found, Vec<Hint>)> {
+    let (sender, most_overdue) = oneshot::channel();
+    let listed = |leases: &[Judged]| {
+        let first = leases.iter().min_by_key(|it| Reverse(it.verdict.overdue()));
+        if let Some(first) = first.filter(|_| leases.len() > MOST_DIAGNOSED) {
+            let _ = sender.send(first.clone());
+        }
+    };
+    let early = async { Ok(briefly(source, Facts::of(most_overdue.await.ok())).await) };
+    let (found, early) = tokio::try_join!(source.find_telling(query, Box::new(listed)), early)?;
+    let hints = hints(source, &found, early).await;
+    Ok((found, hints))
+}
+
 /// The first step for each kind of trouble. A hint that several Leases share is given once.
-async fn hints(source: &Source, found: &Found) -> Vec<Hint> {
+async fn hints(source: &Source, found: &Found, mut diagnoses: Vec<LeaseDiagnosis>) -> Vec<Hint> {
     let examples = examples(&found.leases);
-    let diagnoses = briefly(source, Facts::about(found, &examples)).await;
+    diagnoses.retain(|early| {
+        examples
+            .first()
+            .is_some_and(|it| it.lease.key == early.lease)
+    });
+    let others = Facts::about(found, &examples[diagnoses.len()..]);
+    diagnoses.extend(briefly(source, others).await);
     let mut cases = HashSet::new();
     let mut hints = Vec::new();
     for (judged, diagnosis) in examples.iter().zip(&diagnoses) {

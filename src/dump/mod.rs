@@ -1,5 +1,6 @@
 //! What saved files say about a cluster: `kubectl get` output, and the bundles that collectors make.
 
+pub mod archive;
 mod documents;
 mod elections;
 mod json;

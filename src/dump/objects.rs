@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::dump::archive::{self, Manifest};
 use crate::dump::related::RelatedKind;
 use crate::model::pod::Pod;
 use crate::model::record::{Key, Lease};
@@ -19,6 +20,7 @@ pub enum SavedObject {
         key: Key,
         json: String,
     },
+    Manifest(Box<Manifest>),
     /// A list with no items, and the type that they would have had.
     EmptyList(TypeFields),
     /// A Kubernetes object of a kind that is not kept.
@@ -80,6 +82,10 @@ impl SavedObject {
             return Ok(None);
         };
         let object = match (group, kind) {
+            (_, archive::KIND) => {
+                let manifest = Manifest::read(json).map_err(ReadProblem::with_leases)?;
+                Ok(Self::Manifest(manifest.into()))
+            }
             (Some(LEASE_GROUP), _) if has_lease_spec(json) => {
                 return Err(ReadProblem::with_leases(format!(
                     "an object has a Lease's spec, but the kind {kind:?}"

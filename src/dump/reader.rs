@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value;
 
+use crate::dump::archive::Manifest;
 use crate::dump::logs::SavedLogs;
 use crate::dump::objects::{ReadProblem, SavedLease, SavedObject};
 use crate::dump::related::{RelatedKind, RelatedObjects};
@@ -52,6 +53,7 @@ pub struct DumpReader {
     leases: BTreeMap<(Option<String>, Key), (SavedLease, usize)>,
     inventory: Inventory,
     objects: RelatedObjects,
+    manifests: Vec<Manifest>,
     files: usize,
     /// Whether a file showed that Leases were listed, and that there were none.
     has_empty_lease_list: bool,
@@ -240,7 +242,8 @@ impl DumpReader {
                 .map(Box::new);
             leases.push(judged);
         }
-        Dump {
+        let mut dump = Dump {
+            saved_facts: None,
             time_basis: (!leases.is_empty()).then_some(time_basis),
             leases,
             inventory: Rc::new(self.inventory),
@@ -248,7 +251,12 @@ impl DumpReader {
             unreadable: self.unreadable,
             left_out: self.left_out,
             logs: self.logs,
+        };
+        // The files of several runs are read as plain dumps, since no one run saw what they show together.
+        if let Ok([manifest]) = <[Manifest; 1]>::try_from(self.manifests) {
+            manifest.restore(&mut dump, at, systems);
         }
+        dump
     }
 
     fn add_object(&mut self, object: SavedObject, should_have_leases: bool) {
@@ -278,6 +286,7 @@ impl DumpReader {
                     }
                 }
             },
+            SavedObject::Manifest(manifest) => self.manifests.push(*manifest),
             SavedObject::Other => {}
         }
     }

@@ -23,6 +23,8 @@ pub struct Dump {
     pub unreadable: Vec<Error>,
     /// What could not be read, and shows no sign of holding Leases.
     pub left_out: Vec<Error>,
+    /// What `--save` stored for the store of facts, if the dump is such a file.
+    pub saved_facts: Option<serde_json::Value>,
     pub(super) logs: SavedLogs,
 }
 

@@ -24,20 +24,31 @@ use crate::model::identity::{is_from_deployment, is_host_name};
 use crate::model::judged::Judged;
 use crate::model::name::Name;
 use crate::model::record::Key;
+use crate::model::verdict::State;
 use crate::model::workload::{WorkloadId, WorkloadKind};
 
 const SUGGESTION_WAIT: Duration = Duration::from_secs(2);
 
-pub async fn find(cluster: &Cluster, query: &Query, scope: &Scope) -> Result<Found> {
+pub type Listener<'a> = Box<dyn FnOnce(&[Judged]) + 'a>;
+
+pub async fn find(
+    cluster: &Cluster,
+    query: &Query,
+    scope: &Scope,
+    listed: Listener<'_>,
+) -> Result<Found> {
     let reader = Reader::new(cluster);
     let mut found = Found {
         namespace: scope.namespace.clone(),
         ..Found::default()
     };
     if query.names.is_empty() {
-        let list = cluster
-            .list(scope, query.detail, TimeoutPolicy::Retry)
-            .await;
+        let list = cluster.list(scope, query.detail, TimeoutPolicy::Retry);
+        let list = if query.filter.states == [State::Stale] {
+            cluster.expecting_stale(list).await
+        } else {
+            list.await
+        };
         found.leases = list
             .map_err(|failure| request_error(cluster, "list Leases", failure))?
             .leases;
@@ -71,6 +82,7 @@ pub async fn find(cluster: &Cluster, query: &Query, scope: &Scope) -> Result<Fou
     }
     let filter = &query.filter;
     found.leases.retain(|judged| filter.allows_lease(judged));
+    listed(&found.leases);
     let ((), holder_is_node) = tokio::join!(
         add_holders(&reader, query, &mut found.leases),
         is_node(cluster, filter.holder.as_deref())

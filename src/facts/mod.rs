@@ -16,6 +16,7 @@ pub mod object_names;
 pub mod pod_logs;
 pub mod query;
 pub mod related;
+pub mod save;
 pub mod slack;
 mod source;
 pub mod store;

@@ -3,6 +3,7 @@
 use crate::cluster::client::Cluster;
 use crate::dump::Dump;
 use crate::error::{Error, Origin, Result};
+use crate::facts::in_cluster::Listener;
 use crate::facts::query::{Found, Query};
 use crate::facts::{in_cluster, in_dump};
 
@@ -21,9 +22,16 @@ pub enum Store {
 
 impl Source {
     pub async fn find(&self, query: &Query) -> Result<Found> {
+        self.find_telling(query, Box::new(|_| ())).await
+    }
+
+    /// The same. `listed` is given a cluster's Leases before their holders are looked up.
+    pub async fn find_telling(&self, query: &Query, listed: Listener<'_>) -> Result<Found> {
         let scope = query.scope(self.namespace.as_deref());
         let mut found = match &self.store {
-            Store::Cluster(cluster) => Box::pin(in_cluster::find(cluster, query, &scope)).await?,
+            Store::Cluster(cluster) => {
+                Box::pin(in_cluster::find(cluster, query, &scope, listed)).await?
+            }
             Store::Dump(dump) => in_dump::find(dump, query, &scope)?,
         };
         for name in query.names.iter().filter(|name| !name.is_glob()) {

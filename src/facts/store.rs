@@ -18,7 +18,7 @@ use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
 use crate::model::legacy_lock::LegacyLock;
 use crate::model::need::{Missing, Need};
-use crate::model::record::Key;
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 use crate::model::time::{Seconds, Time};
 use crate::model::workload::WorkloadId;
 
@@ -189,7 +189,6 @@ pub struct WorkloadWithoutLease {
     /// The Lease that its log or its Roles name, if they name one.
     pub expected: Option<Key>,
     /// The user asked for its Lease, and so is owed an answer even if nothing is wrong.
-    #[serde(skip)]
     pub is_named: bool,
     pub missing_rights: Option<MissingRights>,
 }
@@ -256,8 +255,6 @@ impl Facts {
         self.missing.iter().find(|missing| missing.gap.is_failure())
     }
 }
-
-pub const NODE_LEASE_NAMESPACE: &str = "kube-node-lease";
 
 impl From<Judged> for Observed {
     fn from(judged: Judged) -> Self {

@@ -102,7 +102,7 @@ async fn find_targets(cluster: &Cluster, query: &Query, scope: &Scope) -> Result
         holders: HolderLookup::None,
         ..query.clone()
     };
-    let mut found = in_cluster::find(cluster, &of_targets, scope).await?;
+    let mut found = in_cluster::find(cluster, &of_targets, scope, Box::new(|_| ())).await?;
     let exists = |key: &Key| {
         let mut targets = found.targets.iter();
         targets.any(|target| !matches!(target, Target::MissingPod(_)) && target.key() == *key)

@@ -1,8 +1,6 @@
 //! A Lease, as far as a log names it.
 
-use crate::model::record::Key;
-
-pub const NODE_LEASE_NAMESPACE: &str = "kube-node-lease";
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LeaseRef {

@@ -32,7 +32,7 @@ pub enum HolderStatus {
 }
 
 /// Why a holder has its status.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     Trouble(Trouble),
     /// The identity has no form that names a Pod or a Node.

@@ -12,6 +12,7 @@ use crate::model::time::Time;
 
 /// No candidate has an identity that begins with this, so none takes a fence for its own.
 pub const FENCE_PREFIX: &str = "kubectl-lease-fence_";
+pub const NODE_LEASE_NAMESPACE: &str = "kube-node-lease";
 pub const API_VERSION: &str = "coordination.k8s.io/v1";
 
 pub type Labels = BTreeMap<String, String>;

@@ -80,13 +80,13 @@ pub struct Verdict {
     pub lacks_write_time: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Renewal {
     pub time: Time,
     pub source: RenewalSource,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RenewalSource {
     RenewTime,
     AcquireTime,
@@ -279,6 +279,16 @@ mod tests {
                 expected,
                 "{holder:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_dead_holder_whose_clock_was_fast_stays_stale() {
+        for silent in 18..120 {
+            let mut lease = lease("pod", 15, silent);
+            lease.spec.renew_time = Some(ago(silent - 12));
+            let verdict = Verdict::of(&lease, Moment::at(*NOW), Systems::built_in());
+            assert_eq!(verdict.state, State::Stale, "after {silent}s");
         }
     }
 

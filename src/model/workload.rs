@@ -75,7 +75,8 @@ impl fmt::Display for WorkloadId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Workload {
     pub id: WorkloadId,
     pub found_by: FoundBy,
@@ -88,7 +89,7 @@ pub struct Workload {
 }
 
 /// What ties a workload to a Lease, most trusted first.
-#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr, Serialize, Deserialize)]
 pub enum FoundBy {
     Annotation,
     HolderPod,

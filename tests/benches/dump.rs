@@ -43,6 +43,37 @@ pub fn run() {
         "kubectl-lease stale -f dump.yaml",
     ];
     compare(lab, lines, 3);
+
+    println!(
+        "one namespace of Deployments, each with a Pod and a Lease whose holder is gone, 3 runs"
+    );
+    for count in [PODS / 4, PODS] {
+        write_workloads(&folder.join(format!("{count}-workloads.json")), count);
+        compare(
+            lab,
+            [&format!("kubectl-lease list -f {count}-workloads.json")],
+            3,
+        );
+    }
+}
+
+fn write_workloads(path: &Path, count: usize) {
+    let election = |number: usize| {
+        let name = format!("app{number}");
+        [
+            object("apps/v1", "Deployment", &name)
+                .with(json!({"spec": {"selector": {}, "template": {}}})),
+            pod(&format!("{name}-7d9f8b6c5d-bbbbb"), "worker-1"),
+            lease(&name, &identity(&format!("{name}-7d9f8b6c5d-x2x9z")), 15, 0),
+        ]
+    };
+    let in_namespace = |object: Value| object.with(json!({"metadata": {"namespace": "apps"}}));
+    let items: Vec<Value> = (0..count).flat_map(election).map(in_namespace).collect();
+    std::fs::write(
+        path,
+        json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string(),
+    )
+    .unwrap();
 }
 
 fn objects() -> impl Iterator<Item = Value> {

@@ -10,6 +10,7 @@ use lab::Lab;
 use lab::api::RUNTIME;
 use lab::objects::*;
 use lab::processes::wait_for;
+use lab::proxy::{Fault, Proxy};
 
 pub const ELECTIONS: usize = 1_500;
 pub const DEAD_HOLDERS: usize = 30;
@@ -40,8 +41,20 @@ struct App {
     suffixes: Vec<String>,
 }
 
+/// Stands in for every kubelet. Each log is 200 lines that say nothing of a Lease.
+pub fn kubelets(lab: &Lab) -> Proxy {
+    let line = |number| {
+        format!(
+            "{} I0101 00:00:00.000000 1 controller.go:42] reconciled object {number}\n",
+            ago(600)
+        )
+    };
+    let log: &str = (0..200).map(line).collect::<String>().leak();
+    lab.proxy(move |_| Fault::Reply(200, &[], log))
+}
+
 /// Gives the task that renews the Leases.
-pub fn create(lab: &Lab) -> JoinHandle<()> {
+pub fn create(lab: &Lab, kubelets: &Proxy) -> JoinHandle<()> {
     fastrand::seed(1);
     let names = (0..NAMESPACES).map(|number| format!("team-{number:03}"));
     let namespaces = names.chain([NAMESPACE.to_owned()]);
@@ -51,7 +64,7 @@ pub fn create(lab: &Lab) -> JoinHandle<()> {
     let electing = || apps[..ELECTIONS].iter().map(App::replacements);
 
     let nodes = (0..NODES).map(|number| vec![(NODE, node_name(number)), (POD_DIGEST, hex(64))]);
-    Original::new(lab, "minions", "", &full_node()).copy(nodes);
+    Original::new(lab, "minions", "", &full_node(kubelets)).copy(nodes);
     Original::new(lab, "deployments", NAMESPACE, &deployment())
         .copy(apps.iter().map(App::replacements));
     Original::new(lab, "roles", NAMESPACE, &role()).copy(electing());
@@ -175,14 +188,19 @@ fn generated(length: usize) -> String {
     (0..length).map(letter).collect()
 }
 
-fn full_node() -> Value {
+fn full_node(kubelets: &Proxy) -> Value {
+    let port: u16 = kubelets.url.rsplit(':').next().unwrap().parse().unwrap();
     let image = |number| json!({"names": [format!("registry.example.com/image-{number}@sha256:{}", hex(64))], "sizeBytes": 123_456_789});
     node(NODE, true).with(json!({
         "metadata": {
             "labels": {"kubernetes.io/hostname": NODE, "kubernetes.io/os": "linux", "topology.kubernetes.io/zone": "a"},
             "annotations": {"example.com/machine": POD_DIGEST},
         },
-        "status": {"images": (0..30).map(image).collect::<Vec<_>>()},
+        "status": {
+            "images": (0..30).map(image).collect::<Vec<_>>(),
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+        },
     }))
 }
 

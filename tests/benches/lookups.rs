@@ -10,6 +10,7 @@ use lab::processes::Output;
 
 const KUBECTL: &str = "kubectl get lease,pod,node -A -o wide --chunk-size=0";
 const STALE: &str = "kubectl lease stale -A";
+const STALE_JSON: &str = "kubectl lease stale -A -o json";
 const LIST: &str = "kubectl lease list -A -o json";
 const DESCRIBE: &str = "kubectl lease describe deploy/app-0100 -n team-100";
 const DESCRIBE_DEAD: &str = "kubectl lease describe deploy/app-0007 -n team-007";
@@ -19,7 +20,8 @@ const RISKS: &str = "kubectl lease risks -A -o json";
 pub fn run() {
     println!("\nlookups, 10,000 Pods, 1,000 Nodes and 1,500 elections, over 150 ms and 20 Mbit/s");
     let mut lab = Lab::start();
-    let renewals = large_cluster::create(&lab);
+    let kubelets = large_cluster::kubelets(&lab);
+    let renewals = large_cluster::create(&lab, &kubelets);
     let link = lab.slow_link(Duration::from_millis(150), 20.0);
     lab.kubeconfig = link.kubeconfig.clone();
 
@@ -54,6 +56,14 @@ fn check_answers(lab: &Lab, link: &Link) {
         DEAD_HOLDERS
     );
 
+    let stale = run(STALE_JSON).exits(0).json();
+    let with_workload = stale["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["status"]["workload"].is_object());
+    assert_eq!(with_workload.count(), DEAD_HOLDERS);
+
     let list = run(LIST).exits(0).json();
     let statuses = || {
         list["items"]
@@ -77,7 +87,11 @@ fn check_answers(lab: &Lab, link: &Link) {
         ELECTIONS
     );
 
-    run(DESCRIBE).exits(0).prints("app-0100.example.com");
+    run(DESCRIBE)
+        .exits(0)
+        .prints("app-0100.example.com")
+        .says("/log?")
+        .lacks("Not looked at");
     run(DESCRIBE_DEAD).exits(0).prints("app-0007.example.com");
 
     let forecast = run(RISKS).exits(0).json();

@@ -1,13 +1,18 @@
 //! `doctor`, on incidents modelled on real reports.
 
+mod candidates;
 mod elections;
+mod first_screen;
 mod ignoring;
 mod quiet;
+mod rollouts;
+mod save;
 mod saved;
 mod whole_cluster;
 
 use crate::prelude::*;
 use lab::incidents::*;
+use lab::workload::Workload;
 
 /// The errors and warnings.
 fn problems(output: &Output) -> Vec<Value> {
@@ -47,12 +52,7 @@ fn both_find(
     message: &str,
     remedy: &str,
 ) -> Value {
-    let finding = the_finding(
-        ns.run(&format!("doctor --observe=1s -o json {scope}")),
-        check,
-        message,
-        remedy,
-    );
+    let finding = the_finding(doctor_and_saved(ns, scope), check, message, remedy);
     let output = ns.run(&format!("describe {name} -o json")).exits(0);
     let status = output.json()["status"].take();
     let same = status["findings"]
@@ -77,6 +77,56 @@ fn both_find(
         "{page}"
     );
     finding
+}
+
+/// Runs `doctor`, and checks that its saved facts give the same findings.
+#[track_caller]
+fn doctor_and_saved(ns: &Namespace, flags: &str) -> Output {
+    let file = ns.lab.workspace.path("facts.tar.gz");
+    let live = ns.run(&format!(
+        "doctor --observe=1s -o json --save={} {flags}",
+        file.display()
+    ));
+    let saved = ns
+        .lab
+        .workspace
+        .run(&format!("doctor -o json -f {}", file.display()), "");
+    // A suggested command names its cluster or its file.
+    let report = |output: &Output| {
+        let mut report = output.json();
+        for finding in report["findings"].as_array_mut().unwrap() {
+            finding["remedy"].take();
+            finding["steps"]
+                .as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .for_each(|step| _ = step["command"].take());
+        }
+        report
+    };
+    assert_eq!(report(&live), report(&saved), "{live}\n{saved}");
+    live
+}
+
+/// Makes a workload's Pods look an hour old, which spares the wait until they are no longer just starting.
+fn make_old(workload: &Workload) {
+    for pod in workload.pods() {
+        let patch = json!({"status": {"startTime": format!("{}Z", &ago(HOUR)[..19])}});
+        pod.api
+            .call("PATCH", &format!("{}/status", pod.path()), &patch)
+            .unwrap();
+    }
+}
+
+fn patch_deployment(ns: &Namespace, name: &str, patch: Value) {
+    let path = format!("/apis/apps/v1/namespaces/{}/deployments/{name}", ns.name);
+    ns.lab.api().call("PATCH", &path, &patch).unwrap();
+}
+
+fn wait_until_stale(ns: &Namespace, name: &str) {
+    wait_for("the Lease to expire", || {
+        (ns.status(name)["state"] == "Stale").then_some(())
+    });
 }
 
 /// Runs the commands of a finding's remedy, as a user would paste them.
@@ -318,6 +368,8 @@ fn a_leader_for_life_lock_of_an_evicted_pod_is_found() {
         "stuck-lock is a leader-for-life lock",
         "kubectl delete pod stuck",
     );
+    ns.create(lease("lock", "a", HOUR, 0));
+    ns.run("describe lock").prints("error legacy-lock");
 }
 
 #[test]

@@ -27,11 +27,11 @@ use crate::cluster::failure::Failure;
 use crate::facts::case::Case;
 use crate::facts::lookup::{Reader, look_up_with, resolve};
 use crate::facts::query::HolderLookup;
-use crate::facts::store::{Facts, NODE_LEASE_NAMESPACE, Observed};
-use crate::facts::{Source, Store};
+use crate::facts::store::{Facts, Observed};
+use crate::facts::{Source, Store, save};
 use crate::model::gap::Gap;
 use crate::model::need::{Missing, Need};
-use crate::model::record::Key;
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 
 /// No one part of the facts may take longer, so that it holds up no other.
 pub const TIME_LIMIT: Duration = Duration::from_secs(8);
@@ -64,7 +64,10 @@ impl Place {
 pub async fn load(source: &Source, mut facts: Facts, request: &Request<'_>) -> Facts {
     let cluster = match &source.store {
         Store::Cluster(cluster) => cluster,
-        Store::Dump(dump) => return saved::load(dump, facts, request),
+        Store::Dump(dump) => match &dump.saved_facts {
+            Some(saved) => return save::restore(dump, saved, facts, request),
+            None => return saved::load(dump, facts, request),
+        },
     };
     let loader = Loader::new(source, cluster, &mut facts, request);
     let deadline = async {
@@ -200,19 +203,21 @@ impl<'a> Loader<'a> {
 
     /// The logs and the surroundings may tie a Lease to a workload, or name one that was not listed.
     async fn follow_up(&self, facts: &mut Facts) {
-        let named = self.leases_named_in_logs(facts).await;
-        if !named.is_empty() {
-            self.look_up_elections(
-                facts
-                    .leases
-                    .iter_mut()
-                    .filter(|it| named.contains(it.key())),
-            )
-            .await;
-        }
+        let mut newly_tied = self.leases_named_in_logs(facts).await;
         for observed in facts.leases.iter_mut().filter(|it| !it.is_context) {
+            let before = observed.judged.workload.take().map(|it| it.id);
             resolve(&mut observed.judged, &self.reader.inventory());
+            if observed.judged.workload.as_ref().map(|it| &it.id) != before.as_ref() {
+                newly_tied.insert(observed.key().clone());
+            }
         }
+        self.look_up_elections(
+            facts
+                .leases
+                .iter_mut()
+                .filter(|it| newly_tied.contains(it.key())),
+        )
+        .await;
         self.find_workloads_without_lease(facts).await;
         workloads::settle(facts, &self.reader.inventory());
         self.ask(facts).boxed_local().await;

@@ -9,9 +9,9 @@ use crate::cluster::leases::{Detail, Scope};
 use crate::cluster::request::TimeoutPolicy;
 use crate::facts::case::Case;
 use crate::facts::load::{Loader, Place};
-use crate::facts::store::{NODE_LEASE_NAMESPACE, Observed};
+use crate::facts::store::Observed;
 use crate::model::need::Need;
-use crate::model::record::Key;
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 use crate::model::time::Time;
 
 /// Signs within this many seconds of each other count as one event.

@@ -9,12 +9,12 @@ use crate::dump::Dump;
 use crate::facts::load::webhooks::LeaseWebhooks;
 use crate::facts::load::{Request, logs, namespaces, renewals, rights, surroundings, workloads};
 use crate::facts::pod_logs;
-use crate::facts::store::{Facts, NODE_LEASE_NAMESPACE, Observed};
+use crate::facts::store::{Facts, Observed};
 use crate::model::election::workload;
 use crate::model::flow_schema::FlowSchemas;
 use crate::model::gap::Gap;
 use crate::model::need::{Missing, Need};
-use crate::model::record::Key;
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 
 pub fn load(dump: &Dump, mut facts: Facts, request: &Request) -> Facts {
     facts.inventory = dump.inventory.clone();

@@ -13,12 +13,10 @@ use crate::facts::load::locks::Companions;
 use crate::facts::load::webhooks::LeaseWebhooks;
 use crate::facts::load::{Loader, Place};
 use crate::facts::lookup::{FEW, read_everywhere, read_in};
-use crate::facts::store::{
-    DryRun, Facts, LeaderForLifeLock, NODE_LEASE_NAMESPACE, NodeWithoutLease, Observed,
-};
+use crate::facts::store::{DryRun, Facts, LeaderForLifeLock, NodeWithoutLease, Observed};
 use crate::model::election::inventory::Inventory;
 use crate::model::need::Need;
-use crate::model::record::Key;
+use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 
 pub struct Surroundings {
     webhooks: LeaseWebhooks,

@@ -8,9 +8,11 @@ mod rows;
 pub mod targets;
 mod workloads;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::join_all;
 
 use crate::cluster::client::Cluster;
 pub use crate::facts::lookup::candidates::{read_objects, read_pods};
@@ -23,7 +25,9 @@ use crate::model::election::inventory::Inventory;
 use crate::model::election::{holder, workload};
 use crate::model::gap::Gap;
 use crate::model::judged::Judged;
+use crate::model::workload::WorkloadId;
 
+const MOST_HEAD_STARTS: usize = 2;
 /// A table only takes notes from its holders, so it waits for them for a sixth of `--request-timeout`, or this long.
 const TABLE_WAIT: Duration = Duration::from_secs(5);
 
@@ -47,7 +51,10 @@ pub async fn look_up_with<'a>(
     let mut leases: Vec<&mut Judged> = leases.into_iter().collect();
     let subjects: Vec<&Judged> = leases.iter().map(|judged| &**judged).collect();
     let reads = async {
-        holders::read(reader, &subjects, depth).await;
+        tokio::join!(
+            holders::read(reader, &subjects, depth),
+            head_start(reader, &subjects, depth)
+        );
         if depth >= HolderLookup::Workloads {
             workloads::read(reader, &subjects).await;
         }
@@ -75,4 +82,20 @@ pub async fn look_up_with<'a>(
 pub fn resolve(judged: &mut Judged, inventory: &Inventory) {
     judged.holder = holder::find(judged, inventory).map(Box::new);
     judged.workload = workload::find(judged, inventory).map(Box::new);
+}
+
+/// The workload and the candidates of a few Leases are nearly always where the holder's name says. Reading them
+/// while the holder is searched for spares several requests in a row.
+async fn head_start(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup) {
+    if depth < HolderLookup::Elections || leases.len() > MOST_HEAD_STARTS {
+        return;
+    }
+    let deployments: BTreeSet<WorkloadId> = leases
+        .iter()
+        .filter_map(|it| workloads::likely_deployment(it))
+        .collect();
+    let namespaces = deployments
+        .iter()
+        .map(|id| reader.small_namespace(&id.namespace));
+    tokio::join!(read_objects(reader, &deployments), join_all(namespaces));
 }

@@ -101,7 +101,9 @@ impl<'a> Reader<'a> {
     /// Reads every Pod of a small namespace in one request, which spares several in a row for one election.
     pub async fn small_namespace(&self, namespace: &str) {
         let _turn = self.turn(Need::Pods).await;
-        if self.has_failed()
+        let is_known = self.inventory().whole.contains(namespace);
+        if is_known
+            || self.has_failed()
             || !self
                 .inventory_mut()
                 .asked_pods

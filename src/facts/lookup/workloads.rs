@@ -28,15 +28,9 @@ use crate::model::workload::{WorkloadId, WorkloadKind};
 /// Each step asks only about the Leases whose workload is still unknown, or only a guess.
 pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
     check_annotations(reader, leases).await;
-    // A gone Pod's name nearly always gives its Deployment, and one object is far less than its namespace's lists.
-    let deployments = unresolved(reader, leases).into_iter().filter_map(|judged| {
-        let clue = Clue::of(judged).filter(|clue| identity::is_from_deployment(clue.name))?;
-        Some(WorkloadId::new(
-            WorkloadKind::Deployment.as_str(),
-            clue.namespace,
-            identity::stem(clue.name)?,
-        ))
-    });
+    let deployments = unresolved(reader, leases)
+        .into_iter()
+        .filter_map(likely_deployment);
     read_objects(reader, &deployments.collect()).await;
     let open = unresolved(reader, leases);
     tokio::join!(
@@ -64,6 +58,16 @@ pub async fn read(reader: &Reader<'_>, leases: &[&Judged]) {
     if clues.any(|clue| may_belong_elsewhere(&clue)) {
         let _ = read_everywhere(reader, Need::Workloads).await;
     }
+}
+
+/// A Pod's name nearly always gives its Deployment, and one object is far less than its namespace's lists.
+pub fn likely_deployment(judged: &Judged) -> Option<WorkloadId> {
+    let clue = Clue::of(judged).filter(|clue| identity::is_from_deployment(clue.name))?;
+    Some(WorkloadId::new(
+        WorkloadKind::Deployment.as_str(),
+        clue.namespace,
+        identity::stem(clue.name)?,
+    ))
 }
 
 /// A misspelt annotation must not hide the real workload and its standbys.

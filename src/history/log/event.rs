@@ -5,7 +5,8 @@ use jiff::SignedDuration;
 use crate::history::log::background::BackgroundKind;
 use crate::history::log::time::LogTime;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+/// `--save` stores these names, so none may be renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
 pub enum LogEventKind {
     Campaigning,
     /// Someone else holds the Lease, or has yet to be chosen to.

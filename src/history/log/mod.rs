@@ -7,6 +7,7 @@ mod general;
 mod logged_event;
 mod placement;
 pub(super) mod record;
+pub mod saved_line;
 pub mod source;
 mod statement;
 pub mod time;

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use crate::history::lease_ref::{LeaseRef, NODE_LEASE_NAMESPACE};
+use crate::history::lease_ref::LeaseRef;
 use crate::history::log::event::{LogEvent, LogEventKind};
 use crate::history::log::source::LogSource;
 use crate::history::log::statement::{Statement, Subject};
+use crate::model::record::NODE_LEASE_NAMESPACE;
 
 /// How far from a line to look for the one that names its Lease, in lines and in time.
 const NEAR_LINES: usize = 16;

@@ -9,7 +9,7 @@ use crate::history::log::event::{LogEvent, LogEventKind};
 use crate::history::log::record::LogRecord;
 use crate::history::log::time::LogTime;
 use crate::history::log::wording::{self, FoundPhrase, NAME, Naming};
-use crate::history::log::{general, logged_event};
+use crate::history::log::{general, logged_event, saved_line};
 use crate::history::regex;
 
 /// With line breaks lost, the last message runs on into whatever followed it.
@@ -85,7 +85,9 @@ impl Statement {
 
 /// `described` is the object that the output of `kubectl describe` last named.
 pub fn read(record: &LogRecord, described: &LeaseRef) -> Option<Statement> {
-    if let Some((lease, event)) = logged_event::read(record, described) {
+    if let Some((lease, event)) =
+        saved_line::read(record).or_else(|| logged_event::read(record, described))
+    {
         return Some(Statement {
             subject: Subject::Lease(lease),
             event: Some(event),

@@ -123,11 +123,19 @@ pub fn pods_named<'a>(judged: &Judged, clue: &Clue, inventory: &'a Inventory) ->
     if !clue.may_be_pod() {
         return Vec::new();
     }
-    let neighbours = inventory.pods_in(clue.namespace);
+    let neighbours = |text: &str| {
+        inventory
+            .pods_indexed_as(text)
+            .filter(|pod| pod.key.namespace == clue.namespace)
+    };
     match clue.shape {
-        Shape::Uuid => return neighbours.filter(|pod| pod.uid == clue.name).collect(),
+        Shape::Uuid => {
+            return neighbours(clue.name)
+                .filter(|pod| pod.uid == clue.name)
+                .collect();
+        }
         Shape::Address(ip) => {
-            return neighbours
+            return neighbours(&ip.to_string())
                 .filter(|pod| had_address(pod, ip, judged))
                 .collect();
         }
@@ -217,8 +225,14 @@ pub fn siblings<'a>(judged: &Judged, inventory: &'a Inventory) -> Vec<&'a Pod> {
             .is_some_and(|stem| identity::stem(&pod.key.name) == Some(stem)),
     };
     let namespace = own.map_or(clue.namespace, |own| &own.key.namespace);
+    let goes_by_stem = clue.apps.is_empty() && own.is_none_or(|own| own.workload.is_none());
+    let start = match identity::stem(clue.name) {
+        Some(stem) if goes_by_stem => stem,
+        None if goes_by_stem => return Vec::new(),
+        _ => "",
+    };
     let others = inventory
-        .pods_in(namespace)
+        .pods_starting(namespace, start)
         .filter(|pod| own.is_none_or(|own| own.key != pod.key));
     let mut siblings: Vec<_> = others.filter(|pod| related(pod)).collect();
     siblings.sort_by_key(|pod| &pod.key);

@@ -1,6 +1,7 @@
 //! The Pods, Nodes and workloads that were looked at, and what was not.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,22 +15,33 @@ use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::workload::WorkloadId;
 
-#[derive(Clone, Default)]
+/// `--save` stores the fields that are not skipped, so those may be added to and never renamed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Inventory {
+    #[serde(skip)]
     pods: BTreeMap<Key, Pod>,
-    /// By the Pod's name and by its host name.
+    /// By the Pod's name, its host name, its uid and each of its addresses.
+    #[serde(skip)]
     pods_by_name: HashMap<String, Vec<Key>>,
+    #[serde(skip)]
     host_network_pods: HashMap<String, Vec<Key>>,
     /// By namespace. A workload is known from its object, from its Pods, or from both.
+    #[serde(skip)]
     workloads: HashMap<String, BTreeMap<WorkloadId, KnownWorkload>>,
     /// By name, so that the name of a Pod or a Lease finds its workload without a search.
+    #[serde(skip)]
     workloads_by_name: BTreeMap<String, Vec<WorkloadId>>,
+    #[serde(skip)]
     workloads_by_account: HashMap<Key, BTreeSet<WorkloadId>>,
+    #[serde(skip)]
     nodes: BTreeMap<String, Node>,
     /// The other ways in which a host may spell a Node's name.
+    #[serde(skip)]
     node_aliases: HashMap<String, Vec<String>>,
     pub has_all_nodes: bool,
     /// Each Lease's Events, oldest first.
+    #[serde(skip)]
     events: HashMap<Key, Vec<LeaseEvent>>,
     /// The workloads whose logs say that they compete for each Lease.
     pub campaigns: HashMap<Key, BTreeSet<WorkloadId>>,
@@ -44,14 +56,19 @@ pub struct Inventory {
     pub other_namespaces_forbidden: bool,
     pub nodes_forbidden: bool,
     /// Why a Pod or Node that is missing here may exist all the same.
+    #[serde(skip)]
     pub gap: Option<Gap>,
     pub unseen: BTreeMap<Need, Gap>,
     /// The namespaces of which every Pod is known whole.
+    #[serde(skip)]
     pub whole: Namespaces,
     /// The Pods that were asked for by name. An empty namespace stands for all of them.
+    #[serde(skip)]
     pub asked_pods: HashSet<Key>,
+    #[serde(skip)]
     pub asked_workloads: HashSet<WorkloadId>,
     /// Where workloads, Events and Roles were asked for.
+    #[serde(skip)]
     pub asked: BTreeMap<Need, Namespaces>,
 }
 
@@ -96,8 +113,21 @@ impl Inventory {
             return;
         }
         let is_new = known.is_none();
-        for name in pod.host_name().into_iter().chain([pod.key.name.as_str()]) {
-            let keys = self.pods_by_name.entry(name.to_owned()).or_default();
+        let names = pod
+            .host_name()
+            .into_iter()
+            .chain([pod.key.name.as_str(), &pod.uid]);
+        let addresses = pod
+            .ips
+            .iter()
+            .filter(|_| !pod.is_brief && !pod.host_network)
+            .map(IpAddr::to_string);
+        for name in names
+            .filter(|it| !it.is_empty())
+            .map(str::to_owned)
+            .chain(addresses)
+        {
+            let keys = self.pods_by_name.entry(name).or_default();
             if !keys.contains(&pod.key) {
                 keys.push(pod.key.clone());
             }
@@ -171,6 +201,23 @@ impl Inventory {
         }
     }
 
+    /// These objects, with what another inventory says was searched for them.
+    pub fn searched_as(self, searched: Self) -> Self {
+        Self {
+            has_all_nodes: searched.has_all_nodes,
+            campaigns: searched.campaigns,
+            grants: searched.grants,
+            listed: searched.listed,
+            listed_workloads: searched.listed_workloads,
+            missing_workloads: searched.missing_workloads,
+            forbidden_namespaces: searched.forbidden_namespaces,
+            other_namespaces_forbidden: searched.other_namespaces_forbidden,
+            nodes_forbidden: searched.nodes_forbidden,
+            unseen: searched.unseen,
+            ..self
+        }
+    }
+
     /// All that could not be read.
     pub fn missing(&self) -> Vec<Missing> {
         let mut gaps = self.unseen.clone();
@@ -215,9 +262,25 @@ impl Inventory {
     }
 
     pub fn pods_in<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let first = Key::new(namespace, "");
+        self.pods_starting(namespace, "")
+    }
+
+    /// The Pods of a namespace whose names begin with `start`.
+    pub fn pods_starting<'a>(
+        &'a self,
+        namespace: &str,
+        start: &str,
+    ) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let first = Key::new(namespace, start);
         let from_first = self.pods.range(first.clone()..).map(|(_, pod)| pod);
-        from_first.take_while(move |pod| pod.key.namespace == first.namespace)
+        from_first.take_while(move |pod| {
+            pod.key.namespace == first.namespace && pod.key.name.starts_with(&first.name)
+        })
+    }
+
+    /// The Pods, in any namespace, that may have this uid or address.
+    pub fn pods_indexed_as<'a>(&'a self, text: &str) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        self.indexed(self.pods_by_name.get(text))
     }
 
     /// The Pods, in any namespace, that have `name` as their name or host name.

@@ -7,7 +7,7 @@ use crate::model::record::or_default;
 use crate::model::timings::settings::{LaunchJson, Settings};
 use crate::model::workload::{WorkloadId, WorkloadKind};
 
-const STALLED: &str = "ProgressDeadlineExceeded";
+pub const STALLED: &str = "ProgressDeadlineExceeded";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "WorkloadJson")]

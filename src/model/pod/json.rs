@@ -45,7 +45,8 @@ impl From<PodJson> for Pod {
             started: status.start_time.or(pod.created),
             finished: status.is_finished(),
             trouble: status.trouble(&containers),
-            restarts: restarts.max().unwrap_or(0),
+            restarts: restarts.max().or(status.restarts_in_row).unwrap_or(0),
+            is_brief: status.restarts_in_row.is_some(),
             host_network: spec.host_network,
             hostname: spec.hostname,
             service_account: spec.service_account_name,
@@ -190,6 +191,8 @@ struct ProbeJson {
 #[serde(default, rename_all = "camelCase")]
 struct PodStatusJson {
     phase: String,
+    /// Only `--save` writes this, for a Pod that was read as a row of a table.
+    restarts_in_row: Option<i64>,
     reason: Option<String>,
     start_time: Option<Time>,
     #[serde(rename = "podIP")]

@@ -4,7 +4,7 @@ mod json;
 
 use std::net::IpAddr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::identity::{self, LONGEST_HOST_NAME};
 use crate::model::record::{Key, Labels, Owner, or_default};
@@ -60,7 +60,7 @@ pub struct Pod {
     pub last_exit: Option<ContainerExit>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trouble {
     CrashLoop,
     /// Any other word that the kubelet gives, such as `Evicted`, `Error` or `Pending`.

@@ -14,7 +14,7 @@ use crate::model::record::Lease;
 pub use crate::model::systems::known::{Purpose, Systems, Traits};
 use crate::model::time::Time;
 
-const TERRAFORM_LOCK_INFO: &str = "app.terraform.io/lock-info";
+pub const TERRAFORM_LOCK_INFO: &str = "app.terraform.io/lock-info";
 
 /// Who took a Terraform lock, for what, and when.
 #[derive(Deserialize)]

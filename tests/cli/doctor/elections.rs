@@ -1,15 +1,16 @@
 //! Incidents that show only in a Lease's workload and candidates.
 
-use crate::doctor::{both_find, follow, the_finding};
+use crate::doctor::{both_find, follow, make_old, the_finding};
 use crate::prelude::*;
 use lab::workload::options::Program;
 
-/// Waits until the Lease has been free for as long as a slow candidate may need.
-fn wait_until_long_free(ns: &Namespace, name: &str) {
+/// Makes it look as if the Lease had been free for ten minutes, which is longer than any candidate needs.
+fn make_long_free(ns: &Namespace, name: &str) {
     wait_for("the Lease to be free", || {
         ns.holder(name).is_empty().then_some(())
     });
-    sleep(32.0);
+    ns.delete_lease(name);
+    ns.create_aged(lease(name, "", 1, 600));
 }
 
 #[test]
@@ -32,7 +33,17 @@ fn a_rollout_whose_pods_all_crash_leaves_no_leader() {
             ns.name
         ))
         .exits(0);
-    wait_until_long_free(&ns, "cart");
+    make_long_free(&ns, "cart");
+    wait_for("two Pods that crash", || {
+        let crashing = cart
+            .pods()
+            .iter()
+            .filter(|pod| {
+                pod.container_status()["state"]["waiting"]["reason"] == "CrashLoopBackOff"
+            })
+            .count();
+        (crashing == 2).then_some(())
+    });
     both_find(
         &ns,
         "",
@@ -50,13 +61,15 @@ fn running_pods_that_never_try_again_are_told_to_restart() {
         .workload("cart")
         .program(Program::Idle)
         .start(&ns.nodes(1));
-    sleep(2.0);
     ns.create(lease("cart-leader", &identity(&cart.pods()[0].name), 15, 0));
     ns.run("release cart-leader --force --no-fence --yes --timeout=1s")
         .says("has 2 running Pods; if none takes")
         .says("rollout restart deployment/cart");
     ns.run("doctor --observe=0").exits(0);
-    wait_until_long_free(&ns, "cart-leader");
+    ns.delete_lease("cart-leader");
+    let owned = json!({"metadata": {"annotations": {"kubectl-lease/workload": "deploy/cart"}}});
+    ns.create_aged(lease("cart-leader", "", 1, 600).with(owned));
+    make_old(&cart);
     let restart = format!(
         "restart them: kubectl rollout restart deployment/cart -n {}",
         ns.name
@@ -116,7 +129,12 @@ fn a_terminating_pod_that_renews_from_a_lost_node_is_a_zombie() {
     assert_eq!(finding["severity"], "warning");
 
     old.delete();
-    sleep(9.0);
+    wait_for("the grace period to be well over", || {
+        ns.run("describe cart")
+            .stdout
+            .contains("should have stopped")
+            .then_some(())
+    });
     let finding = both_find(
         &ns,
         "",

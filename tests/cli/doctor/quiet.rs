@@ -1,5 +1,6 @@
 //! What is healthy, although it looks like an incident.
 
+use crate::doctor::make_old;
 use crate::prelude::*;
 use lab::workload::options::Program;
 
@@ -47,7 +48,7 @@ fn hosted_controllers_start_up_locks_and_leftovers_are_no_problem() {
         15,
         0,
     ));
-    let _newer = ns
+    let newer = ns
         .workload("cart")
         .program(Program::Idle)
         .replicas(1)
@@ -60,7 +61,7 @@ fn hosted_controllers_start_up_locks_and_leftovers_are_no_problem() {
         9 * DAY,
     ));
     ns.create_aged(abandoned_lease("leftover"));
-    sleep(46.0);
+    make_old(&newer);
     ns.run("doctor --observe=2s --ignore=api-slow")
         .exits(0)
         .prints("No problem found in 5 Leases.");

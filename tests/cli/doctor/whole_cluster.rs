@@ -1,8 +1,8 @@
 //! Incidents that reach a whole cluster, and so need one of their own.
 
-use crate::doctor::{both_find, problems, the_finding};
+use crate::doctor::{both_find, doctor_and_saved, problems, the_finding, wait_until_stale};
 use crate::prelude::*;
-use lab::incidents::WEBHOOK_LOCK;
+use lab::incidents::{WEBHOOK_CONFIGURATION, WEBHOOK_LOCK};
 
 #[test]
 fn an_etcd_stall_that_changes_three_leaders_is_one_finding() {
@@ -30,7 +30,10 @@ fn an_etcd_stall_that_changes_three_leaders_is_one_finding() {
     lab.run("doctor --observe=0 --ignore=api-slow").exits(0);
 
     lab.stall_etcd();
-    sleep(25.0);
+    for workload in &workloads {
+        let has_stopped = || workload.leaderships().iter().all(|it| it.to.is_some());
+        wait_for("the leader to give up", || has_stopped().then_some(()));
+    }
     lab.resume_etcd();
     for (workload, leadership) in workloads.iter().zip(&before) {
         workload.leader_after(leadership);
@@ -47,15 +50,59 @@ fn an_etcd_stall_that_changes_three_leaders_is_one_finding() {
         "etcd",
     );
     assert_eq!(finding["leases"].as_array().unwrap().len(), 3);
+
+    let moved = workloads[1].leader().leaderships().pop().unwrap();
+    ns.run("release mail --force --yes").exits(0);
+    workloads[1].leader_after(&moved);
+    let output = lab.run("doctor --observe=0 --ignore=api-slow -o json");
+    the_finding(output, "mass-stall", "3 Leases", "etcd");
 }
 
 /// The incidents share one control plane, and each is cleared away before the next.
 #[test]
 fn incidents_among_namespaces_and_nodes_are_found() {
     let lab = Lab::start();
+    a_slow_webhook_that_fails_open_is_the_cause(&lab);
     a_blocked_pod_is_found_among_many_leftovers(&lab);
     a_kubelet_whose_node_was_deleted_is_a_zombie(&lab);
     nodes_have_no_lease_while_their_namespace_is_terminating(&lab);
+}
+
+fn a_slow_webhook_that_fails_open_is_the_cause(lab: &Lab) {
+    let ns = lab.namespace("guarded");
+    let cart = ns
+        .workload("cart")
+        .replicas(1)
+        .timings([4, 3, 1])
+        .start(&ns.nodes(1));
+    cart.leader();
+    let never_answers = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let webhook = json!({
+        "name": "slow.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "failurePolicy": "Ignore", "timeoutSeconds": 10,
+        "clientConfig": {"url": format!("https://{}/", never_answers.local_addr().unwrap())},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}},
+        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["leases"]}],
+    });
+    let configuration = object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        "policy",
+    );
+    lab.api()
+        .create("", &configuration.with(json!({"webhooks": [webhook]})));
+    wait_until_stale(&ns, "cart");
+
+    let finding = the_finding(
+        doctor_and_saved(&ns, ""),
+        "webhook",
+        "slow.example.com",
+        "kubectl edit validatingwebhookconfiguration/policy",
+    );
+    assert_eq!(finding["severity"], "error");
+    lab.api().delete(WEBHOOK_CONFIGURATION);
+    drop(cart);
+    ns.delete_lease("cart");
 }
 
 fn a_blocked_pod_is_found_among_many_leftovers(lab: &Lab) {
