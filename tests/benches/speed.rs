@@ -39,6 +39,7 @@ fn main() {
     {
         return measure::measure_child(&arguments[1..]);
     }
+    lab::IS_TUNED.store(false, std::sync::atomic::Ordering::Relaxed);
     // Cargo adds `--bench`.
     arguments.retain(|argument| !argument.starts_with('-'));
     let names: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();

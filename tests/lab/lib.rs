@@ -23,7 +23,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -50,13 +50,13 @@ pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, attempt: impl F
     });
 }
 
-/// The benchmark, which is optimised, must see Kubernetes as it is. Tests only need it to be quick.
-const IS_TUNED: bool = cfg!(debug_assertions);
+/// Tests only need the lab to be quick. The benchmark must see Kubernetes as it is, and turns this off.
+pub static IS_TUNED: AtomicBool = AtomicBool::new(true);
 
 /// What a Go program gets in place of this process's environment.
 pub(crate) fn go_environment() -> Vec<(&'static str, &'static str)> {
     let mut variables = vec![("TZ", "UTC")];
-    if IS_TUNED {
+    if IS_TUNED.load(Ordering::Relaxed) {
         // Collecting garbage less often saves two fifths of the CPU time of an API server's start.
         variables.push(("GOGC", "400"));
     }
@@ -125,7 +125,7 @@ impl Lab {
             .env("ETCD_UNSUPPORTED_ARCH", programs::platform().1)
             .args([
                 format!("--data-dir={folder}/etcd"),
-                format!("--unsafe-no-fsync={IS_TUNED}"),
+                format!("--unsafe-no-fsync={}", IS_TUNED.load(Ordering::Relaxed)),
                 format!("--listen-client-urls={clients}"),
                 format!("--advertise-client-urls={clients}"),
                 format!("--listen-peer-urls={peers}"),
