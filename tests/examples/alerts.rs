@@ -39,6 +39,23 @@ fn main() {
     let _restarting = lab.namespace("gloo").restart_loop(&nodes[0].name);
     apps.create(terraform_lock("lock-tfstate-default-prod", UUID, 26 * HOUR));
 
+    let rolling = apps.workload("rolling").replicas(1);
+    let _rolling = rolling
+        .ready_after("uccessfully acquired lease")
+        .start(&nodes);
+    let rollout = json!({"spec": {"progressDeadlineSeconds": 5, "template": {"metadata": {"labels": {"version": "2"}}}}});
+    let path = "/apis/apps/v1/namespaces/apps/deployments/rolling";
+    lab.api().call("PATCH", path, &rollout).unwrap();
+    let _sharing = ["one", "other"].map(|name| {
+        let options = apps.workload(name).replicas(1);
+        options.lease("shared").start(&nodes)
+    });
+    let lost = [lab.node("lost")];
+    let stranded = apps.workload("stranded").replicas(1).start(&lost);
+    let leader = stranded.leader();
+    leader.signal(Signal::SIGSTOP);
+    lost[0].lose();
+
     let quiet = lab.namespace("quiet");
     quiet.create_aged(abandoned_lease("long-gone"));
     quiet.create_aged(lease(
@@ -60,8 +77,15 @@ fn main() {
     prometheus.expect("LeaseHolderDead", "describe apps/frozen");
     prometheus.expect("LeaseNoLeader", "describe apps/crashing");
     prometheus.expect("LeaseWrongLeader", "describe apps/displaced");
+    prometheus.expect("LeaseWrongLeader", "describe apps/shared");
+    prometheus.expect("LeaseHolderDead", "describe apps/stranded");
+    prometheus.expect("LeaseRolloutBlocked", "describe apps/rolling");
     prometheus.expect("LeaseFlapping", "history gloo/gloo-fed");
     prometheus.expect("LeaseLockStuck", "doctor -n apps");
+    for leftover in ["long-gone", "uninstalled"] {
+        let info = format!(r#"severity="info",namespace="quiet",lease="{leftover}""#);
+        exporter.wait_until("a leftover", |page| page.contains(&info));
+    }
     let first_alerts = prometheus.alerts();
 
     let guarded = lab.namespace("guarded");
@@ -138,7 +162,10 @@ impl Prometheus {
         });
         let address = format!("127.0.0.1:{}", free_port());
         let config = lab.workspace.file("prometheus.yaml", config.to_string());
-        let flags = format!("--config.file={config} --web.listen-address={address}");
+        // Debian's build would keep its data in /var/lib, from one run to the next.
+        let flags = format!(
+            "--config.file={config} --web.listen-address={address} --storage.tsdb.path=data"
+        );
         let process = lab
             .workspace
             .spawn(&mut lab.command(installed("prometheus"), &flags));

@@ -8,12 +8,15 @@ groups:
   rules:
   # The first three alerts share one timer for each Lease, as a diagnosis can move between them.
   - record: kubectl_lease:leaderless
-    expr: max without (check, severity) (kubectl_lease_finding{check=~"dead-holder|not-campaigning|no-leader|candidate-forbidden|webhook|mass-stall", severity=~"error|warning", namespace!="kube-node-lease"})
+    expr: >-
+      max without (check, severity) (kubectl_lease_finding{severity=~"error|warning", namespace!="kube-node-lease",
+      check=~"dead-holder|not-campaigning|node-lost|no-leader|candidate-forbidden|candidate-failing|webhook|mass-stall"})
+      unless ignoring (type, state) kubectl_lease_state{state="Held"}
   - record: kubectl_lease:leaderless_since:seconds
     expr: (kubectl_lease:leaderless_since:seconds and kubectl_lease:leaderless) or kubectl_lease:leaderless * time()
 
   - alert: LeaseHolderDead
-    expr: time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"dead-holder|not-campaigning", severity=~"error|warning"}
+    expr: time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"dead-holder|not-campaigning|node-lost", severity=~"error|warning"}
     labels:
       severity: critical
     annotations:
@@ -21,12 +24,13 @@ groups:
       description: kubectl lease describe {lease}{context}
 
   - alert: LeaseNoLeader
-    expr: time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"no-leader|candidate-forbidden", severity=~"error|warning"}
+    expr: time() - kubectl_lease:leaderless_since:seconds >= 120 and ignoring (check, severity) kubectl_lease_finding{check=~"no-leader|candidate-forbidden|candidate-failing", severity=~"error|warning"}
     labels:
       severity: critical
     annotations:
-      summary: The controller that uses {{ $labels.namespace }}/{{ $labels.lease }} has no leader.
-      description: kubectl lease describe {lease}{context}
+      # A Lease that could never be created may have no known name.
+      summary: A controller has no leader{{ with $labels.lease }} for {{ $labels.namespace }}/{{ . }}{{ end }}.
+      description: kubectl lease {{ if $labels.lease }}describe {lease}{{ else }}doctor{{ end }}{context}
 
   # One cause affects many Leases, so it raises one alert.
   - alert: LeaseRenewalsBlocked
@@ -38,12 +42,21 @@ groups:
       description: kubectl lease doctor{context}
 
   - alert: LeaseWrongLeader
-    expr: max without (check, severity) (kubectl_lease_finding{check=~"shared-identity|zombie-holder|foreign-holder", severity=~"error|warning", namespace!="kube-node-lease"})
+    expr: max without (check, severity) (kubectl_lease_finding{check=~"shared-identity|zombie-holder|foreign-holder|second-leader|shared-lease", severity=~"error|warning", namespace!="kube-node-lease"})
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.namespace }}/{{ $labels.lease }} is renewed by something that should not lead.'
+      summary: '{{ $labels.namespace }}/{{ $labels.lease }} has a holder that should not lead, or not alone.'
+      description: kubectl lease describe {lease}{context}
+
+  - alert: LeaseRolloutBlocked
+    expr: max without (check, severity) (kubectl_lease_finding{check="rollout-blocked", severity=~"error|warning"})
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A rollout waits for its new Pod to take {{ $labels.namespace }}/{{ $labels.lease }}, which an old Pod holds.
       description: kubectl lease describe {lease}{context}
 
   - alert: LeaseFlapping
