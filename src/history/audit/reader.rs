@@ -89,7 +89,11 @@ impl<'a> AuditReader<'a> {
         } = last
         {
             let writes = &mut self.writes[*place];
-            if writes.generation != *generation || *parts != write.parts {
+            // glibc's memcmp is very slow on the pointer of an empty Vec, where the processor has AVX-512.
+            let is_same = |(known, new): (&Vec<u8>, &[u8])| {
+                known.len() == new.len() && (new.is_empty() || known == new)
+            };
+            if writes.generation != *generation || !parts.iter().zip(write.parts).all(is_same) {
                 return false;
             }
             writes.repeat(time);

@@ -48,6 +48,7 @@ pub fn read(
         sink,
         table: None,
         next_keyword: 0,
+        was_unparsed: false,
         damage: None,
     };
     while let Some(first) = splitter.window.ahead(1).first() {
@@ -68,6 +69,8 @@ struct Splitter<'a, S> {
     table: Option<Table>,
     /// No keyword starts before this position in the stream.
     next_keyword: u64,
+    /// Whether the sink took the last line by its bytes. The next is likely to be its like, and needs no search.
+    was_unparsed: bool,
     damage: Option<io::Error>,
 }
 
@@ -91,10 +94,11 @@ impl<S: Sink> Splitter<'_, S> {
         if !is_json && self.read_table(length) {
             return;
         }
-        let has_keyword = self.has_keyword(length);
+        let has_keyword = self.was_unparsed || self.has_keyword(length);
         let line = &self.window.rest()[..length];
         let may_matter = has_keyword || wording::has_telling_start(line) || self.sink.wants_next();
-        if !may_matter || self.sink.takes_unparsed(line) {
+        self.was_unparsed = may_matter && self.sink.takes_unparsed(line);
+        if !may_matter || self.was_unparsed {
             return self.window.advance(length);
         }
         if !(is_json && is_wanted(self.sink, line) && self.read_json()) {
