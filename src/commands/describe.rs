@@ -61,6 +61,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
     let progress = ui.progress();
     progress.set("looking for causes");
     let (found, facts) = gather(&source, &query, None).await?;
+    let facts = args.save.complete(&source, facts).await;
     drop(progress);
 
     let description = Description::of(&facts, &Ignore::default(), &source.origin, source.context());

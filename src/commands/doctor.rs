@@ -130,6 +130,7 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
                 continue;
             }
         };
+        let facts = args.save.complete(source, facts).await;
         let diagnosis = diagnose(&facts, &ignore);
         has_findings |= diagnosis.fails(args.fail_on.into());
         if diagnosis.leases == Some(0) && args.output.is_some() {

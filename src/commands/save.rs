@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::commands::sources::Sources;
 use crate::error::{Error, Result};
+use crate::facts::Source;
+use crate::facts::load::timings::add_timings;
 use crate::facts::save;
 use crate::facts::store::Facts;
 use crate::ui::Ui;
@@ -36,6 +38,14 @@ impl SaveFlag {
         }
         create(path)?;
         fs::remove_file(path).map_err(|cause| failed(path, &cause))
+    }
+
+    /// It comes before the diagnosis, so that the file gives the same findings.
+    pub async fn complete(&self, source: &Source, facts: Facts) -> Facts {
+        match self.save {
+            Some(_) => add_timings(source, facts).await,
+            None => facts,
+        }
     }
 
     pub fn write(&self, ui: &Ui, facts: &Facts) -> Result<()> {

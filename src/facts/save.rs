@@ -102,6 +102,9 @@ pub fn restore(dump: &Dump, saved: &Value, mut asked: Facts, request: &Request) 
     if facts.reads.is_empty() {
         facts.note_missing(Need::ApiTimes, Gap::NotSaved);
     }
+    if facts.flow_schemas.is_empty() && facts.gap(Need::FlowSchemas).is_none() {
+        facts.note_missing(Need::FlowSchemas, Gap::NotSaved);
+    }
     let is_always_needed = |need: Need| matches!(need, Need::Leases | Need::States);
     facts
         .missing

@@ -42,7 +42,6 @@ pub struct Facts {
     /// Seconds by which this machine's clock is ahead of the server's.
     pub local_skew: i64,
     pub webhooks: Vec<Webhook>,
-    #[serde(skip)]
     pub config_maps: ConfigMaps,
     pub flow_schemas: FlowSchemas,
     pub leader_for_life_locks: Vec<LeaderForLifeLock>,

@@ -30,6 +30,10 @@ impl FlowSchemas {
         Self(specs)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn level_of(&self, request: &AccountRequest) -> Option<&str> {
         let matches =
             |spec: &&FlowSchemaSpec| spec.rules.iter().flatten().any(|it| request.fits(it));

@@ -6,7 +6,7 @@ mod first_screen;
 mod ignoring;
 mod quiet;
 mod rollouts;
-mod save;
+pub mod save;
 mod saved;
 mod whole_cluster;
 

@@ -279,6 +279,34 @@ fn what_could_not_be_read_is_assumed_and_said() {
 }
 
 #[test]
+fn saved_facts_give_the_clusters_answer_and_no_other_setting() {
+    let ns = Namespace::fresh();
+    let flags = json!([{"args": ["--token=s3cret", "--leader-election-renew-deadline", "30s"]}]);
+    create(
+        &ns,
+        operator("certs", ("cert-manager-controller", 60), flags, &["a", "a"]),
+    );
+    let data = json!({"data": {"retry-period": "5s", "key": "s3cret"}});
+    ns.create(object("v1", "ConfigMap", "config-leader-election").with(data));
+    create(
+        &ns,
+        operator("serving", ("serving.00-of-01", 60), json!([{}]), &["a"]),
+    );
+    let live = ns.run("risks --outage 1m -o json").exits(0).json();
+    assert_eq!(timings(&live["elections"][0]), "60 read, 30 read, 15 read");
+    assert_eq!(timings(&live["elections"][1]), "60 read, 40 read, 5 read");
+
+    for command in ["doctor --observe=0", "describe deploy/certs deploy/serving"] {
+        let file = ns.lab.workspace.path("facts.tar.gz");
+        ns.run(&format!("{command} --save={}", file.display()))
+            .says("saved");
+        let saved = ns.run(&format!("risks --outage 1m -o json -f {}", file.display()));
+        assert_eq!(saved.exits(0).json(), live, "{command}");
+        assert!(!crate::doctor::save::unpacked(&file).contains("s3cret"));
+    }
+}
+
+#[test]
 fn the_exit_code_obeys_ignore_and_the_annotation() {
     let ns = Namespace::fresh();
     create(

@@ -10,6 +10,7 @@ use crate::model::pod::{Container, ContainerExit, ContainerState, Pod, Trouble};
 use crate::model::record::{API_VERSION, Owner};
 use crate::model::systems::TERRAFORM_LOCK_INFO;
 use crate::model::time::Time;
+use crate::model::timings::settings::Settings;
 use crate::model::workload::WorkloadId;
 
 pub fn lease(judged: &Judged) -> Value {
@@ -80,7 +81,14 @@ pub fn pod(pod: &Pod) -> Value {
 }
 
 fn container(container: &Container) -> Value {
-    json!({"name": container.name, "readinessProbe": {"initialDelaySeconds": container.probe_delay}})
+    let mut json = launch(&container.settings);
+    json["name"] = container.name.as_str().into();
+    json["readinessProbe"] = json!({"initialDelaySeconds": container.probe_delay});
+    json
+}
+
+fn launch(settings: &Settings) -> Value {
+    json!({"name": settings.container, "electionSettings": settings})
 }
 
 fn container_status(container: &Container) -> Value {
@@ -119,14 +127,16 @@ pub fn workload(id: &WorkloadId, object: &WorkloadObject) -> Value {
     if object.is_stalled {
         conditions.push(json!({"type": "Progressing", "status": "False", "reason": STALLED}));
     }
+    let containers = Vec::from_iter(object.containers.iter().map(launch));
     json!({
         "apiVersion": "apps/v1", "kind": id.kind,
         "metadata": {"namespace": id.namespace, "name": id.name},
         "spec": {
             "replicas": object.wanted, "selector": object.selector,
-            "template": {"spec": {"serviceAccountName": object.service_account}},
+            "template": {"spec": {"serviceAccountName": object.service_account, "containers": containers}},
         },
-        "status": {"conditions": conditions},
+        // With one replica that is not updated, it reads as having older Pods.
+        "status": {"conditions": conditions, "replicas": i32::from(object.has_older_pods)},
     })
 }
 

@@ -49,8 +49,8 @@ pub fn write(out: impl Write, contents: Contents) -> io::Result<String> {
         .flat_map(|it| inventory.events(&it.lease.key));
     let events: Vec<Value> = events.enumerate().map(objects::event).collect();
     let holds = format!(
-        "{}, {}, {}, {}, {}, and the lines about Leases from the logs of {}. It has no Secrets, ConfigMap data or other \
-         log lines, and no arguments or env values but election settings",
+        "{}, {}, {}, {}, {}, any FlowSchemas, and the lines about Leases from the logs of {}. It has no Secrets or other \
+         log lines, and no arguments, env values or ConfigMap data but election settings",
         count(leases.len(), "Lease"),
         count(pods.len(), "Pod"),
         count(nodes.len(), "Node"),

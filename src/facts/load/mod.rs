@@ -10,7 +10,7 @@ mod renewals;
 mod rights;
 mod saved;
 mod surroundings;
-mod timings;
+pub mod timings;
 mod webhooks;
 mod workloads;
 

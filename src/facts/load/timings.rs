@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ListParams;
@@ -14,8 +15,9 @@ use crate::cluster::leases::Scope;
 use crate::cluster::reads::{View, collection};
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::watch::{Watch, WatchChange};
+use crate::facts::Source;
 use crate::facts::case::Case;
-use crate::facts::load::Loader;
+use crate::facts::load::{self, Loader, Place};
 use crate::facts::lookup::{FEW, read_objects};
 use crate::facts::store::Facts;
 use crate::model::flow_schema::FlowSchemas;
@@ -33,6 +35,26 @@ const RENEWAL_WAIT: Duration = Duration::from_millis(5500);
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 /// Kubernetes has v1 from 1.29, and v1beta3 from 1.26.
 const FLOW_CONTROL_VERSIONS: [&str; 3] = ["v1", "v1beta3", "v1beta2"];
+
+/// Adds what `risks` needs to facts that were loaded for a diagnosis, so that it can read them once they are saved.
+/// A server that has just failed is asked no more, and no renewal is waited for.
+pub async fn add_timings(source: &Source, mut facts: Facts) -> Facts {
+    let Some(cluster) = source.cluster().filter(|_| facts.failure().is_none()) else {
+        return facts;
+    };
+    let request = load::Request {
+        needs: &[Need::Settings, Need::ConfigMaps, Need::FlowSchemas],
+        place: Place::Cluster,
+        deadline: None,
+    };
+    let now = facts.now;
+    let loader = Loader::new(source, cluster, &mut facts, &request);
+    loader.timings(&mut facts).boxed_local().await;
+    Facts {
+        now,
+        ..loader.finish(facts)
+    }
+}
 
 impl Loader<'_> {
     pub(super) async fn timings(&self, facts: &mut Facts) {

@@ -85,6 +85,7 @@ impl PodStatusJson {
                 args: spec.args,
                 env: spec.env,
                 env_from: spec.env_from,
+                election_settings: spec.election_settings,
             }),
             ..Container::default()
         };
@@ -176,6 +177,7 @@ struct ContainerJson {
     args: Option<Vec<Value>>,
     env: Option<Vec<VariableJson>>,
     env_from: Option<Vec<IgnoredAny>>,
+    election_settings: Option<Box<Settings>>,
     restart_policy: Option<String>,
     startup_probe: Option<ProbeJson>,
     readiness_probe: Option<ProbeJson>,

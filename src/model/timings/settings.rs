@@ -91,6 +91,8 @@ pub struct LaunchJson {
     pub args: Option<Vec<Value>>,
     pub env: Option<Vec<VariableJson>>,
     pub env_from: Option<Vec<serde::de::IgnoredAny>>,
+    /// `--save` writes this in place of the others.
+    pub election_settings: Option<Box<Settings>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -105,6 +107,9 @@ type Word = (String, Option<(List, usize)>);
 
 impl From<LaunchJson> for Settings {
     fn from(launch: LaunchJson) -> Self {
+        if let Some(saved) = launch.election_settings {
+            return *saved;
+        }
         let command = launch.command.unwrap_or_default();
         let args = launch.args.unwrap_or_default();
         let mut settings = Self {

@@ -6,7 +6,7 @@ use crate::doctor::the_finding;
 use crate::prelude::*;
 use lab::workload::options::Program;
 
-fn unpacked(path: &std::path::Path) -> String {
+pub fn unpacked(path: &std::path::Path) -> String {
     let mut bytes = Vec::new();
     let mut gzip = flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap());
     gzip.read_to_end(&mut bytes).unwrap();
