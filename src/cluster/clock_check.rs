@@ -45,11 +45,12 @@ impl Cluster {
     }
 
     /// Checks the clock beside a read that is likely to find a Stale Lease, and so spares it a round trip.
-    pub async fn expecting_stale<T>(&self, read: impl Future<Output = T>) -> T {
+    pub async fn expecting_stale<T>(&self, is_expected: bool, read: impl Future<Output = T>) -> T {
         let check = async {
             let _checking = self.clock.checking.lock().await;
             // A check that fails is left to the read, which repeats it and warns only if it needs one.
-            if self.clock.recent_check().is_none()
+            if is_expected
+                && self.clock.recent_check().is_none()
                 && matches!(self.date_error(BRIEFLY).await, Ok(0))
             {
                 self.clock.note_check(Some(0));

@@ -183,6 +183,7 @@ impl Cluster {
         let mut start = Instant::now();
         let mut pause = Duration::from_millis(100);
         let mut has_new_credentials = false;
+        let mut earlier = None;
         loop {
             let attempt = async { decode(self.send(&session, call).await?).await };
             let attempt = self.noticing(timeout_policy, start, attempt);
@@ -190,6 +191,13 @@ impl Cluster {
             let failure = match tokio::time::timeout(left, attempt).await {
                 Ok(Ok(decoded)) => return Ok(decoded),
                 Ok(Err(failure)) => failure,
+                // A retry that had little time left says less than the failure before it.
+                Err(_)
+                    if limit.is_some_and(|limit| left < limit / 2)
+                        && let Some(earlier) = earlier.take() =>
+                {
+                    return Err(earlier);
+                }
                 Err(_) => Failure::TimedOut(limit.unwrap_or_default()),
             };
             if matches!(failure, Failure::Broken(_) | Failure::TimedOut(_)) {
@@ -217,6 +225,8 @@ impl Cluster {
                 let queued = Instant::now();
                 turn = self.turns.take().await;
                 start += queued.elapsed();
+                // A write that timed out may have been stored, whatever was said of the one before it.
+                earlier = Some(failure).filter(|_| call.request.method() == Method::GET);
             }
             session = self.session(timeout_policy).await?;
         }

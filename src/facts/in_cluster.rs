@@ -42,13 +42,11 @@ pub async fn find(
         namespace: scope.namespace.clone(),
         ..Found::default()
     };
+    let expects_stale =
+        query.filter.states == [State::Stale] || query.holders == HolderLookup::Elections;
     if query.names.is_empty() {
         let list = cluster.list(scope, query.detail, TimeoutPolicy::Retry);
-        let list = if query.filter.states == [State::Stale] {
-            cluster.expecting_stale(list).await
-        } else {
-            list.await
-        };
+        let list = cluster.expecting_stale(expects_stale, list).await;
         found.leases = list
             .map_err(|failure| request_error(cluster, "list Leases", failure))?
             .leases;
@@ -69,8 +67,9 @@ pub async fn find(
             targets::read(&reader, &maybe_targets, scope).await
         };
         let names = read_names(cluster, query, scope, &mut found);
-        let ((), of_targets, targets) =
-            tokio::join!(biased; nearby_pods(&reader, query, scope), names, targets);
+        let reads =
+            async { tokio::join!(biased; nearby_pods(&reader, query, scope), names, targets) };
+        let ((), of_targets, targets) = cluster.expecting_stale(expects_stale, reads).await;
         let of_targets = of_targets?;
         if !of_targets.is_empty() {
             let (targets, leases) =
@@ -215,7 +214,16 @@ async fn add_targets(
 ) -> Result<()> {
     let cluster = reader.cluster;
     let failed = |failure| request_error(cluster, "list Leases", failure);
-    look_up_with(reader, &mut leases, HolderLookup::Workloads).await;
+    let targets = named.iter().flat_map(|(_, targets)| targets);
+    let nodes = targets.take(FEW).map(async |target| {
+        if let (Target::Workload(id), HolderLookup::Elections) = (target, query.holders) {
+            reader.nodes_of(id).await;
+        }
+    });
+    tokio::join!(
+        look_up_with(reader, &mut leases, HolderLookup::Workloads),
+        join_all(nodes)
+    );
     if query.detail == Detail::Whole {
         leases.retain(|judged| {
             named
@@ -236,15 +244,6 @@ async fn add_targets(
     }
     for (name, targets) in named {
         by_target::choose(query, name, targets, &leases, &reader.inventory(), found);
-    }
-    if query.holders == HolderLookup::Elections {
-        join_all(
-            found
-                .without_lease
-                .iter()
-                .map(|it| reader.nodes_of(&it.workload)),
-        )
-        .await;
     }
     if reader.has_failed() && query.holders < HolderLookup::All {
         let message = "a workload may have more Leases: its Pods could not all be looked up";

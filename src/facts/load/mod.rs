@@ -20,6 +20,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::client::Cluster;
@@ -94,6 +95,7 @@ pub struct Loader<'a> {
     /// The Leases that were asked for by name.
     asked_leases: RefCell<HashSet<Key>>,
     missing: RefCell<Vec<Missing>>,
+    began: Instant,
     out_of_time: CancellationToken,
 }
 
@@ -114,6 +116,7 @@ impl<'a> Loader<'a> {
             asked_pods: RefCell::default(),
             asked_leases: RefCell::default(),
             missing: RefCell::default(),
+            began: Instant::now(),
             out_of_time: CancellationToken::new(),
         }
     }
@@ -180,7 +183,7 @@ impl<'a> Loader<'a> {
         let leases = leases.map(|observed| &mut observed.judged);
         let lookup = look_up_with(&self.reader, leases, HolderLookup::Elections);
         if self.out_of_time.run_until_cancelled(lookup).await.is_none() {
-            self.reader.inventory_mut().gap = Some(Gap::TimedOut(self.limit()));
+            self.reader.inventory_mut().gap = Some(self.given_up());
         }
     }
 
@@ -227,8 +230,10 @@ impl<'a> Loader<'a> {
         self.request.needs.contains(&need)
     }
 
-    fn limit(&self) -> Duration {
-        self.request.deadline.unwrap_or(TIME_LIMIT)
+    fn given_up(&self) -> Gap {
+        Gap::TimedOut(Duration::from_secs(
+            self.began.elapsed().as_secs_f64().round() as u64,
+        ))
     }
 
     /// The result must own its data, because the inventory goes on growing.
@@ -249,7 +254,8 @@ impl<'a> Loader<'a> {
         let gap = match self.out_of_time.run_until_cancelled(in_time).await {
             Some(Ok(Ok(part))) => return Some(part),
             Some(Ok(Err(failure))) => Gap::from(&failure),
-            Some(Err(_)) | None => Gap::TimedOut(self.limit().min(TIME_LIMIT)),
+            Some(Err(_)) => Gap::TimedOut(TIME_LIMIT),
+            None => self.given_up(),
         };
         self.note_missing(need, gap);
         None

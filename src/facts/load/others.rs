@@ -86,6 +86,14 @@ impl Loader<'_> {
             self.look_up_elections(others.iter_mut().filter(|it| near.contains(it.key())))
                 .await;
         }
+        // The rest have no bearing on the Leases in question, and must not end up in a saved file.
+        let namespaces: HashSet<&str> =
+            known.iter().map(|it| it.key().namespace.as_str()).collect();
+        others.retain(|it| {
+            near.contains(it.key())
+                || it.judged.is_kubelet()
+                || namespaces.contains(it.key().namespace.as_str())
+        });
         others
     }
 

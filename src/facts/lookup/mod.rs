@@ -21,10 +21,12 @@ pub use crate::facts::lookup::reader::{FEW, for_each};
 pub use crate::facts::lookup::workloads::objects_of;
 pub use crate::facts::lookup::workloads::{read_everywhere, read_in};
 use crate::facts::query::HolderLookup;
+use crate::model::clue::Clue;
 use crate::model::election::inventory::Inventory;
 use crate::model::election::{holder, workload};
 use crate::model::gap::Gap;
 use crate::model::judged::Judged;
+use crate::model::verdict::State;
 use crate::model::workload::WorkloadId;
 
 const MOST_HEAD_STARTS: usize = 2;
@@ -97,5 +99,19 @@ async fn head_start(reader: &Reader<'_>, leases: &[&Judged], depth: HolderLookup
     let namespaces = deployments
         .iter()
         .map(|id| reader.small_namespace(&id.namespace));
-    tokio::join!(read_objects(reader, &deployments), join_all(namespaces));
+    let stale = leases.iter().filter(|it| it.verdict.state == State::Stale);
+    let searches = stale
+        .filter_map(|it| Clue::of(it))
+        .filter(Clue::must_be_pod)
+        .map(async |clue| {
+            let is_unfound = reader.inventory().pods_called(clue.name).is_empty();
+            if is_unfound && clue.may_be_elsewhere() {
+                tokio::join!(reader.pods_anywhere(clue.name), reader.all_nodes());
+            }
+        });
+    tokio::join!(
+        read_objects(reader, &deployments),
+        join_all(namespaces),
+        join_all(searches)
+    );
 }

@@ -20,7 +20,7 @@ use crate::facts::Source;
 use crate::facts::load::{Loader, Request, TIME_LIMIT};
 use crate::facts::store::{Facts, Observed};
 use crate::facts::watch::log::WatchLog;
-use crate::facts::watch::probes::{are_slow, noting_pauses, probe};
+use crate::facts::watch::probes::{have_stalled, noting_pauses, probe};
 use crate::model::gap::Gap;
 use crate::model::need::Need;
 use crate::model::record::Key;
@@ -63,7 +63,7 @@ pub async fn load_watching(
 
     let reads = async {
         let reads = probe(cluster, &one_lease, watch.length, &is_loading).await?;
-        if are_slow(&reads) {
+        if have_stalled(&reads) {
             is_sick.notify_one();
         }
         Ok(reads)
@@ -92,7 +92,7 @@ pub async fn load_watching(
     {
         facts.local_skew = Time::from(jiff::Timestamp::now()).seconds_since(cluster.clock.now());
     }
-    if are_slow(&reads) {
+    if have_stalled(&reads) {
         is_sick.notify_one();
     }
     facts.reads = reads;

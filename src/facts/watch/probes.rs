@@ -30,6 +30,13 @@ pub fn are_slow(probes: &[Probe]) -> bool {
     a_third_are_slow || all_are_slow || slowest(probes) > STALLED_READ
 }
 
+/// A server that is only slow, or far away, still answers every look-up in the end.
+pub fn have_stalled(probes: &[Probe]) -> bool {
+    probes
+        .last()
+        .is_some_and(|it| it.failure.is_some() || it.took > STALLED_READ)
+}
+
 pub fn slowest(probes: &[Probe]) -> Seconds {
     probes
         .iter()
