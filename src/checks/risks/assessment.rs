@@ -41,7 +41,6 @@ pub struct Assessment {
     pub container: Option<String>,
     pub reading: Reading,
     pub fate: Fate,
-    pub has_leader: bool,
     pub standbys: Option<usize>,
     /// It belongs to a control plane that runs outside the cluster. The user cannot change it, so it has no warnings.
     pub is_managed: bool,
@@ -54,6 +53,8 @@ pub enum Fate {
     Ends,
     /// It depends on how long after a renewal the outage begins.
     MayEnd,
+    /// There is none to end. Its numbers and risks are those of its next leader.
+    NoLeader,
     /// Its library does not follow client-go's rules.
     Unknown,
     Survives,
@@ -128,6 +129,11 @@ impl Assessment {
                 warnings.extend((risk.rule)(&subject).map(|warning| (risk, warning)));
             }
         }
+        let fate = if has_leader(case) {
+            Fate::of(&reading, outage)
+        } else {
+            Fate::NoLeader
+        };
         Self {
             key: case.key.clone(),
             system: case.judged.verdict.system,
@@ -135,9 +141,8 @@ impl Assessment {
             container: settings
                 .map(|it| it.container.clone())
                 .filter(|it| !it.is_empty()),
-            fate: Fate::of(&reading, outage),
+            fate,
             reading,
-            has_leader: has_leader(case),
             standbys: standbys(case),
             is_managed,
             warnings,
@@ -157,10 +162,9 @@ impl Assessment {
 
     /// Only a leader writes. A standby reads.
     pub fn writes_per_second(&self) -> f64 {
-        if self.has_leader {
-            self.reading.timings.writes_per_second()
-        } else {
-            0.0
+        match self.fate {
+            Fate::NoLeader => 0.0,
+            _ => self.reading.timings.writes_per_second(),
         }
     }
 

@@ -115,7 +115,7 @@ fn fields(election: &Assessment) -> Vec<(&'static str, String)> {
             .standbys
             .map_or("unknown".to_owned(), |it| it.to_string()),
     ));
-    let writes = if election.has_leader {
+    let writes = if election.fate != Fate::NoLeader {
         format!(
             "{}{:.2} a second",
             hedge(&[RetryPeriod]),
@@ -147,6 +147,7 @@ fn summary(forecast: &Forecast, election: &Assessment) -> String {
     let fate = match election.fate {
         Fate::Ends => format!("An outage of {outage} {probably}ends its leader."),
         Fate::MayEnd => format!("An outage of {outage} may end its leader."),
+        Fate::NoLeader => "It has no leader now; describe says why.".to_owned(),
         Fate::Unknown => format!("Whether it survives an outage of {outage} is not known."),
         Fate::Survives => format!("It {probably}survives an outage of {outage}."),
     };

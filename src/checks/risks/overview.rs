@@ -23,8 +23,8 @@ const SHORTEST_NAME: usize = 20;
 const EXPENDABLE: [Column; 5] = [
     Column::Timings,
     Column::Risks,
-    Column::Writes,
     Column::Standbys,
+    Column::Writes,
     Column::Failover,
 ];
 
@@ -215,6 +215,7 @@ impl<'a> Overview<'a> {
             Column::Name => election.key.name.clone(),
             Column::Fate => {
                 let fate = match election.fate {
+                    Fate::NoLeader => "no leader".to_owned(),
                     Fate::Unknown => "unknown".to_owned(),
                     Fate::Ends => marked(&[RenewDeadline, RetryPeriod], "ends".into()),
                     Fate::MayEnd => marked(&[RenewDeadline, RetryPeriod], "may end".into()),
@@ -231,7 +232,7 @@ impl<'a> Overview<'a> {
             Column::Standbys => election
                 .standbys
                 .map_or("-".to_owned(), |it| it.to_string()),
-            Column::Writes if !election.has_leader => "0".to_owned(),
+            Column::Writes if election.fate == Fate::NoLeader => "0".to_owned(),
             Column::Writes => marked(
                 &[RetryPeriod],
                 format!("{:.2}", election.writes_per_second()),
@@ -298,6 +299,7 @@ impl<'a> Overview<'a> {
             (Fate::Ends, "will end"),
             (Fate::MayEnd, "may end"),
             (Fate::Survives, "will survive"),
+            (Fate::NoLeader, "with no leader now"),
             (Fate::Unknown, "unknown"),
         ];
         let mut parts = Vec::new();
@@ -306,7 +308,9 @@ impl<'a> Overview<'a> {
             let assumed = having().filter(|it| it.reading.certainty() == Certainty::Assumed);
             match (having().count(), assumed.count()) {
                 (0, _) => {}
-                (all, assumed) if assumed == 0 || fate == Fate::Unknown => {
+                (all, assumed)
+                    if assumed == 0 || matches!(fate, Fate::NoLeader | Fate::Unknown) =>
+                {
                     parts.push(format!("{all} {words}"))
                 }
                 (all, assumed) => parts.push(format!("{all} {words} ({assumed} assumed)")),
@@ -363,7 +367,7 @@ fn colour(election: &Assessment) -> Colour {
     match election.fate {
         _ if election.is_managed => Colour::Dim,
         Fate::Ends => Colour::Red,
-        Fate::MayEnd | Fate::Unknown => Colour::Yellow,
+        Fate::MayEnd | Fate::NoLeader | Fate::Unknown => Colour::Yellow,
         Fate::Survives => Colour::Green,
     }
 }

@@ -25,7 +25,7 @@ fn rule(subject: &Subject) -> Option<Warning> {
         Fate::Ends if is_assumed => "will probably end",
         Fate::Ends => "will end",
         Fate::MayEnd => "may end",
-        Fate::Unknown | Fate::Survives => return None,
+        Fate::NoLeader | Fate::Unknown | Fate::Survives => return None,
     };
     let outage = in_seconds(subject.outage);
     let survives = in_seconds(subject.reading.timings.survives());

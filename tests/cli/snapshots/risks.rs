@@ -30,6 +30,8 @@ fn dump() -> String {
         "priorityLevelConfiguration": {"name": "workload-low"},
         "rules": [{"subjects": [accounts], "resourceRules": [any]}],
     }}));
+    let mut vacant = operator("ledger", ("ledger", 137), json!([{}]), &["w-1", "w-2"]);
+    vacant[3] = lease("ledger", &identity("ledger-7d9f8b6c5d-x2x9b"), 137, HOUR);
     let namespaces = [
         (
             "certs",
@@ -72,6 +74,7 @@ fn dump() -> String {
             ),
         ),
         ("mail", python),
+        ("shop", vacant),
         (
             "mail",
             vec![
