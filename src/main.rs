@@ -19,6 +19,11 @@ use crate::error::Exit;
 use crate::ui::Ui;
 use crate::ui::interrupt::Interrupts;
 
+/// musl's allocator is slow, and the one that Zig links in its place needs two thirds more memory.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match run() {
         Ok(exit) => exit.into(),
