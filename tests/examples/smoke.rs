@@ -11,7 +11,7 @@ use serde_json::json;
 
 use lab::namespace::Namespace;
 use lab::objects::*;
-use lab::processes::Output;
+use lab::processes::{Output, wait_for};
 use lab::terminal::Terminal;
 use lab::{ADMIN_TOKEN, Lab};
 
@@ -62,6 +62,10 @@ fn release(trial: &Trial) {
         assert_ne!(trial.ns.holder("stuck"), "");
         let mut terminal = Terminal::run(&trial.command("release stuck --timeout=0"), 40, 200);
         terminal.expect("[y/N]");
+        // Wine shows the prompt before it is ready for keys.
+        if trial.is_windows() {
+            wait_for("raw mode", || (!terminal.reads_lines()).then_some(()));
+        }
         terminal.press(keys);
         terminal.exits(code);
     }

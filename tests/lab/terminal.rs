@@ -119,9 +119,9 @@ impl Terminal {
                 .filter(|_| self.reader.is_finished())
         });
         assert_eq!(
-            status.map(|status| status.exit_code()),
+            status.as_ref().map(|status| status.exit_code()),
             Some(code),
-            "{}",
+            "{status:?}\n{}",
             self.text()
         );
         assert!(!self.screen().hide_cursor(), "the cursor is still hidden");
