@@ -435,8 +435,10 @@ fn a_real_etcd_stall_is_one_incident() {
     lab.resume_etcd();
     let stalled = stalled.elapsed().as_secs();
 
-    let report = wait_for("the restarts to be reported", || {
-        Some(ns.run("history -o json").json()).filter(|report| report["incidents"].is_array())
+    let report = wait_for("the logs to show a cause", || {
+        let report = ns.run("history -o json").json();
+        let kind = report["incidents"][0]["causeKind"].as_str()?;
+        (kind != "Unknown").then_some(report)
     });
     let [incident] = &report["incidents"].as_array().unwrap()[..] else {
         panic!("{report}")
@@ -444,6 +446,9 @@ fn a_real_etcd_stall_is_one_incident() {
     assert_eq!(incident["leases"], json!(["stall/cart", "stall/mail"]));
     assert_eq!(incident["survivors"], json!(["stall/queue"]), "{report}");
     assert_eq!(incident["causeKind"], "Timeout");
+    let leaders = report["leases"][0]["leaders"].as_array().unwrap();
+    let is_first = |leader: &&Value| leader["holderIdentity"] == leaders[0]["holderIdentity"];
+    assert_eq!(leaders.iter().filter(is_first).count(), 1, "{report}");
     let seconds = incident["seconds"].as_u64().unwrap();
     assert!((3..=stalled + 2).contains(&seconds), "{incident}");
     ns.run("history").prints("kubectl lease risks -A --outage=");

@@ -138,7 +138,12 @@ impl LeadershipEnd {
 
     /// Adds a later account of the same ending.
     pub fn add(&mut self, later: Self) {
-        if self.was_earlier && !later.was_earlier {
+        // A leader goes on leading after its last renewal, until it logs the loss.
+        let is_announced = matches!(
+            (&self.reason, &later.reason),
+            (EndReason::Silent, EndReason::Logged(_))
+        );
+        if is_announced || (self.was_earlier && !later.was_earlier) {
             (self.at, self.was_earlier) = (later.at, false);
         }
         let is_outside_write = later.reason.is_outside_write() || later.how == Ended::Fenced;

@@ -56,7 +56,7 @@ pub fn add_lease(seen: &mut LeaseSightings, judged: &Judged) {
                     LeadershipEnd::new(Ended::Lost, stopped, EndReason::Silent),
                 );
             } else {
-                seen.add(now, &who, Seen::Present);
+                seen.add(now, &who, Seen::Present(watched_from));
             }
         }
         (None, State::Free) => {

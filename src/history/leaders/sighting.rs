@@ -22,8 +22,8 @@ pub enum Seen {
     Holding,
     /// Another program saw its name on the Lease, which does not show that it was alive.
     Named,
-    /// It held the Lease when that was read, whatever else was seen before.
-    Present,
+    /// It held the Lease when that was read, and had last renewed it at this time.
+    Present(Time),
     Ended(LeadershipEnd),
     /// A container's exit. It ends a leadership that is known of, and does not show that there was one.
     Exited(LeadershipEnd),

@@ -42,7 +42,7 @@ impl Leader {
 /// Oldest first.
 pub fn leaders(mut sightings: Vec<Sighting>) -> Vec<Leader> {
     sightings.sort_by_key(|sighting| match sighting.seen {
-        Seen::Present => sighting.at.plus(CLOCK_DIFFERENCE),
+        Seen::Present(_) => sighting.at.plus(CLOCK_DIFFERENCE),
         _ => sighting.at,
     });
     let mut succession = LeaderList::default();
@@ -50,7 +50,7 @@ pub fn leaders(mut sightings: Vec<Sighting>) -> Vec<Leader> {
         match seen {
             Seen::Acquired => succession.acquired(who, at),
             Seen::Holding => succession.holding(who, at, false),
-            Seen::Present => succession.holding(who, at, true),
+            Seen::Present(renewed) => succession.present(who, at, renewed),
             Seen::Named => succession.named(who, at),
             Seen::Ended(ending) => succession.ended(who, ending),
             Seen::Exited(ending) => succession.exited(&who, ending),
@@ -96,6 +96,18 @@ impl LeaderList {
             }
         }
         self.begin(who, at, false);
+    }
+
+    /// A Lease goes on naming a leader that has lost it, until it expires.
+    fn present(&mut self, who: Actor, at: Time, renewed: Time) {
+        let has_lost = |last: &&mut Leader| {
+            let is_loss = |end: &LeadershipEnd| end.how == Ended::Lost && end.at > renewed;
+            last.who.is(&who) == Some(true) && last.ending.as_ref().is_some_and(is_loss)
+        };
+        match self.leaders.last_mut().filter(has_lost) {
+            Some(last) => last.who.learn(&who),
+            None => self.holding(who, at, true),
+        }
     }
 
     fn holding(&mut self, who: Actor, at: Time, is_present: bool) {
