@@ -18,6 +18,8 @@ struct Row {
     client: Client,
     /// Kubernetes' own components take part in a coordinated election only for their usual Lease.
     coordinated: Option<&'static str>,
+    /// Whether a failover with no `--to` keeps the old leader from winning again.
+    is_steered: bool,
     shape: fn(WorkloadOptions) -> WorkloadOptions,
 }
 
@@ -32,6 +34,7 @@ impl Row {
             elections,
             client: CLIENT_GO,
             coordinated: None,
+            is_steered: true,
             shape,
         }
     }
@@ -73,7 +76,10 @@ const WITHOUT_TARGET: [Row; 5] = [
     }),
     Row::new("Static Pods", 3, |options| options.kind(Kind::Static)),
     Row::new("StatefulSet", 1, |options| options.kind(Kind::StatefulSet)),
-    Row::new("DaemonSet", 1, |options| options.kind(Kind::DaemonSet)),
+    Row {
+ is_steered: false,
+ ..Row::new("DaemonSet", 1, |options| options.kind(Kind::DaemonSet))
+},
 ];
 
 const WITH_TARGET: [Row; 5] = [
@@ -114,9 +120,13 @@ pub fn without_target(settings: &Settings, report: &mut Report) {
         report,
         header,
         &WITHOUT_TARGET,
-        |ns, election, lease| {
+        |ns, election, row| {
+            let lease = row.lease();
             let trial = election.trial(|_| settings.plugin(ns, &format!("failover {lease} --yes")));
-            let is_right = trial.is_clean() && !trial.old_pod_led_again;
+            // Where no successor is picked the old leader may win again, and the command must then say so.
+            let owns_up = !row.is_steered && !trial.succeeded && trial.old_pod_led_again;
+            let is_moved = trial.is_clean() && !trial.old_pod_led_again;
+            let is_right = is_moved || (owns_up && trial.overlap == 0.0);
             (trial, is_right)
         },
     );
@@ -129,7 +139,8 @@ pub fn with_target(settings: &Settings, report: &mut Report) {
         report,
         header,
         &WITH_TARGET,
-        |ns, election, lease| {
+        |ns, election, row| {
+            let lease = row.lease();
             let mut target = String::new();
             let trial = election.trial(|_| {
                 target = fastrand::choice(election.workload.standbys()).unwrap().name;
@@ -146,13 +157,13 @@ pub fn with_target(settings: &Settings, report: &mut Report) {
     );
 }
 
-/// `round` makes one trial on the Lease that it is given, and says whether it went as it should.
+/// `round` makes one trial on the row's election, and says whether it went as it should.
 fn measure(
     settings: &Settings,
     report: &mut Report,
     header: &str,
     rows: &[Row],
-    round: impl Fn(&Namespace, &Election, &str) -> (Trial, bool) + Sync,
+    round: impl Fn(&Namespace, &Election, &Row) -> (Trial, bool) + Sync,
 ) {
     let rows: Vec<Row> = rows
         .iter()
@@ -171,7 +182,7 @@ fn measure(
         |row, ns, trials| {
             let election = row.start(ns);
             for _ in 0..row.rounds(settings) {
-                let (trial, is_right) = round(ns, &election, &row.lease());
+                let (trial, is_right) = round(ns, &election, row);
                 trial.announce(row.name, is_right);
                 trials.push((trial, is_right));
                 settings.save_logs(row.name, &election.workload);
@@ -188,9 +199,11 @@ fn measure(
             right == row.elections * row.rounds(settings),
             &format!("{}: a failover went wrong", row.name),
         );
+        let pairs = trials.iter().zip(verdicts);
+        let moved = pairs.filter(|(it, is_right)| *is_right && it.succeeded).count();
         table.push(vec![
             row.name.to_owned(),
-            format!("{right} of {}", trials.len()),
+            format!("{moved} of {}", trials.len()),
             overlaps(&trials),
             trials
                 .iter()

@@ -111,7 +111,7 @@ fn gap(plan: &Plan, planned: &Move) -> String {
         ),
     };
     if planned.standbys.is_empty() {
-        return format!("nobody will lead until a new Pod has started, or for {gap}");
+        return format!("nobody will lead for {gap}; longer if a new Pod is slow to start");
     }
     format!("nobody will lead for {gap}")
 }

@@ -101,8 +101,9 @@ fn a_look_up_of_the_standbys_rights_that_is_slow_or_fails_drops_no_guard() {
     let ns = Namespace::fresh();
     let options = ns.workload("web").program(Program::Idle);
     let web = options.lease_verbs(&["get"]).start(&ns.nodes(1));
-    let holder = identity(&web.pods()[0].name);
-    let before = ns.create_aged(lease("web", &holder, 15, DAY));
+    let sibling = web.pods().remove(0).name;
+    let gone = format!("{}zzzzz", &sibling[..sibling.len() - 5]);
+    let before = ns.create_aged(lease("web", &identity(&gone), 15, HOUR));
     let asks_for_rights = |seen: &Seen| seen.path.contains("/localsubjectaccessreviews");
     for (fault, code, words) in [
         (Fault::SlowRequest(3.5), 3, "cannot help"),
