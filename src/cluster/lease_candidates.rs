@@ -46,7 +46,7 @@ impl Cluster {
         Ok(Vec::new())
     }
 
-    /// Deletes a LeaseCandidate and creates it again unchanged, which makes it the youngest.
+    /// Deletes a LeaseCandidate and creates it again, which makes it the youngest.
     pub async fn recreate_lease_candidate(
         &self,
         namespace: &str,
@@ -63,6 +63,14 @@ impl Cluster {
             managed_fields: None,
             ..object.metadata
         };
+        // Its process answers only a ping that comes as an update, and the server sends no second one.
+        if let Some(spec) = object
+            .data
+            .get_mut("spec")
+            .and_then(|it| it.as_object_mut())
+        {
+            spec.remove("pingTime");
+        }
         let body = serde_json::to_vec(&object).map_err(Failure::garbled)?;
         let create = async |dry_run| {
             let params = PostParams {

@@ -32,7 +32,7 @@ const TIME_TO_START: Duration = Duration::from_secs(120);
 /// How long a kubelet may take to report that it has killed a container.
 const KILL_REPORT: Duration = Duration::from_secs(5);
 /// How long the API server waits for the old leader's LeaseCandidate to answer.
-const COORDINATED_ELECTION: Duration = Duration::from_secs(5);
+pub const COORDINATED_ELECTION: Duration = Duration::from_secs(5);
 
 /// An elector that writes its local time as UTC is up to 14 hours ahead. A later time comes from no clock.
 const LONGEST_CLOCK_LEAD: i64 = 15 * HOUR;

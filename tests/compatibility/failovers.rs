@@ -5,7 +5,7 @@ use crate::report::{Report, median, seconds};
 use crate::trials::{Election, Settings, Trial, overlaps, side_by_side};
 use lab::namespace::Namespace;
 use lab::workload::options::{Kind, WorkloadOptions};
-use lab::{Lab, programs, sleep};
+use lab::{Lab, objects, programs, sleep};
 
 const BRISK: [u32; 3] = [8, 6, 1];
 const REPLICAS: usize = 3;
@@ -57,7 +57,10 @@ impl Row {
             let options = (self.shape)(self.client.workload(ns, BRISK));
             return Election::start(ns, options, REPLICAS, BRISK[2]);
         };
-        let options = ns.lab.namespace("kube-system").workload(lease);
+        // The first election then waits for all the candidates. Otherwise its winner may be asked to step down at once.
+        let kube_system = ns.lab.namespace("kube-system");
+        kube_system.create(objects::lease(lease, "earlier", 30, 0));
+        let options = kube_system.workload(lease);
         let options = (self.shape)(options.timings(BRISK).flags(&[COORDINATED]));
         let mut election = Election::start(ns, options, REPLICAS, BRISK[2]);
         // The API server reconsiders every few seconds, and may replace the leader that it chose first.
@@ -77,9 +80,9 @@ const WITHOUT_TARGET: [Row; 5] = [
     Row::new("Static Pods", 3, |options| options.kind(Kind::Static)),
     Row::new("StatefulSet", 1, |options| options.kind(Kind::StatefulSet)),
     Row {
- is_steered: false,
- ..Row::new("DaemonSet", 1, |options| options.kind(Kind::DaemonSet))
-},
+        is_steered: false,
+        ..Row::new("DaemonSet", 1, |options| options.kind(Kind::DaemonSet))
+    },
 ];
 
 const WITH_TARGET: [Row; 5] = [
@@ -200,7 +203,9 @@ fn measure(
             &format!("{}: a failover went wrong", row.name),
         );
         let pairs = trials.iter().zip(verdicts);
-        let moved = pairs.filter(|(it, is_right)| *is_right && it.succeeded).count();
+        let moved = pairs
+            .filter(|(it, is_right)| *is_right && it.succeeded)
+            .count();
         table.push(vec![
             row.name.to_owned(),
             format!("{moved} of {}", trials.len()),

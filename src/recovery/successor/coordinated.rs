@@ -5,6 +5,7 @@
 //! So a target leads for good only if it is first in that order.
 
 use crate::model::lease_candidate::LeaseCandidate;
+use crate::recovery::lengths::COORDINATED_ELECTION;
 use crate::recovery::successor::Situation;
 use crate::recovery::successor::standby::Standby;
 
@@ -21,6 +22,8 @@ pub struct Preference {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NotElectable {
     NoLeaseCandidate,
+    /// The server passes over a candidate that missed a ping, until it next renews.
+    MissedPing,
     /// This LeaseCandidate has an older version, so the server would always prefer it.
     OlderVersion(String),
 }
@@ -36,11 +39,23 @@ pub fn lease_candidate_of<'a>(
 ) -> Option<&'a LeaseCandidate> {
     let own = situation.lease_candidates.iter();
     own.filter(|candidate| standby.has_identity(&candidate.name))
-        .max_by_key(|candidate| candidate.created)
+        .max_by_key(|candidate| (!is_passed_over(situation, candidate), candidate.created))
+}
+
+/// A ping that is newer than the server waits for may still be answered.
+pub fn is_passed_over(situation: &Situation, candidate: &LeaseCandidate) -> bool {
+    let now = situation.judged.verdict.observed;
+    let waited = candidate
+        .ping_time
+        .and_then(|ping| now.duration_since(ping));
+    candidate.missed_its_ping() && waited > Some(COORDINATED_ELECTION)
 }
 
 pub fn prefer(situation: &Situation, target: &Standby) -> Result<Preference, NotElectable> {
     let own = lease_candidate_of(situation, target).ok_or(NotElectable::NoLeaseCandidate)?;
+    if is_passed_over(situation, own) {
+        return Err(NotElectable::MissedPing);
+    }
     let mut preference = Preference {
         candidate: own.name.clone(),
         ahead: Vec::new(),
@@ -49,7 +64,7 @@ pub fn prefer(situation: &Situation, target: &Standby) -> Result<Preference, Not
         return Ok(preference);
     }
     for rival in &situation.lease_candidates {
-        if target.has_identity(&rival.name) || rival.missed_its_ping() {
+        if target.has_identity(&rival.name) || is_passed_over(situation, rival) {
             continue;
         }
         if rival.versions() < own.versions() {

@@ -19,7 +19,7 @@ use crate::model::lease_candidate::LeaseCandidate;
 use crate::model::record::Key;
 use crate::recovery::options::Options;
 use crate::recovery::plan::refusal::Refusal;
-use crate::recovery::successor::coordinated::{is_coordinated, lease_candidate_of};
+use crate::recovery::successor::coordinated::{is_coordinated, is_passed_over, lease_candidate_of};
 use crate::recovery::successor::method::{MethodChoice, choose_method};
 use crate::recovery::successor::standby::{Standby, standbys};
 use crate::recovery::successor::steering::{Steering, steer};
@@ -84,7 +84,9 @@ pub fn plan_move(situation: &Situation, options: &Options) -> Result<Move, Refus
     if is_coordinated(situation) {
         // The server's own choice needs the least steering.
         standbys.sort_by_key(|standby| {
-            let rank = lease_candidate_of(situation, standby).map(|it| it.rank());
+            let candidate = lease_candidate_of(situation, standby);
+            let electable = candidate.filter(|it| !is_passed_over(situation, it));
+            let rank = electable.map(|it| it.rank());
             (rank.is_none(), rank)
         });
     }

@@ -189,6 +189,9 @@ impl NoSteering {
             Self::NotElectable(NotElectable::NoLeaseCandidate) => {
                 "the election is coordinated, and no LeaseCandidate of the target could be found"
             }
+            Self::NotElectable(NotElectable::MissedPing) => {
+                "its LeaseCandidate has not answered the API server's ping, so it cannot be elected until it renews or restarts"
+            }
             Self::NotElectable(NotElectable::OlderVersion(rival)) => {
                 return format!("the API server prefers {rival}, which has an older version");
             }

@@ -228,6 +228,14 @@ fn under_coordination_only_the_candidates_ahead_of_the_target_are_moved_back() {
     );
     let dead: Edit = |it| it.lease_candidates[1].ping_time = Some(ago(9));
     assert_eq!(ahead(&[COORDINATED, dead, TO_LAST]), Ok(vec![leader]));
+    let deaf: Edit = |it| it.lease_candidates[2].ping_time = Some(ago(9));
+    let cause = NoSteering::NotElectable(NotElectable::MissedPing);
+    assert_eq!(
+        ahead(&[COORDINATED, deaf, TO_LAST]),
+        Err(Refusal::CannotSteer(cause))
+    );
+    let chosen = planned(&[COORDINATED, dead, FENCE]).unwrap();
+    assert_eq!(chosen.target().unwrap().name(), PODS[2]);
     let older: Edit = |it| it.lease_candidates[1].binary_version = Some("1.9.0".into());
     let cause = NoSteering::NotElectable(NotElectable::OlderVersion(identity(PODS[1])));
     assert_eq!(

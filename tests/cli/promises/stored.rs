@@ -44,7 +44,10 @@ fn a_release_record_is_shown_and_kept() {
     open("describe lock-tfstate-prod", "format-1/released-lock.json")
         .prints("the runner died")
         .prints("4f1c9e02");
-    for name in ["format-1/released-election.json", "format-1/released-lock.json"] {
+    for name in [
+        "format-1/released-election.json",
+        "format-1/released-lock.json",
+    ] {
         let expected = stored(name).with(json!({"status": {"state": "Free"}}));
         assert_includes(&open("list -o json", name).json()["items"][0], expected);
     }
@@ -83,7 +86,10 @@ fn finishing_an_abandoned_fence_keeps_the_holder_that_it_displaced() {
 #[test]
 fn a_backup_opens_and_kubectl_restores_it() {
     let backup = stored("format-1/backup.json");
-    assert_includes(&open("list -o json", "format-1/backup.json").json(), backup.clone());
+    assert_includes(
+        &open("list -o json", "format-1/backup.json").json(),
+        backup.clone(),
+    );
     let ns = Lab::shared().namespace("retired");
     let restore = format!("create -f {}", path("format-1/backup.json"));
     ns.lab.kubectl(&restore).exits(0);
@@ -106,7 +112,8 @@ fn saved_json_opens_with_the_same_verdicts() {
 #[test]
 fn a_reservation_and_the_record_of_a_fence_are_read() {
     const NAME: &str = "format-2/reserved.json";
-    let expected = stored(NAME).with(json!({"status": {"state": "Free"}}));
+    let as_listed = json!({"metadata": {"managedFields": null}, "status": {"state": "Free"}});
+    let expected = stored(NAME).with(as_listed);
     assert_includes(&open("list -o json", NAME).json()["items"][0], expected);
     open("describe kube-controller-manager", NAME)
         .prints("cp-3")
@@ -117,7 +124,11 @@ fn a_reservation_and_the_record_of_a_fence_are_read() {
     let ns = Namespace::fresh();
     let lease = for_the_lab(NAME);
     let reservation = lease["metadata"]["annotations"][RESERVED].as_str().unwrap();
-    let text = format!("{}{}Z", &reservation[..reservation.len() - 20], &ago(-300)[..19]);
+    let text = format!(
+        "{}{}Z",
+        &reservation[..reservation.len() - 20],
+        &ago(-300)[..19]
+    );
     let held = json!({"holderIdentity": "cp-1", "leaseDurationSeconds": 300, "renewTime": ago(0)});
     ns.create(lease.with(json!({"metadata": {"annotations": {RESERVED: text}}, "spec": held})));
     ns.run("failover kube-controller-manager --yes")
@@ -132,19 +143,30 @@ fn a_lock_that_was_released_with_no_guard_can_be_restored() {
     ns.run("undo lock-tfstate-default-prod --yes").exits(0);
     let after = ns.lease("lock-tfstate-default-prod");
     assert_eq!(after["spec"], record(&before)["previous"]);
-    assert_eq!(after["metadata"]["annotations"], record(&before)["droppedAnnotations"]);
+    assert_eq!(
+        after["metadata"]["annotations"],
+        record(&before)["droppedAnnotations"]
+    );
 }
 
 #[test]
 fn a_systems_file_still_teaches_and_protects() {
     let ns = Namespace::fresh();
-    let run = |line: &str| ns.run(&format!("{line} --systems {}", path("format-2/systems.yaml")));
+    let run = |line: &str| {
+        ns.run(&format!(
+            "{line} --systems {}",
+            path("format-2/systems.yaml")
+        ))
+    };
     let labels = json!({"metadata": {"labels": {"team": "billing"}}});
     ns.create(abandoned_lease("ledger").with(labels));
     run("release ledger --force --yes")
         .exits(3)
         .says("page the billing team");
-    ns.create(bare_lease("snapshot-lock", json!({"holderIdentity": "job"})));
+    ns.create(bare_lease(
+        "snapshot-lock",
+        json!({"holderIdentity": "job"}),
+    ));
     run("release snapshot-lock --force --yes")
         .exits(3)
         .says("--delete");
@@ -155,5 +177,8 @@ fn a_systems_file_still_teaches_and_protects() {
         .says("overwrite its files");
     let after = ns.lease("export-lock");
     assert_eq!(after["spec"]["holderIdentity"], "");
-    assert_eq!(after["metadata"]["annotations"]["example.com/run"], Value::Null);
+    assert_eq!(
+        after["metadata"]["annotations"]["example.com/run"],
+        Value::Null
+    );
 }
