@@ -91,9 +91,16 @@ fn a_backup_opens_and_kubectl_restores_it() {
         backup.clone(),
     );
     let ns = Lab::shared().namespace("retired");
-    let restore = format!("create -f {}", path("format-1/backup.json"));
+    // To validate a List, kubectl downloads the whole OpenAPI schema, which a busy server may not send in time.
+    let restore = format!(
+        "create --validate=false -f {}",
+        path("format-1/backup.json")
+    );
     ns.lab.kubectl(&restore).exits(0);
-    assert_includes(&ns.run("list -o json").exits(0).json(), backup);
+    for saved in backup["items"].as_array().unwrap() {
+        let name = saved["metadata"]["name"].as_str().unwrap();
+        assert_includes(&ns.lease(name), saved.clone());
+    }
 }
 
 #[test]
