@@ -160,10 +160,14 @@ fn remedy(scene: &Scene, lease: &Key, failing: &Failing) -> Vec<Step> {
                 ["flow-schema", "-n", &pod.key.namespace],
             )
         }
-        CauseKind::Unreachable => {
+        CauseKind::Unreachable if *cause == Cause::Dns => Hint::kubectl(
+            text,
+            ["get", "pods", "-n", "kube-system", "-l", "k8s-app=kube-dns"],
+        ),
+        CauseKind::Unreachable if *cause == Cause::Unreachable => {
             let node = pod.node.as_deref().unwrap_or_default();
             let text = format!(
-                "repair the way from the Pod to the API server: its address and DNS, NetworkPolicies, and the network of Node {node}"
+                "repair the way from the Pod to the API server: its address, NetworkPolicies, and the network of Node {node}"
             );
             Hint::kubectl(text, ["get", "networkpolicies", "-n", &pod.key.namespace])
         }

@@ -217,7 +217,14 @@ fn summarise(failed: &[(Time, LoggedCause)], pod: &Pod, now: Time) -> Option<Fai
     let gaps = latest
         .windows(2)
         .map(|pair| pair[1].0.seconds_since(pair[0].0));
-    let quiet = (3 * gaps.max().unwrap_or(0)).clamp(SHORTEST_QUIET, LONGEST_QUIET);
+    // One attempt may log several lines at once, and one long gap is the time between two outages.
+    let mut gaps: Vec<i64> = gaps.filter(|gap| *gap > 0).collect();
+    gaps.sort();
+    let usual = gaps
+        .get(gaps.len().saturating_sub(1) / 2)
+        .copied()
+        .unwrap_or(0);
+    let quiet = (3 * usual).clamp(SHORTEST_QUIET, LONGEST_QUIET);
     // An error of the latest attempt outranks the timeouts that follow from it, but not a later error.
     let last_attempt = latest
         .iter()

@@ -1,3 +1,4 @@
+mod candidates;
 mod elections;
 mod manual;
 mod pages;

@@ -1,5 +1,7 @@
 //! Every finding in full, as `doctor` prints it.
 
+use std::rc::Rc;
+
 use crate::checks::ignore::Ignore;
 use crate::checks::report::write_text;
 use crate::checks::runner::diagnose;
@@ -8,9 +10,10 @@ use crate::error::Origin;
 use crate::facts::store::*;
 use crate::model::examples::{POD, ago, lease, named};
 use crate::model::holder::HolderStatus::*;
-use crate::model::pod::{Pod, Trouble};
+use crate::model::pod::{Container, ContainerState, Pod, Trouble};
 use crate::model::record::{Key, Lease};
 use crate::model::time::{DAY, HOUR};
+use crate::model::workload::WorkloadId;
 use crate::output::style::OutputStyle;
 
 fn pages(scenes: Vec<(&str, Facts)>) -> String {
@@ -227,6 +230,85 @@ fn findings_about_one_election() {
             }),
         ),
         ("an old lock", held([(lease("job", 0, 2 * HOUR), Unknown)])),
+    ]);
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn findings_from_logs_and_rollouts() {
+    let of_revision = |revision: &str, age: i64| Pod {
+        labels: [("pod-template-hash".into(), revision.into())].into(),
+        created: Some(ago(age)),
+        ..replica(revision, age)
+    };
+    let (old, new) = (of_revision("bbbbb", DAY), of_revision("ccccc", 300));
+    let led_by_old = |others: &[Pod]| {
+        let pods = [std::slice::from_ref(&old), others].concat();
+        let facts = election(lease(&old.key.name, 15, 1), Running, 1, &pods);
+        changed(facts, |it| *holder_pod(it) = old.clone())
+    };
+
+    let no_dns = "error retrieving resource lock apps/lock: Get \"https://api.example.com:6443/apis/coordination.k8s.io/v1/namespaces/apps/leases/lock?timeout=5s\": Get \"https://api.example.com:6443/version\": dial tcp: lookup api.example.com on 10.96.0.10:53: no such host";
+    let stale = election(lease(POD, 15, 600), NotFound, 1, std::slice::from_ref(&new));
+    let failing = with_log(stale, &new, &[(290, TRYING), (4, no_dns), (2, no_dns)]);
+
+    let mail = WorkloadId::new("Deployment", "apps", "mail");
+    let shared = changed(led_by_old(&[]), |it| {
+        Rc::make_mut(&mut it.inventory)
+            .campaigns
+            .insert(Key::new("apps", "lock"), [mail].into());
+    });
+
+    let unready = Pod {
+        trouble: Some(Trouble::NotReady),
+        containers: vec![Container {
+            state: ContainerState::Running {
+                since: Some(ago(290)),
+            },
+            ..Container::default()
+        }],
+        ..new.clone()
+    };
+    let blocked = with_log(
+        led_by_old(std::slice::from_ref(&unready)),
+        &unready,
+        &[(290, TRYING)],
+    );
+
+    let mut renamed = held([(named("apps/new-lock", lease(&new.key.name, 15, 1)), Running)]);
+    *holder_pod(&mut renamed) = new.clone();
+    let split = changed(led_by_old(std::slice::from_ref(&new)), |it| {
+        it.leases.extend(renamed.leases)
+    });
+    let split = with_log(
+        split,
+        &new,
+        &[(290, "successfully acquired lease apps/new-lock")],
+    );
+
+    let taken_early = changed(held([(lease(POD, 30, 1), Running)]), |it| {
+        it.leases[0].watched.early_takeover = Some(Takeover {
+            from: "a".into(),
+            by: "b".into(),
+            after: 2,
+        });
+    });
+    let lost_node = changed(election(lease(POD, 15, 60), Running, 1, &[]), |it| {
+        holder_pod(it).workload = old.workload.clone();
+        it.leases[0].judged.holder.as_mut().unwrap().status = NodeNotReady;
+    });
+
+    let text = pages(vec![
+        ("DNS is down", failing),
+        ("two workloads", shared),
+        ("a stuck rollout", blocked),
+        ("a renamed Lease", split),
+        ("an early takeover", taken_early),
+        ("a single replica on a lost Node", lost_node),
+        (
+            "a fence that nobody renews",
+            held([(lease("kubectl-lease-fence_1", 274, 30), Unknown)]),
+        ),
     ]);
     insta::assert_snapshot!(text);
 }

@@ -7,6 +7,7 @@ use crate::checks::ignore::Ignore;
 use crate::checks::runner::{diagnose, diagnose_each};
 use crate::error::Hint;
 use crate::facts::store::{Facts, Probe, Webhook};
+use crate::history::log::source::LogSource;
 use crate::model::election::inventory::Inventory;
 use crate::model::election::workload_object::WorkloadObject;
 use crate::model::examples::{ago, lease, looked_up, named, pod};
@@ -155,4 +156,19 @@ pub fn steps(facts: &Facts) -> Vec<Hint> {
         .iter()
         .map(|step| step.hint.clone())
         .collect()
+}
+
+pub const TRYING: &str = "attempting to acquire leader lease apps/lock...";
+
+/// Each line comes with how many seconds ago it was logged.
+pub fn with_log(mut facts: Facts, pod: &Pod, lines: &[(i64, &str)]) -> Facts {
+    let line = |(seconds, text): &(i64, &str)| format!("{} {text}\n", ago(*seconds).with_micros());
+    let text: String = lines.iter().map(line).collect();
+    facts.logs.add(
+        &pod.key,
+        &LogSource::of_pod(&pod.key.name, None),
+        text.as_bytes(),
+    );
+    facts.logs.read.insert(pod.key.clone());
+    facts
 }

@@ -18,6 +18,7 @@ use crate::cluster::reads::collection;
 use crate::cluster::request::TimeoutPolicy;
 use crate::error::Hint;
 use crate::facts::Source;
+use crate::model;
 use crate::model::clue::Clue;
 use crate::model::gap::Gap;
 use crate::model::holder::{HolderStatus, Reason};
@@ -324,9 +325,7 @@ fn is_one_process(node: &Node) -> bool {
 }
 
 pub fn is_ready(node: &Node) -> bool {
-    let conditions = node.status.iter().flat_map(|status| &status.conditions);
-    let mut conditions = conditions.flatten();
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+    model::node::Node::from_json(&serde_json::json!(node)).is_some_and(|it| it.is_ready)
 }
 
 fn addresses(node: &Node) -> impl Iterator<Item = &str> {

@@ -232,6 +232,11 @@ fn a_lost_node_is_one_finding_whose_step_starts_replacements() {
         .prints("error node-lost")
         .prints("--allow-no-standby")
         .lacks("mass-stall");
+
+    ns.run(&format!("{cure} --yes")).exits(0);
+    for (workload, old) in workloads.iter().zip(&leaders) {
+        assert_eq!(workload.leader_other_than(old).node, nodes[1].name);
+    }
 }
 
 #[test]
@@ -292,7 +297,9 @@ fn the_lease_of_a_workload_that_is_gone_or_has_finished_is_a_leftover() {
         "{output}"
     );
     let prune = finding["steps"][0]["command"].as_str().unwrap();
-    assert!(prune.starts_with("kubectl lease prune -n"), "{prune}");
+    let prune = prune.strip_prefix("kubectl ").unwrap();
+    ns.lab.kubectl(&format!("{prune} --yes")).exits(0);
+    assert!(ns.run("list -o name").rows().is_empty());
 }
 
 #[test]

@@ -58,6 +58,10 @@ fn a_new_pod_that_is_ready_only_once_it_leads_blocks_its_rollout() {
         "has stalled",
         "failover cart -n",
     );
+    let old = cart.leader();
+    ns.run("failover cart --allow-no-standby --yes").exits(0);
+    cart.leader_other_than(&old);
+    cart.wait_until_ready(1);
 }
 
 #[test]

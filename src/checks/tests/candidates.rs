@@ -1,0 +1,97 @@
+//! What the candidates' logs change about a diagnosis.
+
+use crate::checks::finding::Severity::{Error, Info, Warning};
+use crate::checks::tests::scene::*;
+use crate::history::cause::kind::CauseKind;
+use crate::model::examples::{NOW, POD, ago, lease};
+use crate::model::holder::HolderStatus::{NotFound, Running};
+use crate::model::record::Key;
+use crate::model::time::DAY;
+
+const REFUSED: &str =
+    "error retrieving resource lock apps/lock: dial tcp 10.96.0.1:443: connect: connection refused";
+const DENIED: &str = "error retrieving resource lock apps/lock: Unauthorized";
+const CONFLICT: &str = "Failed to update lock: Operation cannot be fulfilled on leases.coordination.k8s.io \"lock\": the object has been modified";
+const ACQUIRED: &str = "successfully acquired lease apps/lock";
+
+#[test]
+fn a_failure_counts_only_if_nothing_has_worked_since_and_it_goes_on() {
+    let unreachable = |count, are_current| Some((CauseKind::Unreachable, count, are_current));
+    // The last renewal was 100 s ago.
+    for (lines, expected) in [
+        (&[(8, REFUSED), (4, REFUSED)][..], unreachable(2, true)),
+        (&[(90, REFUSED), (50, REFUSED)], unreachable(2, true)),
+        (&[(64, REFUSED), (60, REFUSED)], unreachable(2, false)),
+        (&[(200, REFUSED), (2, REFUSED)], unreachable(1, true)),
+        (&[(204, REFUSED), (200, REFUSED)], None),
+        (&[(8, REFUSED), (4, REFUSED), (2, ACQUIRED)], None),
+        (&[(8, CONFLICT), (4, CONFLICT)], None),
+        (
+            &[(90, DENIED), (88, DENIED), (8, REFUSED), (4, REFUSED)],
+            unreachable(4, true),
+        ),
+    ] {
+        let pod = replica("bbbbb", DAY);
+        let lines = [&[(900, TRYING)], lines].concat();
+        let facts = with_log(held([]), &pod, &lines);
+        let campaign = facts
+            .logs
+            .campaign(&pod, &Key::new("apps", "lock"), Some(ago(100)), *NOW);
+        let failures = campaign.unwrap().failures;
+        let found = failures.map(|it| (it.cause.cause.kind(), it.count, it.are_current));
+        assert_eq!(found, expected, "{lines:?}");
+    }
+}
+
+#[test]
+fn failing_requests_are_an_outage_only_if_nobody_leads_or_can() {
+    let (failing, working) = (replica("bbbbb", DAY), replica("ccccc", DAY));
+    let errors = [(900, TRYING), (6, REFUSED), (4, REFUSED), (2, REFUSED)];
+    for (silent, status, has_working_pod, expected) in [
+        (600, NotFound, false, vec![("candidate-failing", Error)]),
+        (1, Running, false, vec![("candidate-failing", Warning)]),
+        (
+            20,
+            NotFound,
+            true,
+            vec![("candidate-failing", Warning), ("dead-holder", Info)],
+        ),
+    ] {
+        let pods = [failing.clone(), working.clone()];
+        let pods = &pods[..1 + usize::from(has_working_pod)];
+        let facts = election(lease(POD, 15, silent), status, 2, pods);
+        let facts = with_log(
+            with_log(facts, &failing, &errors),
+            &working,
+            &[(900, TRYING)],
+        );
+        assert_eq!(found(&facts), expected, "{silent}");
+    }
+}
+
+#[test]
+fn no_longer_trying_needs_a_log_that_shows_no_attempt() {
+    let pod = replica("bbbbb", DAY);
+    let lost = "failed to renew lease apps/lock: timed out waiting for the condition";
+    for (lines, expected) in [
+        (
+            Some(&[(900, TRYING), (800, ACQUIRED), (590, lost)][..]),
+            "no longer trying",
+        ),
+        (Some(&[(900, TRYING), (800, ACQUIRED)]), "probably hung"),
+        (Some(&[(900, TRYING)]), "may be hung"),
+        (None, "its log was not read"),
+    ] {
+        let mut facts = election(
+            lease(&pod.key.name, 15, 600),
+            Running,
+            1,
+            std::slice::from_ref(&pod),
+        );
+        if let Some(lines) = lines {
+            facts = with_log(facts, &pod, lines);
+        }
+        let step = &steps(&facts)[0].text;
+        assert!(step.contains(expected), "{step}");
+    }
+}
