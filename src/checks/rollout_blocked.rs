@@ -1,6 +1,6 @@
 //! `rollout-blocked`: the new Pod is Ready only once it leads, and the old Pod leads until the new one is Ready.
 
-use crate::checks::finding::{Finding, Severity};
+use crate::checks::finding::{Finding, Severity, Step, StepKind};
 use crate::checks::scene::{Scene, current};
 use crate::checks::{Check, Manual, pods, steps};
 use crate::facts::campaign::Standing;
@@ -9,6 +9,8 @@ use crate::model::need::Need;
 use crate::model::pod::{Container, ContainerState, Pod};
 use crate::model::time::{MINUTE, age};
 use crate::model::verdict::{SKEW_TOLERANCE, State};
+use crate::model::workload::WorkloadId;
+use crate::output::advice;
 
 pub static CHECK: Check = Check {
     name: "rollout-blocked",
@@ -17,7 +19,7 @@ pub static CHECK: Check = Check {
     run: |scene| scene.each_election(check),
     manual: Manual {
         finds: "A new Pod that runs and waits for the Lease, and is not Ready, while an old Pod leads: info after 10 s, a warning after a minute, and an error past the progress deadline",
-        first_step: "`failover --allow-no-standby`; then change the probe or the strategy",
+        first_step: "Let a Deployment stop its old Pods first, or `failover --allow-no-standby`",
     },
 };
 
@@ -93,16 +95,31 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         case.key,
         old.key.name
     );
-    let lasting =
-        "then let a standby pass the readiness probe, or give the workload the strategy Recreate";
-    Some(
-        Finding::about(case, severity, message)
-            .step(steps::replace(
-                "if the new Pod is Ready only when it leads, evict the old one",
-                case.key,
-            ))
-            .step(steps::on_workload(lasting, &["edit"], workload)),
-    )
+    Some(Finding::about(case, severity, message).steps(cure(case, workload)))
+}
+
+/// An evicted Pod is replaced by another of the old revision, which often wins the Lease. So a failover comes
+/// second wherever the rollout itself can remove the old Pod.
+fn cure(case: &Case, workload: &WorkloadId) -> Vec<Step> {
+    let failover = |text| steps::replace(text, case.key);
+    let Some(mut patch) = advice::let_old_pods_go(workload) else {
+        return vec![
+            failover("if the new Pod is Ready only when it leads, move the Lease to it"),
+            steps::on_workload(
+                "then let a standby pass the readiness probe",
+                &["edit"],
+                workload,
+            )
+            .into(),
+        ];
+    };
+    patch.text = format!("if the new Pod is Ready only when it leads, {}", patch.text);
+    vec![
+        StepKind::Displace.step(patch),
+        failover(
+            "or move the Lease to it. Without the failover policy, the old Pod's replacement may win",
+        ),
+    ]
 }
 
 /// `None` unless the container runs.

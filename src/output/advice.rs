@@ -12,6 +12,7 @@ use crate::model::systems::system::Freed;
 use crate::model::systems::{TerraformLock, locked_since};
 use crate::model::time::age;
 use crate::model::verdict::{RenewalSource, State};
+use crate::model::workload::{WorkloadId, WorkloadKind};
 use crate::output::election;
 
 /// A few words for a table's NOTE column.
@@ -162,6 +163,19 @@ pub fn describe(text: &str, key: &Key) -> Hint {
         Subcommand::Describe,
         [&key.name, "-n", &key.namespace],
     )
+}
+
+/// Lets a Deployment's rollout go on although no new Pod is Ready. `None` for any other kind of workload.
+pub fn let_old_pods_go(workload: &WorkloadId) -> Option<Hint> {
+    let name = workload
+        .argument()
+        .filter(|_| workload.known_kind() == Some(WorkloadKind::Deployment))?;
+    let patch = r#"{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":"100%"}}}}"#;
+    let text = "let the rollout stop the old Pods first, here and in the chart";
+    Some(Hint::kubectl(
+        text,
+        ["patch", &name, "-n", &workload.namespace, "-p", patch],
+    ))
 }
 
 /// The command that frees a Lock, guarded by its present holder.

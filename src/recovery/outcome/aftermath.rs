@@ -15,6 +15,7 @@ use crate::recovery::outcome::placement::{Placement, placement};
 use crate::recovery::outcome::report::{OutcomeKind, Report, Successor};
 use crate::recovery::outcome::{Ending, PreviousLeader, Remnant, Succession};
 use crate::recovery::plan::words::leader;
+use crate::recovery::successor::steering::NoSteering;
 
 impl EndedLease<'_> {
     /// A release has succeeded whoever follows. For a failover, that is the result.
@@ -129,6 +130,15 @@ impl EndedLease<'_> {
             Placement::NotTheTarget => {
                 let to = self.options.to.as_deref().unwrap_or_default();
                 not_moved(format!("was taken by {new}, not {to}"))
+            }
+            Placement::OldRevision(workload) => {
+                let what = format!(
+                    "was taken by {new}, a Pod of the old revision, so the rollout is still blocked"
+                );
+                let mut report = self.report(OutcomeKind::NotMoved, what);
+                report.hints.extend(advice::let_old_pods_go(&workload));
+                report.hints.extend(NoSteering::NoPolicy.remedy());
+                report
             }
             Placement::SameNode => {
                 not_moved(format!("was taken by {new}, the Node that it had to leave"))

@@ -20,6 +20,8 @@ pub enum Placement {
     NotTheTarget,
     /// The Node that leadership had to leave.
     SameNode,
+    /// A Pod of the revision that a blocked rollout is to replace.
+    OldRevision(WorkloadId),
 }
 
 /// `displaced` is the old leader's identity, and `new` is the Lease under the new one. The order is the policy.
@@ -43,6 +45,12 @@ pub fn placement(plan: &Plan, displaced: &str, new: &Judged, options: &Options) 
         && old != new
     {
         return Placement::OtherWorkload(new.clone());
+    }
+    if let Some(((old, new), workload)) = old.pod().zip(new.pod()).zip(new_workload)
+        && planned.unblocks_rollout
+        && old.revision() == new.revision()
+    {
+        return Placement::OldRevision(workload.clone());
     }
     let is_new_leader = |standby: &Standby| match new.pod().zip(standby.pod.as_ref()) {
         Some((found, planned)) => found.key == *planned,

@@ -131,6 +131,7 @@ async fn fail_over(stage: &Stage, method: Method, target: &str) -> Option<Outcom
         };
     }
     plan.then = Then::HandOver(Move {
+        unblocks_rollout: false,
         choice,
         standbys: Vec::new(),
         steering,

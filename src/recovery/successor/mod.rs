@@ -16,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 use crate::model::election::candidates::Election;
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::recovery::options::Options;
 use crate::recovery::plan::refusal::Refusal;
@@ -31,6 +32,8 @@ pub struct Move {
     pub standbys: Vec<Standby>,
     /// It leads to the first standby.
     pub steering: Steering,
+    /// The first standby is a rollout's new Pod that is not Ready, so a Pod like the leader must not win.
+    pub unblocks_rollout: bool,
 }
 
 /// What a move is planned from.
@@ -72,6 +75,15 @@ impl Situation<'_> {
         self.judged.lease.holder().unwrap_or_default()
     }
 
+    pub fn is_blocked_rollout(&self, standby: &Standby) -> bool {
+        let mut pods = self.election.candidates.iter().map(|it| it.pod);
+        let new = pods.find(|pod| standby.pod.as_ref() == Some(&pod.key));
+        let is_blocked = |(new, old): (&Pod, &Pod)| {
+            new.trouble.is_some() && new.revision() != old.revision() && new.created >= old.created
+        };
+        new.zip(self.judged.pod()).is_some_and(is_blocked)
+    }
+
     pub fn node(&self, name: Option<&str>) -> Option<NodeCondition> {
         self.nodes.get(name?).copied()
     }
@@ -100,6 +112,9 @@ pub fn plan_move(situation: &Situation, options: &Options) -> Result<Move, Refus
         return Err(Refusal::CannotSteer(cause.clone()));
     }
     Ok(Move {
+        unblocks_rollout: standbys
+            .first()
+            .is_some_and(|it| situation.is_blocked_rollout(it)),
         choice,
         standbys,
         steering,

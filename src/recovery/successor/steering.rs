@@ -63,7 +63,7 @@ pub fn steer(
     choice: MethodChoice,
     options: &Options,
 ) -> Steering {
-    if !needs_steering(situation, choice, options) {
+    if !needs_steering(situation, choice, options) && !situation.is_blocked_rollout(target) {
         return Steering::NotNeeded;
     }
     let Some(name) = target.name_in_identity.clone() else {
@@ -174,6 +174,8 @@ pub fn describe(planned: &Move, may_win_again: bool) -> String {
         Steering::Impossible(cause) => {
             let risk = if may_win_again {
                 "the old leader may win again"
+            } else if planned.unblocks_rollout {
+                "the old Pod's replacement may win"
             } else {
                 "any standby may win"
             };

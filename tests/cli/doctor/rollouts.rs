@@ -32,7 +32,7 @@ fn a_new_pod_that_is_ready_only_once_it_leads_blocks_its_rollout() {
     roll_out(&ns, &slow, json!({"minReadySeconds": 500}), str::to_owned);
     wait_for_new_pod(&slow, "ttempting to acquire");
 
-    let options = ns.workload("cart").replicas(1);
+    let options = ns.workload("cart").replicas(1).timings([4, 3, 1]);
     let cart = options
         .ready_after("uccessfully acquired lease")
         .start(&nodes);
@@ -50,18 +50,36 @@ fn a_new_pod_that_is_ready_only_once_it_leads_blocks_its_rollout() {
             .then_some(())
     });
 
-    both_find(
+    let finding = both_find(
         &ns,
         "",
         "cart",
         "rollout-blocked",
         "has stalled",
-        "failover cart -n",
+        "maxUnavailable",
     );
-    let old = cart.leader();
-    ns.run("failover cart --allow-no-standby --yes").exits(0);
+    assert!(
+        finding["steps"][1]["command"]
+            .to_string()
+            .contains("--allow-no-standby")
+    );
+
+    // The new Pod is paused, so that the old Pod's replacement is sure to win.
+    let (old, new) = (cart.leader(), cart.pods()[1].clone());
+    new.signal(Signal::SIGSTOP);
+    ns.run("failover cart --allow-no-standby --yes")
+        .exits(4)
+        .says("the rollout is still blocked")
+        .says("maxUnavailable");
     cart.leader_other_than(&old);
+    new.signal(Signal::SIGCONT);
+
+    let cure = finding["steps"][0]["command"].as_str().unwrap();
+    ns.lab
+        .kubectl(cure.strip_prefix("kubectl ").unwrap())
+        .exits(0);
     cart.wait_until_ready(1);
+    assert_eq!(cart.leader(), new);
 }
 
 #[test]
