@@ -17,6 +17,7 @@ use crate::model::need::Need;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::reservation::Reservation;
+use crate::model::verdict::State;
 use crate::output::phrases::some_of;
 
 pub static CHECK: Check = Check {
@@ -87,14 +88,27 @@ fn without_lease(scene: &Scene, without: &WorkloadWithoutLease) -> Option<Findin
         Some(key) => format!("its Lease {key}"),
         None => "a Lease".to_owned(),
     };
-    let why = cause::sentence(&failing.cause.cause);
-    let message = format!("{workload} has no leader, because it cannot create {lease}: {why}");
     let unnamed = Key::new(&workload.namespace, "");
-    let steps = remedy(
-        scene,
-        without.expected.as_ref().unwrap_or(&unnamed),
-        &failing,
-    );
+    let key = without.expected.as_ref().unwrap_or(&unnamed);
+    let mut why = cause::sentence(&failing.cause.cause);
+    let mut steps = remedy(scene, key, &failing);
+    if scene.facts.missing_namespaces.contains(&key.namespace) {
+        why = format!("namespace {} does not exist", key.namespace);
+        let text = format!(
+            "set its Lease's namespace to {}, or create that namespace with a Role in it",
+            workload.namespace
+        );
+        steps = vec![steps::on_workload(&text, &["edit"], workload).into()];
+    }
+    let still_leads =
+        |case: &Case| case.workload() == Some(workload) && case.state() == State::Held;
+    let message = match scene.all.iter().find(|case| still_leads(case)) {
+        Some(held) => format!(
+            "{workload} still leads {}, but cannot create {lease}: {why}",
+            held.key
+        ),
+        None => format!("{workload} has no leader, because it cannot create {lease}: {why}"),
+    };
     let finding = Finding::new(Severity::Error, message)
         .with_leases(Vec::from_iter(without.expected.clone()));
     Some(
@@ -145,6 +159,20 @@ fn remedy(scene: &Scene, lease: &Key, failing: &Failing) -> Vec<Step> {
     let hint = match cause.kind() {
         CauseKind::Policy if matches!(cause, Cause::Quota(_)) => {
             Hint::kubectl(text, ["describe", "resourcequota", "-n", &lease.namespace])
+        }
+        CauseKind::Policy if let Cause::Policy(Some(name)) = cause => {
+            Hint::kubectl(text, ["edit", "validatingadmissionpolicy", name])
+        }
+        CauseKind::Credentials
+            if let (Cause::Unauthorized, Some(account)) = (cause, &pod.service_account) =>
+        {
+            let text = format!(
+                "a token ends with its ServiceAccount, so if that is gone or newer than the Pods, create it and restart them. Otherwise {text}"
+            );
+            Hint::kubectl(
+                text,
+                ["get", "serviceaccount", account, "-n", &pod.key.namespace],
+            )
         }
         CauseKind::Webhook => {
             match webhooks.find(|it| *cause == Cause::Webhook(Some(it.name.clone()))) {

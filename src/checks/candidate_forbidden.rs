@@ -3,8 +3,8 @@
 use crate::checks::finding::{Finding, Severity, Step, StepKind};
 use crate::checks::scene::Scene;
 use crate::checks::{
-    Check, Manual, candidate_failing, dead_holder, flapping, mass_stall, missing_lease, no_leader,
-    not_campaigning, pods,
+    Check, Manual, candidate_failing, dead_holder, flapping, leftover, mass_stall, missing_lease,
+    no_leader, not_campaigning, pods,
 };
 use crate::error::Hint;
 use crate::facts::campaign::{Campaign, LoggedCause, Standing};
@@ -82,6 +82,7 @@ fn with_lease(scene: &Scene, case: &Case) -> Option<Finding> {
     let was_given_up = rights.verbs.len() > 1
         && case.now().seconds_since(last_used) > DAY
         && pods::are_newer_and_healthy(&case.election.live(), last_used, case.now());
+    let was_given_up = was_given_up || leftover::replaced_by(scene.facts, case).is_some();
     if denial.is_none() && (was_given_up || campaigns.iter().any(has_own_way)) {
         return None;
     }
@@ -104,6 +105,10 @@ fn without_lease(scene: &Scene, without: &WorkloadWithoutLease) -> Option<Findin
         .missing_rights
         .as_ref()
         .filter(|it| !it.verbs.is_empty())?;
+    // No Role can be made in a namespace that does not exist.
+    if scene.facts.missing_namespaces.contains(&rights.namespace) {
+        return None;
+    }
     let campaigns = scene.campaigns_of(without);
     let denial = denial(&campaigns, rights);
     let is_active = |(_, it): &(Candidate, Campaign)| {
@@ -115,11 +120,11 @@ fn without_lease(scene: &Scene, without: &WorkloadWithoutLease) -> Option<Findin
     let workload = &without.workload;
     let message = match &without.expected {
         Some(key) => format!(
-            "{workload} has never created its Lease {key}: {} it",
+            "the Lease {key} of {workload} does not exist, and {} it",
             lacks(rights)
         ),
         None => format!(
-            "{workload} has never created a Lease, and {} Leases in {}",
+            "no Lease was found for {workload}, and {} Leases in {}",
             lacks(rights),
             rights.namespace
         ),
@@ -163,9 +168,14 @@ fn lacks(rights: &MissingRights) -> String {
 }
 
 fn grant(workload: &str, rights: &MissingRights) -> [Step; 2] {
-    let role = format!("{}-lease", rights.lease.as_deref().unwrap_or(workload));
     let namespace = &rights.namespace;
     let verbs: Vec<&str> = rights.verbs.iter().map(Into::into).collect();
+    // A Role that an earlier run suggested may still be there, and is only the same if its verbs are.
+    let role = format!(
+        "{}-lease-{}",
+        rights.lease.as_deref().unwrap_or(workload),
+        verbs.join("-")
+    );
     // RBAC cannot limit `create` to one name.
     let lease = rights
         .lease

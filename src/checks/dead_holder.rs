@@ -3,7 +3,7 @@
 use crate::checks::finding::{Finding, Group, Severity, Step, StepKind};
 use crate::checks::pods::{self, PodsState, TIME_TO_TAKE};
 use crate::checks::scene::Scene;
-use crate::checks::{Check, Manual, not_campaigning, steps};
+use crate::checks::{Check, Manual, leftover, not_campaigning, steps};
 use crate::error::{Hint, Subcommand};
 use crate::facts::case::Case;
 use crate::model::election::candidates::Candidate;
@@ -59,11 +59,39 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
                 .in_group(text),
         );
     }
-    if has_no_workload_left(scene, case) {
-        return Some(leftover(
+    if let Some(new) = leftover::replaced_by(scene.facts, case).filter(|_| case.is_stale()) {
+        return Some(leftover::finding(
             case,
-            "left over from a workload that is gone or has finished",
+            &format!("left over, as its workload now competes for {new}"),
         ));
+    }
+    if leftover::has_no_workload_left(scene, case) {
+        return Some(leftover::finding(
+            case,
+            "left over, as its holder has stopped for good and no workload was found that wants it",
+        ));
+    }
+    let pods = PodsState::of(scene.facts, &case.election, case.now());
+    if let Some((workload, pods)) = workload.zip(pods.as_ref())
+        && (pods.is_refused() || pods::none_can_start(scene, case))
+    {
+        let message = format!(
+            "{} has no leader, because {} {}",
+            case.key,
+            pods::named(workload),
+            pods.words()
+        );
+        let finding = Finding::about(case, pods::severity(workload), message).step(pods.step());
+        let release = steps::release(
+            "a release will not cure that, but once a Pod runs it spares it the wait",
+            case.key,
+        );
+        let finding = finding.steps(case.is_stale().then_some(release));
+        return Some(
+            finding
+                .because(scene.cause(case))
+                .in_group(Group::of_holder(case)),
+        );
     }
     if let Some(pod) = successor(case, &others) {
         let watch = steps::watch(
@@ -77,25 +105,12 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         );
     }
     if let Some(pod) = blocked {
-        let mut finding = silent(case, Severity::Error, &waiting(pod));
-        // A Pod that cannot start would not take a free Lease either.
-        if pod.held_up_by.is_some() {
-            finding = finding.step(pods::why_it_does_not_start(pod));
-        }
+        let finding = silent(case, Severity::Error, &waiting(pod));
         return Some(releasable(scene, case, finding, Vec::new()));
     }
-    let pods = PodsState::of(scene.facts, &case.election, case.now());
-    if let Some((workload, pods)) = workload
-        .zip(pods.as_ref())
-        .filter(|(_, it)| it.is_refused() || it.lacks_pods())
-    {
-        let severity = if pods.is_refused() {
-            pods::severity(workload)
-        } else {
-            Severity::Warning
-        };
+    if let Some((workload, pods)) = workload.zip(pods).filter(|(_, it)| it.lacks_pods()) {
         let more = format!("; {} {}", pods::named(workload), pods.words());
-        let finding = silent(case, severity, &more).step(pods.step());
+        let finding = silent(case, Severity::Warning, &more).step(pods.step());
         return Some(releasable(scene, case, finding, Vec::new()));
     }
     let own_pod_is_failing = case
@@ -105,7 +120,7 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
     let is_wanted =
         has_older_standby(case, &others) || scene.facts.inventory.campaigns.contains_key(case.key);
     if case.is_long_dead() && !own_pod_is_failing && !is_wanted {
-        return Some(leftover(
+        return Some(leftover::finding(
             case,
             "Stale for over a day, so probably left over",
         ));
@@ -238,59 +253,6 @@ fn abandoned_fence(case: &Case) -> Option<Finding> {
                 case.key,
             )),
     )
-}
-
-/// Whether the holder has stopped for good, and everything was looked at that could want the Lease.
-fn has_no_workload_left(scene: &Scene, case: &Case) -> bool {
-    let has_finished = case.judged.pod().is_some_and(|pod| pod.finished);
-    let is_gone = case
-        .judged
-        .holder
-        .as_ref()
-        .is_some_and(|it| it.is_certainly_gone());
-    let was_searched = scene.facts.gap(Need::Workloads).is_none() && case.election.is_complete;
-    let has_ended = match case.workload() {
-        Some(id) => id.kind == "Job" && (has_finished || is_gone),
-        None => was_searched && (has_finished || is_gone),
-    };
-    case.is_stale() && has_ended && case.election.live().is_empty()
-}
-
-fn leftover(case: &Case, text: &str) -> Finding {
-    let is_recent = !case.is_long_dead();
-    let age = is_recent.then_some("--older-than=0s");
-    let prune = |text: &str, words: &[&str]| {
-        Step::from(Hint::plugin(
-            text,
-            Subcommand::Prune,
-            words.iter().copied().chain(age),
-        ))
-    };
-    let namespace = case.key.namespace.as_str();
-    // The leftovers of a whole cluster are one finding, unless they are new enough to be of interest.
-    let scope: &[&str] = if is_recent {
-        &["-n", namespace]
-    } else {
-        &["-A"]
-    };
-    let group = Group {
-        name: format!("{text} {scope:?}"),
-        steps: Some(vec![prune(
-            "delete those that nothing will miss; it asks first",
-            scope,
-        )]),
-        text: None,
-    };
-    Finding::listing(vec![case.key.clone()], Severity::Info, text)
-        .step(prune(
-            "delete it, if nothing will miss it",
-            &[&case.key.name, "-n", namespace],
-        ))
-        .step(steps::release(
-            "if it is still in use, release it",
-            case.key,
-        ))
-        .in_group(group)
 }
 
 /// The Pod that is about to take the Lease in an ordinary handover, as during a rolling update.

@@ -29,6 +29,7 @@ pub mod describe;
 pub mod examine;
 pub mod finding;
 pub mod ignore;
+mod leftover;
 pub mod monitor;
 pub mod pods;
 pub mod report;

@@ -3,7 +3,7 @@
 use crate::checks::finding::{Finding, Step};
 use crate::checks::pods::{self, PodsState, TIME_TO_TAKE};
 use crate::checks::scene::Scene;
-use crate::checks::{Check, Manual, flapping, steps};
+use crate::checks::{Check, Manual, flapping, leftover, steps};
 use crate::error::Hint;
 use crate::facts::campaign::Standing;
 use crate::facts::case::Case;
@@ -52,6 +52,11 @@ pub fn vacancy<'a>(facts: &'a Facts, case: &'a Case) -> Vacancy<'a> {
     }
     if workload.wanted == Some(0) {
         return Vacancy::Harmless("nothing, unless it should run: its workload is scaled to zero");
+    }
+    if leftover::replaced_by(facts, case).is_some() {
+        return Vacancy::Harmless(
+            "nothing: its workload now competes for another Lease, so prune may delete this one",
+        );
     }
     let live = case.election.live();
     let freed = case.last_write().unwrap_or(now);

@@ -1,8 +1,10 @@
 //! How the Pods of a workload with no leader are doing, in words and as a step.
 
 use crate::checks::finding::{Severity, Step};
+use crate::checks::scene::Scene;
 use crate::checks::steps;
 use crate::error::Hint;
+use crate::facts::case::Case;
 use crate::facts::store::Facts;
 use crate::model::election::candidates::{Candidate, Election};
 use crate::model::holder::HolderStatus;
@@ -17,6 +19,8 @@ pub const TIME_TO_TAKE: i64 = 30;
 const TIME_TO_START: i64 = 2 * MINUTE;
 /// The kubelet waits five minutes at most before it restarts a container, which then runs for a moment.
 const LONGEST_BACK_OFF: i64 = 6 * MINUTE;
+/// A process exits with one of these when the kubelet stops it.
+const STOPPED_CODES: [i32; 3] = [0, 137, 143];
 const RESTARTS_IN_A_LOOP: i64 = 3;
 
 pub enum PodsState<'a> {
@@ -144,7 +148,30 @@ impl<'a> PodsState<'a> {
     }
 }
 
-pub fn why_it_does_not_start(pod: &Pod) -> Step {
+/// Whether no Pod would take even a free Lease: each is kept from starting, or exits before it tries.
+///
+/// One that its liveness probe kills while it waits for the Lease crashes too, but has tried.
+pub fn none_can_start(scene: &Scene, case: &Case) -> bool {
+    let campaigns = scene.campaigns(case);
+    let none_has_tried = !campaigns.is_empty()
+        && campaigns
+            .iter()
+            .all(|(_, it)| it.since.is_none() && it.failures.is_none());
+    let cannot_start = |pod: &Pod| {
+        let is_scheduled = pod.node.is_some();
+        let has_failed = pod
+            .last_exit
+            .as_ref()
+            .is_some_and(|exit| !STOPPED_CODES.contains(&exit.exit_code));
+        let is_held_up =
+            pod.held_up_by.is_some() && !(is_scheduled && is_starting(pod, case.now()));
+        is_held_up || (none_has_tried && has_failed && is_in_crash_loop(pod, case.now()))
+    };
+    let live = case.election.live();
+    !live.is_empty() && live.iter().all(|it| cannot_start(it.pod))
+}
+
+fn why_it_does_not_start(pod: &Pod) -> Step {
     let words = ["describe", "pod", &pod.key.name, "-n", &pod.key.namespace];
     Hint::kubectl("see why its Pod does not start", words).into()
 }

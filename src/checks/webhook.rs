@@ -130,9 +130,10 @@ fn check(scene: &Scene, webhook: &Webhook) -> Finding {
             "check that it is up (if it is, restart what stays Stale), and take leases out of its rules"
         }
     };
+    let logged = blocked.iter().find_map(|case| scene.current_failure(case));
     finding
         .explaining(keys(&blocked))
-        .because(blocked.iter().find_map(|case| scene.current_failure(case)))
+        .because(logged.filter(|_| !matches!(bad_dry_run, Some(DryRun::Denied(_)))))
         .step(Hint::kubectl(text, ["edit", &webhook.configuration]))
 }
 

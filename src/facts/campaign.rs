@@ -142,6 +142,24 @@ impl PodLogs {
         })
     }
 
+    /// The error on which a Pod's process last stopped by itself.
+    pub fn last_fatal_error(&self, pod: &Key) -> Option<LoggedCause> {
+        self.of(pod).iter().rev().find_map(|log| {
+            let (_, event) = log
+                .events
+                .iter()
+                .rfind(|(_, it)| it.kind == LogEventKind::Exited)?;
+            Some(LoggedCause {
+                cause: Cause::OwnError,
+                line: QuotedLine {
+                    source: Rc::new(log.source.clone()),
+                    time: event.time.clone(),
+                    message: event.message.clone(),
+                },
+            })
+        })
+    }
+
     /// The Leases that a Pod's log says that it competes for.
     pub fn leases_wanted(&self, pod: &Key) -> BTreeSet<Key> {
         use LogEventKind::{Acquired, Campaigning, RenewFailed, Waiting};

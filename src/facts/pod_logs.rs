@@ -351,7 +351,7 @@ fn is_from_kubelet(failure: &Failure) -> bool {
     };
     let signs = ["/containerLogs/", "no preferred addresses", "pods/log"];
     let is_passed_on = code.is_server_error() && signs.iter().any(|sign| message.contains(sign));
-    is_passed_on || *code == StatusCode::BAD_REQUEST
+    is_passed_on || matches!(*code, StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND)
 }
 
 /// Joins two parts of a log. Each line begins with its time, so a line that both have is left out of the first.

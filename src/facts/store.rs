@@ -46,6 +46,8 @@ pub struct Facts {
     pub flow_schemas: FlowSchemas,
     pub leader_for_life_locks: Vec<LeaderForLifeLock>,
     pub terminating_namespaces: BTreeSet<String>,
+    /// Where a candidate wants to create its Lease, and which do not exist.
+    pub missing_namespaces: BTreeSet<String>,
     pub nodes_without_lease: Vec<NodeWithoutLease>,
     pub workloads_without_lease: Vec<WorkloadWithoutLease>,
     /// What was needed and could not be read, or not all of it.

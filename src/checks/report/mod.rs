@@ -13,6 +13,8 @@ use crate::error::{Hint, Origin};
 use crate::facts::campaign::LoggedCause;
 use crate::history::cause::kind::CauseKind;
 use crate::history::words::cause;
+use crate::model::gap::Gap;
+use crate::model::need::Missing;
 use crate::model::record::Key;
 use crate::output::command_line::command_line;
 use crate::output::escape::escape;
@@ -137,15 +139,19 @@ pub fn write_text(
 
 /// A line for each reason.
 pub fn skipped_lines(skipped: &[Skipped]) -> Vec<String> {
+    let reason = |missing: &Missing| match missing.gap {
+        Gap::Partial(_) => format!(", in part: {}", missing.sentence()),
+        _ => format!(": {}", missing.sentence()),
+    };
     let mut by_reason: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for skipped in skipped {
         by_reason
-            .entry(skipped.missing.sentence())
+            .entry(reason(&skipped.missing))
             .or_default()
             .push(skipped.check);
     }
     let line =
-        |(reason, checks): (String, Vec<&str>)| format!("skipped {}: {reason}", checks.join(", "));
+        |(reason, checks): (String, Vec<&str>)| format!("skipped {}{reason}", checks.join(", "));
     by_reason.into_iter().map(line).collect()
 }
 

@@ -8,6 +8,7 @@ use futures::future::join_all;
 
 use crate::cluster::request::TimeoutPolicy;
 use crate::facts::case::Case;
+use crate::facts::in_cluster::missing_namespace;
 use crate::facts::load::{Loader, Place, workloads};
 use crate::facts::pod_logs::{self, Extent, LogLimits, PodLogs};
 use crate::facts::store::{Facts, Observed};
@@ -92,6 +93,14 @@ impl Loader<'_> {
                     found.insert(key);
                 }
                 Some(None) => {
+                    let is_elsewhere = ids.iter().all(|id| id.namespace != key.namespace);
+                    if is_elsewhere
+                        && missing_namespace(self.cluster, &key.namespace)
+                            .await
+                            .is_some()
+                    {
+                        facts.missing_namespaces.insert(key.namespace.clone());
+                    }
                     for id in &ids {
                         workloads::entry(facts, id).expected = Some(key.clone());
                     }

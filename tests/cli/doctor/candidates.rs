@@ -339,3 +339,23 @@ fn an_error_that_comes_at_once_is_not_blamed_on_etcd() {
         the_finding(output, "api-slow", &code.to_string(), remedy);
     }
 }
+
+#[test]
+fn a_lease_namespace_that_does_not_exist_is_not_blamed_on_rbac() {
+    let ns = Namespace::fresh();
+    let options = ns
+        .workload("cart")
+        .replicas(1)
+        .flags(&["--leader-elect-resource-namespace=misspelt"]);
+    let cart = options.start(&ns.nodes(1));
+    wait_for("a denial", || {
+        cart.logs().contains("is forbidden").then_some(())
+    });
+
+    the_finding(
+        doctor_and_saved(&ns, ""),
+        "candidate-failing",
+        "namespace misspelt does not exist",
+        "kubectl edit deployment/cart",
+    );
+}

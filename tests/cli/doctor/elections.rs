@@ -221,7 +221,7 @@ fn a_workload_that_never_created_its_lease_has_its_rights_checked() {
         .start(&nodes);
     ns.run("describe deploy/denied")
         .exits(1)
-        .prints("has never created its Lease")
+        .prints("does not exist, and its ServiceAccount")
         .prints("no permission to create it")
         .prints("--verb=create");
     ns.run("describe deploy/denied -o json")
@@ -255,5 +255,9 @@ fn a_user_who_may_not_review_access_is_told_so() {
     let output = ns
         .run(&format!("doctor --observe=0 -o json {user}"))
         .prints("create localsubjectaccessreviews");
-    the_finding(output, "dead-holder", "is waiting for it", "release cart");
+    let finding = the_finding(output, "dead-holder", "which is crashing", "--previous");
+    assert_eq!(
+        finding["cause"]["line"],
+        "panic: cannot read the configuration"
+    );
 }

@@ -1,6 +1,6 @@
 //! Rollouts that an election blocks or splits, and those that only look so.
 
-use crate::doctor::{both_find, patch_deployment, problems};
+use crate::doctor::{both_find, make_old, patch_deployment, problems};
 use crate::prelude::*;
 use lab::workload::Workload;
 
@@ -113,4 +113,26 @@ fn a_rollout_that_renames_the_lease_gives_a_second_leader_and_shards_do_not() {
         "has two leaders",
         "finish the rollout",
     );
+}
+
+#[test]
+fn the_old_lease_of_a_finished_rename_is_a_leftover() {
+    let ns = Namespace::fresh();
+    ns.create_aged(lease("cart", &identity("cart-7d9f8b6c5d-x2x9z"), 15, 120));
+    let cart = ns
+        .workload("cart")
+        .replicas(1)
+        .lease("cart-v2")
+        .start(&ns.nodes(1));
+    cart.leader();
+    make_old(&cart);
+    let doctor = "doctor --observe=0 --ignore=api-slow";
+    ns.run(doctor).exits(0).prints("now competes for");
+    ns.run("describe cart")
+        .prints("now competes for")
+        .lacks("restart");
+
+    ns.delete_lease("cart");
+    ns.create_aged(lease("cart", "", 1, 600));
+    ns.run(doctor).exits(0).lacks("no-leader");
 }
