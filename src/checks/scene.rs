@@ -101,12 +101,7 @@ impl<'a> Scene<'a> {
 
     /// Why its candidates lost the Lease or cannot take it, by what they logged after its last write.
     pub fn cause(&self, case: &Case) -> Option<LoggedCause> {
-        let crash = || {
-            let live = case.election.live();
-            let mut crashing = live.iter().filter(|it| it.pod.is_crashing());
-            crashing.find_map(|it| self.facts.logs.last_fatal_error(&it.pod.key))
-        };
-        self.cause_since(case, case.last_write()?).or_else(crash)
+        self.cause_since(case, case.last_write()?)
     }
 
     pub fn cause_since(&self, case: &Case, since: Time) -> Option<LoggedCause> {

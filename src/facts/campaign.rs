@@ -110,7 +110,11 @@ impl PodLogs {
         Some(Campaign {
             standing,
             since,
-            failures: summarise(&failed, pod, now),
+            failures: summarise(
+                &failed,
+                pod,
+                self.read_at.get(&pod.key).copied().unwrap_or(now),
+            ),
         })
     }
 
@@ -139,24 +143,6 @@ impl PodLogs {
         (!says_nothing).then_some(LoggedCause {
             cause: found.cause,
             line: found.evidence,
-        })
-    }
-
-    /// The error on which a Pod's process last stopped by itself.
-    pub fn last_fatal_error(&self, pod: &Key) -> Option<LoggedCause> {
-        self.of(pod).iter().rev().find_map(|log| {
-            let (_, event) = log
-                .events
-                .iter()
-                .rfind(|(_, it)| it.kind == LogEventKind::Exited)?;
-            Some(LoggedCause {
-                cause: Cause::OwnError,
-                line: QuotedLine {
-                    source: Rc::new(log.source.clone()),
-                    time: event.time.clone(),
-                    message: event.message.clone(),
-                },
-            })
         })
     }
 

@@ -26,6 +26,7 @@ use crate::model::gap::Gap;
 use crate::model::need::{Missing, Need};
 use crate::model::pod::{Container, ContainerState, Pod};
 use crate::model::record::Key;
+use crate::model::time::Time;
 use crate::output::phrases::some_of;
 
 /// A program says which Lease it wants within this much of the start of its log.
@@ -57,6 +58,8 @@ pub struct PodLogs {
     logs: BTreeMap<Key, Vec<Log>>,
     /// The Pods whose latest logs were read, so that an empty one is known to be empty.
     pub read: BTreeSet<Key>,
+    /// When each live log was asked for. The run may go on for long after that.
+    pub read_at: BTreeMap<Key, Time>,
     /// Each log that was not read, or not all of it, with the reason.
     gaps: Vec<(LogSource, Gap)>,
 }
@@ -74,6 +77,7 @@ impl PodLogs {
     pub fn extend(&mut self, more: Self) {
         self.logs.extend(more.logs);
         self.read.extend(more.read);
+        self.read_at.extend(more.read_at);
         self.gaps.extend(more.gaps);
     }
 
@@ -179,6 +183,8 @@ impl LogReader<'_> {
                 return logs;
             }
         };
+        logs.read_at
+            .insert(pod.key.clone(), self.cluster.clock.now());
         let runs = whole
             .containers
             .iter()

@@ -14,6 +14,7 @@ use crate::facts::store::{Asked, Facts, Observed, WhileWatched};
 use crate::model::gap::Gap;
 use crate::model::need::{Missing, Need};
 use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
+use crate::model::time::Time;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +22,8 @@ struct SavedFacts<F> {
     of_all: F,
     of_each_lease: BTreeMap<Key, SavedObservation>,
     logs_read: BTreeSet<Key>,
+    #[serde(default)]
+    logs_read_at: BTreeMap<Key, Time>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,6 +60,7 @@ pub fn write(out: impl Write, facts: &Facts) -> io::Result<String> {
             of_all: facts,
             of_each_lease: facts.leases.iter().map(observation).collect(),
             logs_read: facts.logs.read.clone(),
+            logs_read_at: facts.logs.read_at.clone(),
         }),
     };
     write::write(out, contents)
@@ -77,6 +81,7 @@ pub fn restore(dump: &Dump, saved: &Value, mut asked: Facts, request: &Request) 
     let mut facts = saved.of_all;
     facts.inventory = dump.inventory.clone();
     facts.logs = pod_logs::from_dump(dump, saved.logs_read.iter().collect());
+    facts.logs.read_at = saved.logs_read_at;
 
     let are_named = request.place == Place::AroundLeases;
     let chosen: HashSet<&Key> = asked.leases.iter().map(Observed::key).collect();

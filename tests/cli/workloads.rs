@@ -394,6 +394,8 @@ fn many_holders_in_many_namespaces_are_found_without_a_list_of_whole_pods() {
     let lists_whole_pods = |seen: &Seen| {
         seen.path.contains("/pods?")
             && !seen.path.contains("Selector")
+            // A hint reads one small page, for the candidates of the Lease that it is about.
+            && !seen.path.ends_with("limit=100")
             && !seen.headers["accept"].to_str().unwrap().contains(";as=")
     };
     assert_eq!(proxy.count(lists_whole_pods), 0);

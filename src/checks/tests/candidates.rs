@@ -95,3 +95,13 @@ fn no_longer_trying_needs_a_log_that_shows_no_attempt() {
         assert!(step.contains(expected), "{step}");
     }
 }
+
+#[test]
+fn failures_go_on_if_they_did_when_the_log_was_read() {
+    let pod = replica("bbbbb", DAY);
+    let facts = election(lease(POD, 15, 600), NotFound, 1, std::slice::from_ref(&pod));
+    let mut facts = with_log(facts, &pod, &[(900, TRYING), (18, REFUSED), (16, REFUSED)]);
+    assert_eq!(found(&facts), [("dead-holder", Error)]);
+    facts.logs.read_at.insert(pod.key, ago(15));
+    assert_eq!(found(&facts), [("candidate-failing", Error)]);
+}

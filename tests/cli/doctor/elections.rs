@@ -255,9 +255,5 @@ fn a_user_who_may_not_review_access_is_told_so() {
     let output = ns
         .run(&format!("doctor --observe=0 -o json {user}"))
         .prints("create localsubjectaccessreviews");
-    let finding = the_finding(output, "dead-holder", "which is crashing", "--previous");
-    assert_eq!(
-        finding["cause"]["line"],
-        "panic: cannot read the configuration"
-    );
+    the_finding(output, "dead-holder", "which is crashing", "--previous");
 }

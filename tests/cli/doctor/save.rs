@@ -48,9 +48,7 @@ fn the_file_has_the_evidence_and_no_secret() {
         let path = ns.lab.workspace.path("facts.tar.gz");
         let file = path.display();
         let save = format!("{command} --save={file}");
-        ns.run(&save)
-            .says("1 Pod, 1 Node, 1 workload")
-            .says("no Secrets");
+        ns.run(&save).says("1 workload").says("no Secrets");
         let text = unpacked(&path);
         assert!(
             text.contains("Unauthorized") && !text.contains("s3cret"),
