@@ -122,7 +122,11 @@ fn completion(trial: &Trial) {
         trial.run_script(&trial.bin.join("kubectl_complete-lease.cmd"), &words)
     } else if trial.emulator.is_some() {
         // The helper cannot start a binary for another processor.
-        trial.finish(trial.program(&trial.binary, &format!("__complete {words}")))
+        // Completion gives up after 1.8 s, which an emulator on a busy machine can miss.
+        wait_for("completion in time", || {
+            let output = trial.finish(trial.program(&trial.binary, &format!("__complete {words}")));
+            (output.rows() != [":4"]).then_some(output)
+        })
     } else {
         trial.finish(trial.program(
             &lab::plugin::kubectl(),
