@@ -128,16 +128,19 @@ impl<A: Api> Attempt<'_, '_, A> {
                 Err(Ending::Changed(change)) => change,
                 Err(ending) => return Err(ending),
             };
-            match change {
-                Change::Renewed(_) if Instant::now() < deadline => {}
-                Change::Edited => {}
-                change => {
-                    self.note_last_sight();
-                    return Err(Ending::Changed(change));
-                }
+            if !matches!(change, Change::Renewed(_) | Change::Edited) {
+                self.note_last_sight();
+                return Err(Ending::Changed(change));
             }
             let current = self.read_same_holder().await?;
-            self.stopped_at = self.stopped_at.max(last_renewal(&current, Instant::now()));
+            // A stalled server shows a renewal late, so it counts from when it was made.
+            let renewed_at = last_renewal(&current, Instant::now());
+            // A holder whose times are wrong gets one more duration, and no longer.
+            let is_late = renewed_at >= deadline || deadline.elapsed() > self.plan.duration;
+            if matches!(change, Change::Renewed(_)) && is_late {
+                return Err(Ending::Changed(change));
+            }
+            self.stopped_at = self.stopped_at.max(renewed_at);
             lease = current.into_lease();
         }
     }
