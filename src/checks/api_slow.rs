@@ -135,7 +135,7 @@ fn what_was_seen(facts: &Facts) -> (String, Hint) {
             ),
         );
     }
-    if are_slow(&facts.versions) {
+    if are_slow(&facts.versions) || 2.0 * slowest(&facts.versions) > slowest(reads) {
         let message = format!(
             "{seen}, and /version is slow or fails too, so the fault is in the API server or on the way to it"
         );

@@ -329,7 +329,8 @@ fn requests_carry_a_user_agent_and_can_be_logged_and_warnings_are_shown() {
         .says("warning: a \"policy\" objects");
     ns.run(&format!("list --disable-compression {}", proxy.flag))
         .exits(0);
-    let seen = proxy.seen();
+    let mut seen = proxy.seen();
+    seen.retain(Seen::reads_leases);
     assert_eq!(
         seen[0].headers["user-agent"],
         concat!("kubectl-lease/", env!("CARGO_PKG_VERSION"))

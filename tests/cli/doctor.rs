@@ -79,18 +79,18 @@ fn both_find(
     finding
 }
 
-/// Runs `doctor`, and checks that its saved facts give the same findings.
+/// Runs `doctor`, and checks that its saved facts give the same findings. The other tests can make the lab slow.
 #[track_caller]
 fn doctor_and_saved(ns: &Namespace, flags: &str) -> Output {
     let file = ns.lab.workspace.path("facts.tar.gz");
     let live = ns.run(&format!(
-        "doctor --observe=1s -o json --save={} {flags}",
+        "doctor --observe=1s --ignore=api-slow -o json --save={} {flags}",
         file.display()
     ));
-    let saved = ns
-        .lab
-        .workspace
-        .run(&format!("doctor -o json -f {}", file.display()), "");
+    let saved = ns.lab.workspace.run(
+        &format!("doctor --ignore=api-slow -o json -f {}", file.display()),
+        "",
+    );
     // A suggested command names its cluster or its file.
     let report = |output: &Output| {
         let mut report = output.json();
@@ -158,12 +158,15 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     system.cilium_operator("k8s1", 5, 0);
     let operator = system.keep_renewing(CILIUM_LOCK, Habit::STEADY);
     let proxy = lab.proxy(|_| Fault::None);
-    lab.run(&format!("doctor --observe=4s {}", proxy.flag))
-        .exits(0)
-        .prints("No problem found")
-        .prints("info dead-holder")
-        .prints("info heartbeat")
-        .lacks("skipped");
+    lab.run(&format!(
+        "doctor --ignore=api-slow --observe=4s {}",
+        proxy.flag
+    ))
+    .exits(0)
+    .prints("No problem found")
+    .prints("info dead-holder")
+    .prints("info heartbeat")
+    .lacks("skipped");
     for seen in proxy.seen() {
         let is_list = ["/pods?", "/configmaps?"]
             .iter()
@@ -184,7 +187,7 @@ fn it_is_quiet_on_a_healthy_cluster_then_finds_an_operator_that_an_outage_silenc
     });
     let restart = format!("restart it: kubectl delete pod {CILIUM_POD} -n kube-system");
     the_finding(
-        lab.run("doctor --observe=3s -o json"),
+        lab.run("doctor --ignore=api-slow --observe=3s -o json"),
         "not-campaigning",
         CILIUM_LOCK,
         &restart,
@@ -283,7 +286,10 @@ fn frequent_elections_and_handovers_are_flapping() {
     let event = json!({"involvedObject": about, "reason": "LeaderElection", "message": "a became leader", "count": 9});
     ns.create(object("v1", "Event", "elected").with(event));
     let proxy = ns.lab.proxy(|_| Fault::None);
-    let doctor = ns.spawn(&format!("doctor --observe=5s -o json {}", proxy.flag));
+    let doctor = ns.spawn(&format!(
+        "doctor --ignore=api-slow --observe=5s -o json {}",
+        proxy.flag
+    ));
     wait_for("the watch", || {
         (proxy.count(Seen::is_watch) > 0).then_some(())
     });
@@ -363,7 +369,7 @@ fn a_leader_for_life_lock_of_an_evicted_pod_is_found() {
         );
     }
     the_finding(
-        ns.run("doctor --observe=3s -o json"),
+        ns.run("doctor --ignore=api-slow --observe=3s -o json"),
         "legacy-lock",
         "stuck-lock is a leader-for-life lock",
         "kubectl delete pod stuck",

@@ -108,7 +108,13 @@ fn a_quota_that_stops_the_lease_is_named() {
         .prints(&message)
         .lacks("annotate");
     // On a whole cluster, its Role for Leases is why it is asked.
-    ns.lab.run("doctor --observe=0").prints(&message);
+    wait_for("its log to be read in time", || {
+        ns.lab
+            .run("doctor --observe=0")
+            .stdout
+            .contains(&message)
+            .then_some(())
+    });
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn running_pods_that_never_try_again_are_told_to_restart() {
     ns.run("release cart-leader --force --no-fence --yes --timeout=1s")
         .says("has 2 running Pods; if none takes")
         .says("rollout restart deployment/cart");
-    ns.run("doctor --observe=0").exits(0);
+    ns.run("doctor --ignore=api-slow --observe=0").exits(0);
     ns.delete_lease("cart-leader");
     let owned = json!({"metadata": {"annotations": {"kubectl-lease/workload": "deploy/cart"}}});
     ns.create_aged(lease("cart-leader", "", 1, 600).with(owned));
@@ -115,7 +115,7 @@ fn candidates_that_may_not_update_get_the_rule_that_lets_them_lead() {
 
     follow(ns.lab, &finding);
     cart.leader();
-    ns.run("doctor --observe=0").exits(0);
+    ns.run("doctor --ignore=api-slow --observe=0").exits(0);
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn replicas_with_one_host_name_share_an_identity() {
 fn a_holder_in_another_cluster_is_foreign_once_a_pod_here_waits() {
     let ns = Namespace::fresh();
     let _outsider = ns.create_live(lease("cart", &identity("cart-7d9f8b6c5d-x2x9z"), 15, 0));
-    ns.run("doctor --observe=1s")
+    ns.run("doctor --ignore=api-slow --observe=1s")
         .exits(0)
         .lacks("foreign-holder:");
     ns.run("describe cart")
@@ -253,7 +253,9 @@ fn a_user_who_may_not_review_access_is_told_so() {
         json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]),
     );
     let output = ns
-        .run(&format!("doctor --observe=0 -o json {user}"))
+        .run(&format!(
+            "doctor --ignore=api-slow --observe=0 -o json {user}"
+        ))
         .prints("create localsubjectaccessreviews");
     the_finding(output, "dead-holder", "which is crashing", "--previous");
 }

@@ -25,7 +25,7 @@ fn a_workload_can_be_named_to_doctor_and_to_ignore() {
     ns.delete_lease("other");
     leader.signal(Signal::SIGSTOP);
     wait_until_stale(&ns, "lock");
-    ns.run("doctor deploy/cart --observe=0")
+    ns.run("doctor deploy/cart --ignore=api-slow --observe=0")
         .exits(4)
         .prints("error not-campaigning");
     for (pattern, exit) in [("deploy/cart", 0), ("deploy/c*", 0), ("sts/cart", 4)] {

@@ -10,14 +10,15 @@ fn dead(name: &str) -> Value {
 fn fail_on_error_passes_a_warning_but_still_prints_it() {
     let ns = Namespace::fresh();
     ns.create(lease("lock", "cart-0", 15, 2 * HOUR));
-    ns.run("doctor --observe=0")
+    ns.run("doctor --ignore=api-slow --observe=0")
         .exits(4)
         .prints("1 warning in 1 Lease.");
-    ns.run("doctor --observe=0 --fail-on=error")
+    ns.run("doctor --ignore=api-slow --observe=0 --fail-on=error")
         .exits(0)
         .prints("warning dead-holder");
     ns.create(pod("cart-0", "n"));
-    ns.run("doctor --observe=0 --fail-on=error").exits(4);
+    ns.run("doctor --ignore=api-slow --observe=0 --fail-on=error")
+        .exits(4);
     ns.run("doctor --fail-on=info").exits(2);
 }
 
@@ -67,7 +68,7 @@ fn the_annotation_hides_one_lease_from_alerts_but_not_from_describe() {
     ns.run("describe known").prints("warning dead-holder");
 
     ns.create(dead("new"));
-    ns.run("doctor --observe=0")
+    ns.run("doctor --ignore=api-slow --observe=0")
         .exits(4)
         .prints("/new")
         .lacks("/known");

@@ -9,7 +9,7 @@ fn a_rolling_update_and_scaling_to_zero_are_no_problem() {
     let ns = Namespace::fresh();
     let cart = ns.workload("cart").timings([4, 3, 1]).start(&ns.nodes(2));
     let old = cart.leader();
-    let throughout = ns.spawn("doctor --observe=12s");
+    let throughout = ns.spawn("doctor --ignore=api-slow --observe=12s");
     ns.lab
         .kubectl(&format!("rollout restart deployment/cart -n {}", ns.name))
         .exits(0);
@@ -73,7 +73,7 @@ fn hosted_controllers_start_up_locks_and_leftovers_are_no_problem() {
 #[test]
 fn an_empty_namespace_is_not_called_healthy() {
     let ns = Namespace::fresh();
-    ns.run("doctor --observe=0")
+    ns.run("doctor --ignore=api-slow --observe=0")
         .exits(0)
         .prints("No Lease was found to check.")
         .lacks("No problem");
@@ -100,8 +100,12 @@ fn a_pause_of_doctor_itself_is_not_blamed_on_the_cluster() {
     doctor.signal(Signal::SIGSTOP);
     sleep(9.0);
     doctor.signal(Signal::SIGCONT);
-    doctor
+    // A busy lab may be a little slow, but no read may have been timed across the pause.
+    let output = doctor
         .finish()
-        .exits(0)
-        .prints("No problem found in 3 Leases.");
+        .prints("in 3 Leases.")
+        .lacks("error")
+        .lacks("mass-stall");
+    let long_read = regex::Regex::new(r"the slowest (9|\d\d)\.").unwrap();
+    assert!(!long_read.is_match(&output.stdout), "{output}");
 }

@@ -44,7 +44,10 @@ fn the_file_has_the_evidence_and_no_secret() {
         object("v1", "ConfigMap", "settings").with(json!({"data": {"key": "s3cret-in-data"}})),
     );
 
-    for command in ["doctor --observe=0", "describe deploy/cart"] {
+    for command in [
+        "doctor --ignore=api-slow --observe=0",
+        "describe deploy/cart",
+    ] {
         let path = ns.lab.workspace.path("facts.tar.gz");
         let file = path.display();
         let save = format!("{command} --save={file}");

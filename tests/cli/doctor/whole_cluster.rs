@@ -152,7 +152,7 @@ fn nodes_have_no_lease_while_their_namespace_is_terminating(lab: &Lab) {
     lab.api().delete("/api/v1/namespaces/kube-node-lease");
     let remedy = "kubectl describe namespace kube-node-lease";
     the_finding(
-        lab.run("doctor --observe=1s -o json"),
+        lab.run("doctor --ignore=api-slow --observe=1s -o json"),
         "missing-lease",
         "2 Nodes have no Lease",
         remedy,
