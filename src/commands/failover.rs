@@ -10,10 +10,10 @@ use crate::commands::selection::{Names, NoSaved, Selection};
 use crate::commands::sources::Sources;
 use crate::error::{Error, Exit, Hint, Result};
 use crate::facts::Source;
+use crate::facts::lookup;
 use crate::facts::query::HolderLookup;
 use crate::model::identity::is_host_name;
 use crate::recovery::options::{Command, Method, Options};
-use crate::recovery::successor::survey::read_nodes;
 use crate::ui::Ui;
 
 /// Move leadership to another Pod, after confirmation
@@ -83,7 +83,10 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
 }
 
 async fn warn_unless_cordoned(ui: &Ui, source: &Source, node: &str) -> Result<()> {
-    let nodes = read_nodes(source.require_cluster()?, [node].into()).await;
+    // Each plan says so if the Nodes cannot be read.
+    let Ok(nodes) = lookup::nodes(source.require_cluster()?).await else {
+        return Ok(());
+    };
     if nodes
         .get(node)
         .is_some_and(|it| it.is_ready && !it.is_cordoned)

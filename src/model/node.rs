@@ -6,6 +6,7 @@ use serde_json::Value;
 pub struct Node {
     pub name: String,
     pub is_ready: bool,
+    pub is_cordoned: bool,
     /// Its age in seconds. Only a row has it.
     pub age: Option<i64>,
 }
@@ -15,9 +16,11 @@ impl Node {
         let cell = |index: usize| node["cells"][index].as_str();
         if let Some(name) = cell(0) {
             let age = cell(3).and_then(|age| humantime::parse_duration(age).ok());
+            let status: Vec<&str> = cell(1)?.split(',').collect();
             return Some(Self {
                 name: name.to_owned(),
-                is_ready: cell(1)?.split(',').any(|word| word == "Ready"),
+                is_ready: status.contains(&"Ready"),
+                is_cordoned: status.contains(&"SchedulingDisabled"),
                 age: age.map(|age| age.as_secs() as i64),
             });
         }
@@ -26,6 +29,7 @@ impl Node {
         Some(Self {
             name: node["metadata"]["name"].as_str()?.to_owned(),
             is_ready: conditions.is_some_and(|all| all.iter().any(says_ready)),
+            is_cordoned: node["spec"]["unschedulable"] == true,
             age: None,
         })
     }

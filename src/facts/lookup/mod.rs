@@ -8,7 +8,7 @@ mod rows;
 pub mod targets;
 mod workloads;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -26,6 +26,7 @@ use crate::model::election::inventory::Inventory;
 use crate::model::election::{holder, workload};
 use crate::model::gap::Gap;
 use crate::model::judged::Judged;
+use crate::model::node::Node;
 use crate::model::verdict::State;
 use crate::model::workload::WorkloadId;
 
@@ -78,6 +79,18 @@ pub async fn look_up_with<'a>(
     for judged in &mut leases {
         resolve(judged, &inventory);
     }
+}
+
+/// Every Node, by name.
+pub async fn nodes(cluster: &Cluster) -> Result<HashMap<String, Node>, Gap> {
+    let reader = Reader::new(cluster);
+    reader.all_nodes().await;
+    let inventory = reader.into_inventory();
+    if !inventory.has_all_nodes {
+        return Err(inventory.gap.unwrap_or(Gap::Forbidden));
+    }
+    let nodes = inventory.nodes().map(|it| (it.name.clone(), it.clone()));
+    Ok(nodes.collect())
 }
 
 /// Sets the holder and the workload from what has been read.

@@ -258,7 +258,7 @@ mod tests {
             inventory.add_node(Node {
                 name: name.to_owned(),
                 is_ready: ready,
-                age: None,
+                ..Node::default()
             });
         }
         let on_host = |key, node| Pod {

@@ -7,12 +7,13 @@ use crate::model::examples::{UUID, judged, lease, pod};
 use crate::model::holder::{Holder, HolderStatus};
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::node::Node;
 use crate::model::pod::Pod;
 use crate::model::record::{Key, Lease};
 use crate::model::workload::WorkloadId;
 use crate::recovery::options::Options;
 use crate::recovery::plan::refusal::Refusal;
-use crate::recovery::successor::{Move, NodeCondition, Situation, plan_move};
+use crate::recovery::successor::{Move, Situation, plan_move};
 
 pub const PODS: [&str; 3] = [
     "web-7d9f8b6c5d-bbbbb",
@@ -28,7 +29,7 @@ pub fn identity(name: &str) -> String {
 pub struct ExampleElection {
     pub lease: Lease,
     pub pods: Vec<(Pod, HolderStatus)>,
-    pub nodes: HashMap<String, NodeCondition>,
+    pub nodes: HashMap<String, Node>,
     pub leaving: HashSet<Key>,
     pub lease_candidates: Vec<LeaseCandidate>,
     pub is_complete: bool,
@@ -45,16 +46,17 @@ impl ExampleElection {
             workload: Some(WorkloadId::new("Deployment", "apps", "web")),
             ..pod(&format!("apps/{}", PODS[index]), &node(index))
         };
-        let healthy = NodeCondition {
+        let healthy = |index| Node {
+            name: node(index),
             is_ready: true,
-            is_cordoned: false,
+            ..Node::default()
         };
         Self {
             lease: lease(&identity(PODS[0]), 15, 1),
             pods: (0..3)
                 .map(|it| (replica(it), HolderStatus::Running))
                 .collect(),
-            nodes: (0..3).map(|index| (node(index), healthy)).collect(),
+            nodes: (0..3).map(|index| (node(index), healthy(index))).collect(),
             leaving: HashSet::new(),
             lease_candidates: Vec::new(),
             is_complete: true,

@@ -16,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 use crate::model::election::candidates::Election;
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
+use crate::model::node::Node;
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::recovery::options::Options;
@@ -40,8 +41,8 @@ pub struct Move {
 pub struct Situation<'a> {
     pub judged: &'a Judged,
     pub election: Election<'a>,
-    /// A Node that is missing here does not exist, or could not be read.
-    pub nodes: &'a HashMap<String, NodeCondition>,
+    /// With no permission to list Nodes, it is empty.
+    pub nodes: &'a HashMap<String, Node>,
     /// If the holder is a whole control plane server, the others.
     pub other_servers: &'a [String],
     /// The Pods that this run moves any leadership away from. None of them can be a successor.
@@ -52,12 +53,6 @@ pub struct Situation<'a> {
     /// Whether the admission policy enforces a reservation on this Lease.
     pub has_policy: bool,
     pub has_legacy_lock: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeCondition {
-    pub is_ready: bool,
-    pub is_cordoned: bool,
 }
 
 impl Move {
@@ -84,8 +79,8 @@ impl Situation<'_> {
         new.zip(self.judged.pod()).is_some_and(is_blocked)
     }
 
-    pub fn node(&self, name: Option<&str>) -> Option<NodeCondition> {
-        self.nodes.get(name?).copied()
+    pub fn node(&self, name: Option<&str>) -> Option<&Node> {
+        self.nodes.get(name?)
     }
 }
 

@@ -1,34 +1,30 @@
 //! Gathers what a move is planned from, and tries what it relies on. It changes nothing.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use futures::future::{join, join_all};
-use k8s_openapi::api::core::v1::Node;
-use kube::ResourceExt;
-use kube::api::ListParams;
 use serde_json::json;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
-use crate::cluster::reads::collection;
 use crate::cluster::request::TimeoutPolicy;
 use crate::cluster::writes::WriteOptions;
+use crate::facts::lookup;
 use crate::model::election::candidates::Election;
 use crate::model::election::inventory::Inventory;
 use crate::model::gap::Gap;
-use crate::model::identity::{self, is_host_name};
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
 use crate::model::record::{Key, Lease};
 use crate::model::reservation::{POLICY_NAME, Reservation};
 use crate::model::time::MINUTE;
 use crate::model::write::Write;
-use crate::recovery::objections::lookups::{Around, is_ready};
+use crate::recovery::objections::lookups::Around;
 use crate::recovery::options::Options;
 use crate::recovery::outcome::Ending;
 use crate::recovery::plan::{Plan, Stop, Then, Unchecked, stop};
 use crate::recovery::successor::method::MethodChoice;
-use crate::recovery::successor::{NodeCondition, Situation, plan_move};
+use crate::recovery::successor::{Situation, plan_move};
 
 /// What the API server said of one Lease.
 struct Answers {
@@ -44,28 +40,22 @@ pub async fn plan_moves(
     inventory: &Inventory,
     options: &Options,
 ) -> Vec<Result<(), Ending>> {
-    let answers = join_all(plans.iter().map(|it| ask(cluster, &it.judged.lease))).await;
-    let candidates = answers.iter().flat_map(|it| &it.lease_candidates).flatten();
-    let mut names: BTreeSet<&str> = candidates.map(|it| identity::host(&it.name)).collect();
-    names.extend(options.to.as_deref());
-    let servers = around.iter().flat_map(|it| &it.other_servers).flatten();
-    names.extend(servers.map(String::as_str));
-    let nodes = read_nodes(cluster, names).await;
+    let answers = join_all(plans.iter().map(|it| ask(cluster, &it.judged.lease)));
+    let (answers, nodes) = join(answers, lookup::nodes(cluster)).await;
+    let (nodes, node_gap) = match nodes {
+        Ok(nodes) => (nodes, None),
+        Err(gap) => (HashMap::new(), Some(gap)),
+    };
     let pods = plans.iter().filter_map(|plan| plan.judged.pod());
     let leaving: HashSet<Key> = pods.map(|pod| pod.key.clone()).collect();
 
     let add_move = |((plan, around), answers): ((&mut Plan, &Around), Answers)| {
-        let lease_candidates = match answers.lease_candidates {
-            Ok(candidates) => candidates,
-            Err(failure) => {
-                let unchecked = Unchecked::new("list its LeaseCandidates", &failure);
-                if !failure.is_forbidden() {
-                    return Err(Ending::Unchecked(unchecked));
-                }
-                plan.unchecked.push(unchecked);
-                Vec::new()
-            }
-        };
+        if let Some(gap) = node_gap.clone() {
+            go_without(plan, "see which Nodes are cordoned or not Ready", gap)?;
+        }
+        if let Err(failure) = &answers.lease_candidates {
+            go_without(plan, "list its LeaseCandidates", failure.into())?;
+        }
         // A reader is shown the plan that someone with the rights would get.
         let is_reader =
             options.is_dry_run() && answers.has_policy.as_ref().is_err_and(may_not_patch);
@@ -78,7 +68,7 @@ pub async fn plan_moves(
                 _ => &[],
             },
             leaving: &leaving,
-            lease_candidates,
+            lease_candidates: answers.lease_candidates.unwrap_or_default(),
             may_evict: is_reader || !around.may_not_evict,
             has_policy: *answers.has_policy.as_ref().unwrap_or(&true),
             has_legacy_lock: !plan.legacy_locks.is_empty(),
@@ -107,6 +97,16 @@ pub async fn plan_moves(
     };
     let each = plans.iter_mut().zip(around).zip(answers);
     each.map(add_move).collect()
+}
+
+/// The plan names a look-up that was forbidden. One that failed stops it.
+fn go_without(plan: &mut Plan, what: &str, gap: Gap) -> Result<(), Ending> {
+    let unchecked = Unchecked::new(what, gap);
+    if unchecked.gap.is_failure() {
+        return Err(Ending::Unchecked(unchecked));
+    }
+    plan.unchecked.push(unchecked);
+    Ok(())
 }
 
 /// If the holder's Pod was only a guess, so are the Pods beside it.
@@ -160,27 +160,4 @@ async fn try_reservation(cluster: &Cluster, lease: &Lease) -> Result<bool, Failu
 /// A webhook can answer 403 too.
 fn may_not_patch(failure: &Failure) -> bool {
     matches!(failure, Failure::Status { message, .. } if message.contains("cannot patch resource"))
-}
-
-/// The cordoned Nodes, and those of `names` that exist. One that cannot be read is left out.
-pub async fn read_nodes(
-    cluster: &Cluster,
-    mut names: BTreeSet<&str>,
-) -> HashMap<String, NodeCondition> {
-    names.retain(|name| is_host_name(name));
-    let all_nodes = collection::<Node>(None);
-    let named = names.into_iter().map(|name| cluster.get(&all_nodes, name));
-    let selector = ListParams::default().fields("spec.unschedulable=true");
-    let (named, cordoned) = join(join_all(named), cluster.all::<Node>(None, &selector)).await;
-    let named = named.into_iter().flatten().flatten();
-    let condition = |node: Node| {
-        let unschedulable = node.spec.as_ref().and_then(|spec| spec.unschedulable);
-        let condition = NodeCondition {
-            is_ready: is_ready(&node),
-            is_cordoned: unschedulable == Some(true),
-        };
-        (node.name_any(), condition)
-    };
-    let nodes = named.chain(cordoned.unwrap_or_default());
-    nodes.map(condition).collect()
 }

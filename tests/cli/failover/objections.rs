@@ -97,6 +97,21 @@ fn a_busy_server_is_no_budget() {
 }
 
 #[test]
+fn nodes_that_cannot_be_read_do_not_pass_for_ready_and_not_cordoned() {
+    let ns = Namespace::fresh();
+    let web = ns.workload("web").start(&ns.nodes(2));
+    let leader = web.leader();
+    let lists_nodes = |seen: &Seen| seen.path.starts_with("/api/v1/nodes");
+    let proxy = ns
+        .lab
+        .faulty_proxy(Fault::Reply(400, &[], ""), usize::MAX, lists_nodes);
+    ns.run(&format!("failover web --yes {}", proxy.flag))
+        .exits(1)
+        .says("cannot see which Nodes are cordoned");
+    assert_eq!(web.leader().name, leader.name);
+}
+
+#[test]
 fn a_look_up_of_the_standbys_rights_that_is_slow_or_fails_drops_no_guard() {
     let ns = Namespace::fresh();
     let options = ns.workload("web").program(Program::Idle);
