@@ -14,7 +14,7 @@ use crate::facts::history::{from_cluster, from_files};
 use crate::facts::query::{HolderLookup, Query};
 use crate::history::leaders::report::History;
 use crate::history::words;
-use crate::model::need::Missing;
+use crate::model::need::{Missing, Need};
 use crate::output::command_line::PLUGIN;
 use crate::ui::Ui;
 use crate::{dump, input, output};
@@ -99,14 +99,11 @@ async fn in_cluster(ui: &Ui, sources: &Sources, args: &Args, query: &Query) -> R
             warnings.join(", ")
         )];
     }
-    warnings.extend(gathered.event_failures.iter().map(|failure| {
-        if failure.is_forbidden() {
-            "no permission to list Events, so earlier leaders may be missing".to_owned()
-        } else {
-            format!("cannot list Events, so earlier leaders may be missing: {failure}")
-        }
-    }));
-    warnings.dedup();
+    if let Some(gap) = gathered.event_gap {
+        let need = Need::Events;
+        let sentence = Missing { need, gap }.sentence();
+        warnings.push(format!("{sentence}; earlier leaders may be missing"));
+    }
     let log_gaps = gathered.log_gaps.iter().map(Missing::sentence);
     warnings.extend(log_gaps.map(|gap| format!("{gap}; leaders and causes may be missing")));
     warnings.iter().for_each(|warning| ui.warn(warning));

@@ -9,43 +9,19 @@ use kube::core::PartialObjectMeta;
 
 use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
-use crate::cluster::reads::{View, collection, field_is};
+use crate::cluster::reads::{View, collection};
 use crate::model::event::{LeaseEvent, lease_event};
 use crate::model::legacy_lock::{LegacyLock, LegacyLockKind};
 use crate::model::record::{Labels, Lease};
 
-const ABOUT_LEASES: &str = "involvedObject.kind=Lease";
-
-/// Oldest first. `field` narrows them, as to one Lease's name or to one reason.
+/// Those about any Lease.
 pub async fn events(
     cluster: &Cluster,
     namespace: Option<&str>,
-    field: &str,
-    value: &str,
 ) -> Result<Vec<LeaseEvent>, Failure> {
-    let selector = format!("{ABOUT_LEASES},{}", field_is(field, value));
-    selected_events(cluster, namespace, &selector).await
-}
-
-/// Those about any Lease, oldest first.
-pub async fn all_events(
-    cluster: &Cluster,
-    namespace: Option<&str>,
-) -> Result<Vec<LeaseEvent>, Failure> {
-    selected_events(cluster, namespace, ABOUT_LEASES).await
-}
-
-async fn selected_events(
-    cluster: &Cluster,
-    namespace: Option<&str>,
-    selector: &str,
-) -> Result<Vec<LeaseEvent>, Failure> {
-    let events: Vec<Event> = cluster
-        .all(namespace, &ListParams::default().fields(selector))
-        .await?;
-    let mut events: Vec<LeaseEvent> = events.into_iter().filter_map(lease_event).collect();
-    events.sort_by_key(|event| event.time);
-    Ok(events)
+    let about_leases = ListParams::default().fields("involvedObject.kind=Lease");
+    let events: Vec<Event> = cluster.all(namespace, &about_leases).await?;
+    Ok(events.into_iter().filter_map(lease_event).collect())
 }
 
 /// The legacy locks that mirror the Lease, and the kinds that the user has no permission to read.

@@ -4,16 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use futures::future::join_all;
-
 use crate::cluster::client::Cluster;
-use crate::cluster::failure::Failure;
 use crate::error::Result;
 use crate::facts::Source;
 use crate::facts::history::records::{self, Contest, Records};
+use crate::facts::lookup::{Reader, read_everywhere, read_in};
 use crate::facts::pod_logs::{self, Extent, LogLimits};
 use crate::facts::query::{Found, Query};
-use crate::facts::related;
 use crate::history::leaders::from_cluster;
 use crate::history::leaders::report::History;
 use crate::history::leaders::sighting::Sightings;
@@ -23,7 +20,8 @@ use crate::history::timeline::Timeline;
 use crate::model::election::candidates::Election;
 use crate::model::election::workload::described;
 use crate::model::event::LeaseEvent;
-use crate::model::need::Missing;
+use crate::model::gap::Gap;
+use crate::model::need::{Missing, Need};
 use crate::model::pod::Pod;
 use crate::model::record::Key;
 use crate::model::systems::system::Type;
@@ -34,14 +32,12 @@ use crate::model::workload::FoundBy;
 const LOG_TIME: Duration = Duration::from_secs(20);
 const BYTES_OF_ONE_LOG: usize = 16 << 20;
 const BYTES_OF_ALL_LOGS: usize = 256 << 20;
-/// With more namespaces than this, one list of the whole cluster's Events is cheaper.
-const MOST_EVENT_LISTS: usize = 8;
 
 pub struct ClusterHistory {
     pub history: Option<History>,
     /// The named Leases that no longer exist, but have a history.
     pub deleted: Vec<Key>,
-    pub event_failures: Vec<Failure>,
+    pub event_gap: Option<Gap>,
     pub log_gaps: Vec<Missing>,
 }
 
@@ -63,7 +59,7 @@ pub async fn gather(
         .chain(missing.clone())
         .collect();
     let pods = pods_to_read(&contests, start);
-    let ((events, event_failures), (logs, log_gaps)) = tokio::join!(
+    let ((events, event_gap), (logs, log_gaps)) = tokio::join!(
         read_events(cluster, &keys),
         read_logs(source, &pods, since, progress)
     );
@@ -87,7 +83,7 @@ pub async fn gather(
     Ok(ClusterHistory {
         history: records.into_history(Some(since), &is_wanted).0,
         deleted,
-        event_failures,
+        event_gap,
         log_gaps,
     })
 }
@@ -177,27 +173,20 @@ fn pods_to_read<'a>(contests: &[Contest<'a>], start: Time) -> Vec<&'a Pod> {
     once_each(candidates.map(|candidate| candidate.pod))
 }
 
-async fn read_events(cluster: &Cluster, keys: &BTreeSet<&Key>) -> (Vec<LeaseEvent>, Vec<Failure>) {
-    let mut namespaces: BTreeSet<Option<&str>> = keys
-        .iter()
-        .map(|key| Some(key.namespace.as_str()).filter(|namespace| !namespace.is_empty()))
-        .collect();
-    if namespaces.len() > MOST_EVENT_LISTS || namespaces.contains(&None) {
-        namespaces = BTreeSet::from([None]);
+async fn read_events(cluster: &Cluster, keys: &BTreeSet<&Key>) -> (Vec<LeaseEvent>, Option<Gap>) {
+    let reader = Reader::new(cluster);
+    let namespaces: BTreeSet<String> = keys.iter().map(|key| key.namespace.clone()).collect();
+    // A Lease that was looked for in every namespace, and not found, has none.
+    let mut gap = None;
+    if namespaces.contains("") {
+        gap = read_everywhere(&reader, Need::Events).await.err();
+    } else {
+        read_in(&reader, Need::Events, namespaces).await;
     }
-    let (field, value) = match keys.first() {
-        Some(only) if keys.len() == 1 => ("involvedObject.name", only.name.as_str()),
-        _ => ("involvedObject.kind", "Lease"),
-    };
-    let lists = namespaces
-        .into_iter()
-        .map(|namespace| related::events(cluster, namespace, field, value));
-    let (mut events, mut failures) = (Vec::new(), Vec::new());
-    for list in join_all(lists).await {
-        match list {
-            Ok(list) => events.extend(list.into_iter().filter(|event| keys.contains(&event.lease))),
-            Err(failure) => failures.push(failure),
-        }
-    }
-    (events, failures)
+    let mut inventory = reader.into_inventory();
+    let events = keys.iter().flat_map(|key| inventory.events(key)).cloned();
+    (
+        events.collect(),
+        gap.or(inventory.unseen.remove(&Need::Events)),
+    )
 }

@@ -218,7 +218,7 @@ async fn list(reader: &Reader<'_>, kind: Need, namespace: Option<&str>) -> Resul
             try_join_all(lists).await.map(drop)
         }
         Need::Events => {
-            let events = related::all_events(reader.cluster, namespace).await?;
+            let events = related::events(reader.cluster, namespace).await?;
             reader.inventory_mut().add_events(events);
             Ok(())
         }
