@@ -60,6 +60,7 @@ fn check(scene: &Scene, webhook: &Webhook) -> Finding {
         .filter_map(|case| case.judged.verdict.renewal)
         .map(|it| it.time)
         .max();
+    let can_block = webhook.fails_closed && !webhook.has_conditions;
     let mut blocked = Vec::new();
     let mut stalling = Vec::new();
     for case in &covered {
@@ -69,7 +70,7 @@ fn check(scene: &Scene, webhook: &Webhook) -> Finding {
                 blocked.push(*case)
             }
             // With nothing better to go by, a webhook that fails closed is down if no renewal has passed it since.
-            Evidence::None if webhook.fails_closed && due.is_some() && due >= last_accepted => {
+            Evidence::None if can_block && due.is_some() && due >= last_accepted => {
                 blocked.push(*case)
             }
             Evidence::Cleared => {}
@@ -100,8 +101,13 @@ fn check(scene: &Scene, webhook: &Webhook) -> Finding {
     } else {
         "it delays renewals while it is slow"
     };
+    let which = if webhook.has_conditions {
+        " that meet its matchConditions"
+    } else {
+        ""
+    };
     let mut message = format!(
-        "the admission webhook {} intercepts Lease updates, so {effect}",
+        "the admission webhook {} intercepts Lease updates{which}, so {effect}",
         webhook.name
     );
     message += &match bad_dry_run.or(dry_runs

@@ -152,6 +152,9 @@ pub struct Webhook {
     pub configuration: String,
     /// A write fails when the webhook cannot be reached.
     pub fails_closed: bool,
+    /// It has `matchConditions` that were not evaluated, and may leave any Lease out.
+    #[serde(default)]
+    pub has_conditions: bool,
     /// How long the API server waits for it.
     pub timeout_seconds: i32,
     /// The Leases that its selectors leave out.

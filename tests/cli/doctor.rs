@@ -352,6 +352,41 @@ fn an_unreachable_webhook_is_named_as_the_one_cause() {
 }
 
 #[test]
+fn a_webhook_whose_conditions_leave_leases_out_is_no_finding_and_no_risk() {
+    let lab = Lab::start();
+    let ns = lab.namespace("apps");
+    let _holder = ns.controller("a", pod("a-0", "n"), 3600);
+    lab.unreachable_webhook(json!({"matchLabels": {"kubernetes.io/metadata.name": "apps"}}));
+    let server_calls_it_if = |expression: &str, is_called: bool| {
+        let conditions = json!([{"name": "which", "expression": expression}]);
+        let webhook = json!({"name": "validate.policy.example.com", "matchConditions": conditions});
+        let patch = json!({"webhooks": [webhook]}).to_string();
+        let patch = shlex::try_quote(&patch).unwrap();
+        lab.kubectl(&format!(
+            "patch validatingwebhookconfiguration policy -p {patch}"
+        ))
+        .exits(0);
+        wait_for("the server to use the condition", || {
+            let write = lab.kubectl("label lease a a=b -n apps --dry-run=server");
+            (write.stderr.contains("failed calling webhook") == is_called).then_some(())
+        });
+    };
+    for expression in [
+        r#"!(request.resource.group == "coordination.k8s.io" && request.resource.resource == "leases")"#,
+        "!(request.resource.resource == 'leases' &&\n request.resource.group == 'coordination.k8s.io')",
+        "request.resource.group != 'coordination.k8s.io'",
+        "request.resource.resource != 'leases'",
+        "request.kind.kind != 'Lease'",
+    ] {
+        server_calls_it_if("request.resource.resource == 'leases'", true);
+        ns.run("risks a").prints("matchConditions");
+        server_calls_it_if(expression, false);
+        ns.run("risks a").exits(0).lacks("validate.policy");
+        ns.run("describe a").exits(0).lacks("validate.policy");
+    }
+}
+
+#[test]
 fn a_leader_for_life_lock_of_an_evicted_pod_is_found() {
     let ns = Namespace::fresh();
     let evicted = json!({"status": {"phase": "Failed", "reason": "Evicted"}});

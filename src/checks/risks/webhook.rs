@@ -27,13 +27,18 @@ fn rule(subject: &Subject) -> Option<Warning> {
         .filter(|it| !it.spared.contains(subject.case.key))
     {
         let (name, timeout) = (&webhook.name, seconds(webhook.timeout_seconds.into()));
+        let unless = if webhook.has_conditions {
+            ", unless its matchConditions leave the renewals out"
+        } else {
+            ""
+        };
         if webhook.fails_closed {
             sentences.push(format!(
-                "Its renewals fail whenever the webhook {name} is down."
+                "Its renewals fail whenever the webhook {name} is down{unless}."
             ));
         } else if let Some(patience) = patience.filter(|patience| timeout >= *patience) {
             sentences.push(format!(
-                "The webhook {name} may hold a renewal for {}, and the leader {probably}waits only {}.",
+                "The webhook {name} may hold a renewal for {}, and the leader {probably}waits only {}{unless}.",
                 in_seconds(timeout),
                 in_seconds(patience)
             ));

@@ -54,6 +54,7 @@ pub fn webhook() -> Webhook {
         name: "guard".into(),
         configuration: "c".into(),
         fails_closed: true,
+        has_conditions: false,
         timeout_seconds: 10,
         spared: Default::default(),
     }

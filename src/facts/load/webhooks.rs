@@ -39,6 +39,14 @@ const DEFAULT_TIMEOUT_SECONDS: i32 = 10;
 /// Most electors give a request 5 s, so a write that takes this long is as good as lost.
 const DRY_RUN_LIMIT: Duration = Duration::from_secs(4);
 const MOST_DRY_RUNS: usize = 32;
+/// The usual `matchConditions` that no Lease update meets, without their spaces. Any other is not evaluated.
+const NO_LEASES: [&str; 5] = [
+    "!(request.resource.group=='coordination.k8s.io'&&request.resource.resource=='leases')",
+    "!(request.resource.resource=='leases'&&request.resource.group=='coordination.k8s.io')",
+    "request.resource.group!='coordination.k8s.io'",
+    "request.resource.resource!='leases'",
+    "request.kind.kind!='Lease'",
+];
 
 impl Loader<'_> {
     /// Tries a renewal of each covered Lease that has no live holder, and of one Lease for each webhook.
@@ -187,6 +195,7 @@ impl LeaseWebhooks {
                     name: webhook.name.clone(),
                     configuration: configuration.clone(),
                     fails_closed: webhook.failure_policy.as_deref() != Some("Ignore"),
+                    has_conditions: conditions(webhook).next().is_some(),
                     timeout_seconds: webhook.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
                     spared,
                 });
@@ -207,6 +216,7 @@ impl Configuration {
             .into_iter()
             .flatten()
             .filter(|webhook| webhook.rules.iter().flatten().any(covers_lease_updates))
+            .filter(|webhook| !conditions(webhook).any(leaves_out_leases))
             .map(move |webhook| (name.clone(), webhook))
     }
 }
@@ -245,6 +255,17 @@ fn selector(selector: Option<LabelSelector>) -> Selector {
     selector
         .and_then(|selector| selector.try_into().ok())
         .unwrap_or_default()
+}
+
+/// A webhook is called only if all of these are true.
+fn conditions(webhook: &ValidatingWebhook) -> impl Iterator<Item = &str> {
+    let conditions = webhook.match_conditions.iter().flatten();
+    conditions.map(|it| it.expression.as_str())
+}
+
+fn leaves_out_leases(condition: &str) -> bool {
+    let bare: String = condition.split_whitespace().collect();
+    NO_LEASES.contains(&bare.replace('"', "'").as_str())
 }
 
 fn covers_lease_updates(rule: &RuleWithOperations) -> bool {
