@@ -61,12 +61,14 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
     }
     if let Some(new) = leftover::replaced_by(scene.facts, case).filter(|_| case.is_stale()) {
         return Some(leftover::finding(
+            scene,
             case,
             &format!("left over, as its workload now competes for {new}"),
         ));
     }
     if leftover::has_no_workload_left(scene, case) {
         return Some(leftover::finding(
+            scene,
             case,
             "left over, as its holder has stopped for good and no workload was found that wants it",
         ));
@@ -121,6 +123,7 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         has_older_standby(case, &others) || scene.facts.inventory.campaigns.contains_key(case.key);
     if case.is_long_dead() && !own_pod_is_failing && !is_wanted {
         return Some(leftover::finding(
+            scene,
             case,
             "Stale for over a day, so probably left over",
         ));

@@ -61,7 +61,7 @@ pub fn has_no_workload_left(scene: &Scene, case: &Case) -> bool {
     case.is_stale() && has_ended && case.election.live().is_empty()
 }
 
-pub fn finding(case: &Case, text: &str) -> Finding {
+pub fn finding(scene: &Scene, case: &Case, text: &str) -> Finding {
     let is_recent = !case.is_long_dead();
     let age = is_recent.then_some("--older-than=0s");
     let prune = |text: &str, words: &[&str]| {
@@ -72,8 +72,12 @@ pub fn finding(case: &Case, text: &str) -> Finding {
         ))
     };
     let namespace = case.key.namespace.as_str();
+    let is_only_namespace = scene
+        .facts
+        .in_question()
+        .all(|it| it.key().namespace == namespace);
     // The leftovers of a whole cluster are one finding, unless they are new enough to be of interest.
-    let scope: &[&str] = if is_recent {
+    let scope: &[&str] = if is_recent || is_only_namespace {
         &["-n", namespace]
     } else {
         &["-A"]
