@@ -187,7 +187,7 @@ pub fn remedy(cause: &Cause) -> String {
             "nothing needs repair; the LeaseCandidates show why another was preferred"
         }
         Cause::Deleted | Cause::Taken(_) | Cause::Conflict => {
-            "unless this was a release or a failover, find the other writer in the audit log"
+            "unless this was a release or a failover, find the other client in the audit log"
         }
         Cause::Paused => "check the program's CPU limit, its memory and its Node",
         Cause::Missing => "check that whatever creates the Lease is running, and is allowed to",
@@ -206,7 +206,7 @@ pub fn remedy(cause: &Cause) -> String {
         }
         Cause::OtherError => "read the errors of the failed requests",
         Cause::NoRequestFailed | Cause::Unexplained => {
-            "check the program's CPU limit and its Node, and look for another writer in the audit log"
+            "check the program's CPU limit and its Node, and look for another client in the audit log"
         }
     };
     text.to_owned()

@@ -135,7 +135,12 @@ fn name(who: &Actor) -> String {
         .or(holder)
         .or_else(|| client(who))
         .or_else(|| who.host.clone());
-    known.unwrap_or_else(|| format!("the writer of {}", who.log.as_deref().unwrap_or("a log")))
+    known.unwrap_or_else(|| {
+        format!(
+            "the program that wrote {}",
+            who.log.as_deref().unwrap_or("a log")
+        )
+    })
 }
 
 fn client(who: &Actor) -> Option<String> {

@@ -65,7 +65,7 @@ pub enum Kept {
     Protected,
     /// Its annotation says that it is meant to be as it is.
     Ignored,
-    /// Old is normal for it: it is a marker, or a heartbeat whose writer never sets a holder again.
+    /// Old is normal for it: it is a marker, or a heartbeat whose system never sets a holder again.
     NeverRenewed,
     /// With the label or annotation that says so.
     Managed(&'static str),

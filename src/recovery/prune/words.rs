@@ -158,7 +158,7 @@ fn about_kind(kind: KeptKind, keys: &[&Key]) -> Hint {
         KeptKind::CandidatesUnseen => rights("Pods or workloads could not be listed"),
         KeptKind::Protected => describe("of a protection"),
         KeptKind::Ignored => delete("an annotation says to ignore the Lease"),
-        KeptKind::NeverRenewed => describe("its writer does not renew it"),
+        KeptKind::NeverRenewed => describe("its system does not renew it"),
         KeptKind::Managed => delete("a deployment tool would put the Lease back"),
         KeptKind::Owned => delete("an owner may exist"),
         KeptKind::NamedByRole => delete("a Role names the Lease"),
