@@ -160,6 +160,15 @@ fn print(ui: &Ui, args: &Args, timeline: &Timeline, place: &str, exit: Exit) -> 
     for lease in &timeline.leases {
         warn_if_unnamed(ui, lease);
     }
+    let entries = timeline.leases.iter().flat_map(|lease| &lease.entries);
+    let untimed: Vec<_> = entries.filter(|entry| entry.event.time.is_none()).collect();
+    if let [first, _, ..] = untimed[..] {
+        ui.warn(&format!(
+            "no time was found on {} lines, so they are taken to be oldest first. For example: {}",
+            untimed.len(),
+            first.event.message
+        ));
+    }
     ui.print(|out| match args.output {
         Some(JsonOnly::Json) => words::timeline::write_json(out, timeline),
         None => words::timeline::write_text(out, timeline, ui.style()),

@@ -120,6 +120,7 @@ pub fn is_dump(entry: &Entry) -> bool {
     if (has_log && !has_lease)
         || PodLog::at(entry.name).is_some()
         || has("audit.k8s.io/")
+        || has("\ninsertId: ")
         || is_cluster_info
     {
         return false;

@@ -45,6 +45,7 @@ pub struct Account {
 #[derive(Debug)]
 pub enum Unread {
     Damaged(String),
+    UnknownField(String),
     Time(BadTime),
 }
 
@@ -122,6 +123,13 @@ impl fmt::Display for Unread {
             Self::Damaged(text) => {
                 let start = &text[..text.floor_char_boundary(LONGEST_EXAMPLE)];
                 return write!(f, "an entry is damaged: {start}");
+            }
+            Self::UnknownField(text) => {
+                let start = &text[..text.floor_char_boundary(LONGEST_EXAMPLE)];
+                return write!(
+                    f,
+                    "an entry has several lines in fields that are not known, so export the lines as text: {start}"
+                );
             }
             Self::Time(BadTime::TwoDates(text)) => {
                 ("date", text, "may have its day or its month first")
@@ -204,6 +212,7 @@ impl FileReader<'_, '_> {
                 self.watch.add(line);
             }
             Record::Damaged(text) => self.account.add_unread(Unread::Damaged(text)),
+            Record::Unknown(text) => self.account.add_unread(Unread::UnknownField(text)),
         }
     }
 

@@ -408,7 +408,7 @@ fn a_leader_that_died_with_its_node_is_lost() {
         .find(|node| node.name == old.node)
         .unwrap()
         .lose();
-    old.signal(Signal::SIGKILL);
+    old.signal(Signal::SIGSTOP);
     cart.leader_other_than(&old);
     let found = leaders(ns.run("history cart -o json"), "pod");
     assert_eq!(found[0], format!("{} Lost Unknown", old.name));

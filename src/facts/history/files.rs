@@ -46,9 +46,11 @@ pub fn read(
     let problems = read_files(paths, &is_wanted, &mut |entry| {
         let name = entry.name;
         progress(name, 0);
+        // A file that the user named is judged by its content alone.
+        let is_no_log = entry.inner_path.is_some() && !may_be_log(name);
         let note = match dump.as_deref_mut() {
             _ if entry.is_named_and_empty() => Some(Note::Empty),
-            Some(dump) if has_logs_inside(entry.start) || is_dump(&entry) || !may_be_log(name) => {
+            Some(dump) if has_logs_inside(entry.start) || is_dump(&entry) || is_no_log => {
                 return dump.add_with_logs(entry, &mut |log, text| {
                     reader.read(&log.into(), text, &mut drop).map(drop)
                 });

@@ -10,6 +10,7 @@ use crate::model::time::Time;
 
 /// A cloud's record around a collector's record around the entry.
 const DEEPEST_WRAPPING: usize = 4;
+const DEEPEST_FIELD: usize = 8;
 #[rustfmt::skip]
 const TIME_KEYS: [&str; 6] = [
     "requestReceivedTimestamp", "RequestReceivedTime", "stageTimestamp", "timestamp", "TimeGenerated", "_time",
@@ -76,6 +77,14 @@ fn find_within(record: &Object, wrappings: usize) -> Option<Object> {
         return Some(record.clone());
     }
     let wrappings = wrappings.checked_sub(1)?;
+    // A table has the wrapper's name before that of each field.
+    if let Some(prefix) = record.keys().find_map(|key| key.strip_suffix(".auditID")) {
+        let own = |(key, value): (&String, &Value)| {
+            let inner = key.strip_prefix(prefix)?.strip_prefix('.')?;
+            Some((inner.to_owned(), value.clone()))
+        };
+        return find_within(&record.iter().filter_map(own).collect(), wrappings);
+    }
     record.values().find_map(|value| match value {
         Value::Object(inner) => find_within(inner, wrappings),
         Value::String(text) if text.starts_with('{') => {
@@ -123,7 +132,27 @@ impl AuditEntry<'_> {
                     .take(),
             )
         });
+        let value = value.or_else(|| self.in_columns(path));
         value.filter(|value| !value.is_null() && value != "")
+    }
+
+    /// The object that a table has spread over the columns whose names start with `path`.
+    fn in_columns(&self, path: &str) -> Option<Value> {
+        let mut object = Value::Null;
+        for (name, value) in self.0.iter().filter(|(_, value)| *value != "") {
+            let Some(rest) = name.strip_prefix(path).and_then(|it| it.strip_prefix('.')) else {
+                continue;
+            };
+            let mut place = &mut object;
+            for key in rest.splitn(DEEPEST_FIELD, '.') {
+                if !place.is_object() {
+                    *place = Object::new().into();
+                }
+                place = &mut place[key];
+            }
+            *place = value.clone();
+        }
+        Some(object)
     }
 
     fn text(&self, path: &str) -> Option<String> {

@@ -17,7 +17,7 @@ const ERRORS: [(&str, Option<u16>, Cause); 23] = [
     ("exceeded quota: |failed quota: ", None, Cause::Quota(String::new())),
     ("managed-namespace|namespace [^ ]+ is managed", None, Cause::ManagedNamespace),
     ("AdmissionPolicy|GKE Warden", None, Cause::Policy(None)),
-    (r#"" is invalid: |Unprocessable ?Entity"#, Some(422), Cause::Invalid(String::new())),
+    (r#"" is invalid: |Unprocessable ?Entity|resource name may not be empty"#, Some(422), Cause::Invalid(String::new())),
     (r#"is being terminated|namespaces \\*"[^"]*" not found"#, None, Cause::Namespace),
     ("same name as the requesting node", None, Cause::OtherNode(String::new())),
     ("is forbidden|Forbidden", Some(403), Cause::Forbidden(None)),

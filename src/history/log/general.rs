@@ -68,12 +68,12 @@ static FAILED_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
 static LOST: LazyLock<Regex> = LazyLock::new(|| {
     any_of([
         r"(?i)(?:lease|leadership|lock) (?:was |has been |is )?(?:lost|revoked)|\blost (?:\w+ )?(?:lease|leadership|leader lock)",
-        r"stepp(?:ing|ed) down|abdicat|no longer (?:the |a )?lead|demoted self",
+        r"stepp(?:ing|ed) down|abdicat|(?:no longer|stopped being) (?:the |a )?lead|demoted self",
     ])
 });
 static ACQUIRED: LazyLock<Regex> = LazyLock::new(|| {
     any_of([
-        r"(?i)(?:elected(?: as)?|became|am now|is now) (?:the )?leader\b|started leading",
+        r"(?i)(?:elected(?: as)?|became|am now|is now|started being) (?:the |a )?leader\b|started leading",
         r"(?:acquired|gained) (?:the )?(?:leader )?(?:lease|leadership)|(?:lease|leadership) acquired",
     ])
 });

@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
+use jiff::civil::DateTime;
 use regex::Regex;
 
 use crate::history::lease_ref::LeaseRef;
@@ -139,10 +140,21 @@ struct LogDraft {
     /// These stay apart because k3s logs its API server and its electors together.
     requests: Vec<(LeaseRef, LogEvent)>,
     background: Vec<BackgroundLine>,
+    /// The last time that had a year, which klog's lines beside it lack.
+    dated: Option<DateTime>,
+    /// Whether a line was about a DHCP lease, an etcd lease or a Raft leader.
+    has_other_kind: bool,
 }
 
 impl LogDraft {
     fn add(&mut self, record: &LogRecord, described: &LeaseRef) -> bool {
+        if let Some(time) = record
+            .time
+            .as_ref()
+            .filter(|it| it.has_year() && !it.is_age())
+        {
+            self.dated = Some(time.at);
+        }
         let mut is_about_lease = true;
         if let Some(request) = trace::slow_request(record) {
             self.requests.push(request);
@@ -153,6 +165,7 @@ impl LogDraft {
             self.add_background(line);
         } else {
             is_about_lease = false;
+            self.has_other_kind |= general::is_about_another_kind(record, &record.message);
         }
         trace::steps(&record.message).for_each(|step| self.explain(step));
         is_about_lease
@@ -247,6 +260,15 @@ impl LogDraft {
         });
         self.statements
             .retain(|statement| !(is_known_elector && statement.is_doubtful));
+        // Where a program has such leaders, a line that names no Lease is about one of them.
+        self.statements
+            .retain(|statement| !(self.has_other_kind && statement.is_vague));
+        if let Some(dated) = self.dated {
+            let events = self.statements.iter_mut().flat_map(|it| &mut it.event);
+            events
+                .flat_map(|it| &mut it.time)
+                .for_each(|time| time.take_year_from(dated));
+        }
         let mut events = placement::place(&source, self.statements);
         events.extend(self.requests);
         let mut log = Log {

@@ -5,26 +5,29 @@
 use std::sync::LazyLock;
 
 use regex::{Regex, bytes};
-use serde_json::Deserializer;
 
 use crate::history::audit::request;
-use crate::history::fields::{MESSAGE_KEYS, Object, ends_with_key, flatten};
+use crate::history::fields::{
+    MESSAGE_KEYS, Object, embedded_object, ends_with_key, flatten, json_object, pairs, unquote,
+};
 use crate::history::leaders::from_watch::SavedWatchLine;
 use crate::history::log::source::LogSource;
 use crate::history::log::time::{BadTime, LogTime, MONTHS};
-use crate::history::log::{continuation, wording};
+use crate::history::log::{continuation, saved_line, wording};
 use crate::history::regex;
 
 /// A line's own time stands within this many bytes of its start.
 const LONGEST_HEADER: usize = 64;
+/// A shorter text with no logger's header may be what a log service put before the record that follows it.
+const LONGEST_PREFIX: usize = 400;
 /// A line that has lost its line breaks is not searched to its end for each of its records.
 const LONGEST_SEARCH: usize = 4096;
 /// A runtime's JSON around a logger's logfmt around klog.
 const DEEPEST_WRAPPING: usize = 4;
 #[rustfmt::skip]
-const TIME_KEYS: [&str; 12] = [
-    "ts", "time", "timestamp", "@timestamp", "@t", "asctime", "timeMillis", "TimeGenerated", "__REALTIME_TIMESTAMP",
-    "lastTimestamp", "_time", "date",
+const TIME_KEYS: [&str; 14] = [
+    "ts", "tsNs", "time", "timestamp", "@timestamp", "@t", "asctime", "timeMillis", "TimeGenerated", "__REALTIME_TIMESTAMP",
+    "timeUnixNano", "lastTimestamp", "_time", "date",
 ];
 /// Not plain `pod`, which in a controller's own fields is the Pod that it was working on.
 const POD_KEYS: [&str; 8] = [
@@ -77,8 +80,6 @@ static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?-u) {POD} | \d\d:\d\d:\d\d [-+:.\d]* {UNIT} \x20"
     ))
 });
-static PAIR: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"[A-Za-z_][A-Za-z0-9_.-]* = (?: "(?:[^"\\]|\\.)*"? | [^\x20\t]* )"#));
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b \[ [0-9;]* m"));
 /// What is left of an audit entry or a watch's event that is not whole.
@@ -100,6 +101,8 @@ pub enum Record {
     Audit(Object),
     Watch(SavedWatchLine),
     Damaged(String),
+    /// An object that has several lines about Leases, in fields whose names are not known.
+    Unknown(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -174,6 +177,16 @@ impl LogRecord {
         LogTime::all_in(text).for_each(|time| self.also_at(time));
     }
 
+    /// `before` stands before this record on its line. A time there counts if this has none, or is the same moment.
+    fn also_after(&mut self, before: &str) {
+        for time in LogTime::all_in(before) {
+            let adds_zone = |own: &LogTime| time.as_ref().is_ok_and(|it| it.gives_zone_to(own));
+            if self.time.as_ref().is_none_or(adds_zone) {
+                self.also_at(time);
+            }
+        }
+    }
+
     /// Puts `fields` before those of the records around this one, and takes the time in them.
     fn add_fields(&mut self, fields: Vec<(String, String)>) {
         let around = std::mem::replace(&mut self.fields, fields);
@@ -204,7 +217,7 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
 }
 
 fn parse_within(line: &str, wrapper: &LogRecord, wrappings: usize, found: &mut dyn FnMut(Record)) {
-    let (mut rest, mut named_by, mut previous_header) = (line.trim(), "", "");
+    let (mut rest, mut named_by, mut before) = (line.trim(), "", "");
     while !rest.is_empty() {
         let (header, after) = rest.split_at(HEADER.find(rest).map_or(0, |header| header.end()));
         let object = json_object(after);
@@ -231,24 +244,21 @@ fn parse_within(line: &str, wrapper: &LogRecord, wrappings: usize, found: &mut d
                 |name: &str| Some((name.to_owned(), logger.name(name)?.as_str().to_owned()));
             record.add_fields(["klog", "caller"].into_iter().filter_map(named).collect());
         }
-        match object {
-            Some((object, _)) => {
-                record.also_at_times_in(header);
-                parse_object(object, record, wrappings, found);
-            }
-            None => {
-                // A time after the message's first telling word is a part of the message.
-                let telling =
-                    wording::find(whole.as_bytes()).or_else(|| wording::find_topic(whole));
-                let start = telling.unwrap_or(LONGEST_HEADER).max(header.len());
-                record.also_at_times_in(&whole[..whole.floor_char_boundary(start)]);
-                if record.time.is_none() {
-                    record.also_at_times_in(previous_header);
-                }
-                parse_text(whole, header.len(), record, wrappings, found);
-            }
+        let is_prefix = object.is_none() && !record.has_logger && whole.len() <= LONGEST_PREFIX;
+        let mut own_times = header;
+        if object.is_none() {
+            // A time after the message's first telling word is a part of the message.
+            let telling = wording::find(whole.as_bytes()).or_else(|| wording::find_topic(whole));
+            let start = telling.unwrap_or(LONGEST_HEADER).max(header.len());
+            own_times = &whole[..whole.floor_char_boundary(start)];
         }
-        previous_header = header;
+        record.also_at_times_in(own_times);
+        record.also_after(before);
+        match object {
+            Some((object, _)) => parse_object(object, record, wrappings, found),
+            None => parse_text(whole, header.len(), record, wrappings, found),
+        }
+        before = if is_prefix { own_times } else { header };
     }
 }
 
@@ -278,6 +288,18 @@ fn parse_object(
     let mut own = LogRecord::default();
     own.add_fields(flatten(object));
     record.message = own.field(&MESSAGE_KEYS).unwrap_or_default().to_owned();
+    // A line under a name that is not known must not pass for an empty log.
+    if record.message.is_empty() && own.text().is_empty() && saved_line::read(&own).is_none() {
+        let mut lines = own.fields.iter();
+        let mut line = || lines.find(|(_, text)| wording::find_elector_phrase(text).is_some());
+        match (line(), line()) {
+            (Some((name, text)), Some(_)) => {
+                return found(Record::Unknown(format!("{name}: {text}")));
+            }
+            (Some((_, text)), None) => record.message = text.clone(),
+            (None, _) => {}
+        }
+    }
     record.source = record.source.or_else(|| own.source_in_fields());
     record.add_fields(own.fields);
     if record.message.trim().is_empty() || wrappings == 0 {
@@ -352,55 +374,6 @@ fn source(header: &str) -> Option<LogSource> {
             unit: group(4)?.to_owned(),
         },
     })
-}
-
-/// The object that `text` starts with, and its length.
-fn json_object(text: &str) -> Option<(Object, usize)> {
-    if !text.starts_with('{') {
-        return None;
-    }
-    let mut objects = Deserializer::from_str(text).into_iter();
-    Some((objects.next()?.ok()?, objects.byte_offset()))
-}
-
-/// The first object in `text`, and where it starts.
-fn embedded_object(text: &str) -> Option<(usize, Object)> {
-    let start = text.find("{\"")?;
-    Some((start, json_object(&text[start..])?.0))
-}
-
-fn pairs(text: &str) -> Vec<(String, String)> {
-    let value = |text: &str| {
-        if text.starts_with('"') {
-            unquote(text).0
-        } else {
-            text.to_owned()
-        }
-    };
-    let pairs = PAIR
-        .find_iter(text)
-        .filter_map(|pair| pair.as_str().split_once('='));
-    pairs
-        .map(|(key, text)| (key.to_owned(), value(text)))
-        .collect()
-}
-
-/// The Go string that `text` starts with, even if its end was cut off, and what follows it.
-fn unquote(text: &str) -> (String, &str) {
-    let mut string = String::new();
-    let mut characters = text[1..].chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '"' => break,
-            '\\' => match characters.next() {
-                Some('n' | 'r' | 't') => string.push(' '),
-                Some(plain @ ('"' | '\\')) => string.push(plain),
-                other => string.extend(['\\'].into_iter().chain(other)),
-            },
-            _ => string.push(character),
-        }
-    }
-    (string, characters.as_str())
 }
 
 #[cfg(test)]

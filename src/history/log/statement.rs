@@ -44,7 +44,7 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// client-go puts three dots after a name, which may itself end with one.
 static NAME_BEFORE_DOTS: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!(r"^ \x20* ({NAME}) / ([!-~]+) \.\.\. $")));
+    LazyLock::new(|| regex(r"^ \x20* ([!-.0-~]+) / ([!-~]+) \.\.\. $"));
 static NAME_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(
         r#"[Ll]ease :? \x20 (?: ["'`\[]? ({NAME}) / ({NAME}) (?: $ | [^/\w-] ) | ["'`\[] ({NAME}) ["'`\]] )"#
@@ -75,6 +75,8 @@ pub struct Statement {
     pub event: Option<LogEvent>,
     /// It counts only in a log that has no known elector's lines.
     pub is_doubtful: bool,
+    /// Neither its wording nor a name shows that it is about a Kubernetes Lease.
+    pub is_vague: bool,
 }
 
 impl Statement {
@@ -92,6 +94,7 @@ pub fn read(record: &LogRecord, described: &LeaseRef) -> Option<Statement> {
             subject: Subject::Lease(lease),
             event: Some(event),
             is_doubtful: false,
+            is_vague: false,
         });
     }
     let text = record.text();
@@ -103,6 +106,7 @@ pub fn read(record: &LogRecord, described: &LeaseRef) -> Option<Statement> {
                 .kind
                 .map(|kind| known_event(record, &found, kind)),
             is_doubtful: false,
+            is_vague: false,
         },
         None => in_any_wording(record, LogTime::strip_from(&text))?,
     };
@@ -121,6 +125,7 @@ fn in_any_wording(record: &LogRecord, text: &str) -> Option<Statement> {
             subject: Subject::Lease(LeaseRef::default()),
             event: Some(event(record, LogEventKind::Exited, text, None)),
             is_doubtful: false,
+            is_vague: false,
         });
     };
     let in_prose = || {
@@ -143,6 +148,7 @@ fn in_any_wording(record: &LogRecord, text: &str) -> Option<Statement> {
     Some(Statement {
         is_doubtful: reading.is_doubtful
             && (lease.is_none() || reading.kind == LogEventKind::Acquired),
+        is_vague: lease.is_none(),
         subject: Subject::Lease(lease.unwrap_or_default()),
         event: Some(event(record, reading.kind, text, identity)),
     })

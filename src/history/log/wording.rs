@@ -140,19 +140,20 @@ pub const LEASE_WORD: &str = concat!(
 );
 /// These are also words of many other systems.
 pub const LEADER_WORD: &str = r"(?:^|[^A-Za-z0-9/.-])(?:[Ll]eader|leading|lock)(?:$|[^a-z0-9/-])";
-/// The line that a program stops with, and an event of a saved watch.
-const OTHER_SIGNS: [&str; 2] = [
+/// The line that a program stops with, an event of a saved watch, and a message that journald gives as bytes.
+const OTHER_SIGNS: [&str; 3] = [
     "panic: |[Ff]atal|FATA|problem running manager",
     r#"event\\*"+: *\\*"+[A-Z]"#,
+    r#""MESSAGE" ?: ?\["#,
 ];
 
 /// Every phrase has one of these in it. They are searched for several times as fast as the phrases, as long as they
 /// are few and their first four bytes are rare in logs, which is why some begin inside a word.
 #[rustfmt::skip]
-const KEYWORDS: [&str; 27] = [
+const KEYWORDS: [&str; 28] = [
     "ease", "eader", "eading", " lock", "ock has", "ock is", "follower", "ut activity", "Txn call", "g webhook",
     "fdatasync", "wal: sync", "w SQL", "k too long", "cdserver: ", "y invoker", "NOSPACE", "disk is", "base space", "hrottling",
-    "==== ", "panic: ", "atal", "FATA", "g manager", "vent\"", r"vent\\",
+    "==== ", "panic: ", "atal", "FATA", "g manager", "vent\"", r"vent\\", "SAGE\"",
 ];
 
 static ANY_KEYWORD: LazyLock<bytes::Regex> = LazyLock::new(|| any_of(KEYWORDS));

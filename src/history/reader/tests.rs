@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use super::*;
+use crate::history::fields::flatten;
 use crate::history::leaders::tests::rows;
 
 const LOG: &str = r#"I0301 10:00:00.000000 1 a.go:1] successfully acquired lease ns/a
@@ -166,4 +169,87 @@ fn an_endless_entry_is_refused() {
         let (result, ..) = read(start.as_bytes().chain(io::repeat(b'a')));
         assert!(result.unwrap_err().to_string().contains("limit of 16 MiB"));
     }
+}
+
+/// Each event of `text`, with its Lease and its time.
+fn events(text: &str) -> Vec<String> {
+    let (result, logs, _) = read(text.as_bytes());
+    assert_eq!(result.unwrap().unread, 0, "{text}");
+    let events = logs.into_iter().flat_map(|log| log.events);
+    let events = events.map(|(lease, event)| {
+        let at = event.time.map(|time| time.at.to_string());
+        format!(
+            "{} {:?} {}",
+            lease.name.unwrap_or_default(),
+            event.kind,
+            at.unwrap_or_default()
+        )
+    });
+    events.collect()
+}
+
+#[test]
+fn a_line_keeps_its_time_in_any_export() {
+    let line = "failed to renew lease ns/a: EOF";
+    let time = "2023-03-01T10:00:00Z";
+    let coloured = format!("\x1b[31m{line}\x1b[0m").into_bytes();
+    let record = json!({"timeUnixNano": "1677664800000000000", "body": {"stringValue": line}});
+    for text in [
+        format!("2023-03-01 10:00:00\tlevel=info msg=\"{line}\""),
+        format!(
+            "2023-03-01T12:00:00+02:00 {{pod=\"p\"}} {}",
+            json!({"msg": line})
+        ),
+        format!("2023-03-01T12:00:00+02:00\tE0301 10:00:00.000000 1 a.go:1] {line}"),
+        format!("E0301 10:00:00.000000 1 a.go:1] {line}\n{time}\tINFO\tno lease is needed"),
+        format!("Time,Line,tsNs\n2023-03-01 12:00:00,{line},1677664800000000000"),
+        format!(
+            "time,message\n{time} {}",
+            json!({"level": "info", "msg": line})
+        ),
+        format!(
+            "---\ninsertId: x\ntextPayload: 'failed to renew\n  lease ns/a: EOF'\ntimestamp: '{time}'\n"
+        ),
+        json!({"__REALTIME_TIMESTAMP": "1677664800000000", "MESSAGE": coloured}).to_string(),
+        json!({"time": time, "M": line}).to_string(),
+        json!({"hits": [{"fields": {"@timestamp": [time], "message": [line]}}]}).to_string(),
+        json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}).to_string(),
+    ] {
+        assert_eq!(
+            events(&text),
+            ["a RenewFailed 2023-03-01T10:00:00"],
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn lines_in_a_field_that_is_not_known_are_no_empty_log() {
+    let (result, ..) =
+        read(&br#"{"zeilen":["failed to renew lease ns/a: EOF","leader election lost"]}"#[..]);
+    assert!(
+        result
+            .unwrap_err()
+            .to_string()
+            .contains("zeilen: failed to renew")
+    );
+}
+
+#[test]
+fn a_loss_that_names_no_lease_counts_unless_the_program_has_raft_leaders() {
+    let loss = "2023-03-01T10:00:00Z [WARN] core: Stopped being a leader\n";
+    assert_eq!(events(loss), [" Lost 2023-03-01T10:00:00"]);
+    let raft = "2023-03-01T10:00:00Z [INFO] storage.raft: entering follower state: leader=\n";
+    assert_eq!(events(&format!("{raft}{loss}")), [""; 0]);
+}
+
+#[test]
+fn an_audit_log_reads_the_same_with_a_column_for_each_field() {
+    let in_columns = |line: &str| {
+        let entry = json!({"wrapper": serde_json::from_str::<serde_json::Value>(line).unwrap()});
+        let columns = flatten(entry.as_object().unwrap().clone());
+        json!(BTreeMap::from_iter(columns)).to_string() + "\n"
+    };
+    let table: String = AUDIT.lines().map(in_columns).collect();
+    assert_eq!(contents(&table), contents(AUDIT));
 }

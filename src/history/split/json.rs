@@ -13,9 +13,9 @@ use crate::history::split::{Entry, Sink, is_wanted};
 
 /// The names under which a service's reply keeps a list, or the object around one.
 #[rustfmt::skip]
-const LIST_KEYS: [&str; 15] = [
+const LIST_KEYS: [&str; 18] = [
     "events", "logEvents", "records", "entries", "items", "hits", "data", "result", "results", "logs",
-    "tables", "rows", "streams", "value", "values",
+    "tables", "rows", "streams", "value", "values", "resourceLogs", "scopeLogs", "logRecords",
 ];
 
 /// Whether `text` starts as an object or a list of them does.

@@ -10,7 +10,7 @@ mod window;
 use std::borrow::Cow;
 use std::io::{self, Read};
 
-use memchr::{memchr2, memchr3};
+use memchr::{memchr2, memchr3, memmem};
 
 use crate::history::fields::Object;
 use crate::history::log::{wording, wrapping};
@@ -20,6 +20,8 @@ use crate::history::split::window::{BLOCK, Window};
 /// How far a quoted cell, and a wrapped line, is sure to be followed past its first line.
 const LONGEST_CELL: usize = 64 << 10;
 const LONGEST_WRAP: usize = 4 << 10;
+/// How `gcloud logging read` starts an entry, which it prints as YAML.
+const GCLOUD_START: &[u8] = b"insertId: ";
 
 pub enum Entry<'a> {
     Line { text: &'a str, previous: &'a [u8] },
@@ -91,6 +93,9 @@ impl<S: Sink> Splitter<'_, S> {
             }
             return;
         }
+        if line.starts_with(GCLOUD_START) && self.read_yaml() {
+            return;
+        }
         if !is_json && self.read_table(length) {
             return;
         }
@@ -123,6 +128,21 @@ impl<S: Sink> Splitter<'_, S> {
             self.damage.get_or_insert(damage);
         }
         self.window.position() > start
+    }
+
+    /// `false` if no YAML document starts here.
+    fn read_yaml(&mut self) -> bool {
+        let rest = self.window.ahead(LONGEST_CELL);
+        let document = &rest[..memmem::find(rest, b"\n---").unwrap_or(rest.len())];
+        let length = document.len();
+        if is_wanted(self.sink, document) {
+            let Ok(entry) = serde_saphyr::from_slice::<Object>(document) else {
+                return false;
+            };
+            self.sink.add(Entry::Object(entry));
+        }
+        self.window.advance(length);
+        true
     }
 
     /// `false` if the line is neither a header nor a row.

@@ -66,7 +66,11 @@ impl Table {
             Some(column) => {
                 let time = row.cells.get(column)?.text;
                 let has_digit = time.is_empty() || time.iter().any(u8::is_ascii_digit);
-                has_digit && time.len() <= LONGEST_TIME && wording::find_keyword(time).is_none()
+                let is_json = time.contains(&b'{');
+                has_digit
+                    && !is_json
+                    && time.len() <= LONGEST_TIME
+                    && wording::find_keyword(time).is_none()
             }
             // Without quotes, the row reads as well as a line of text.
             None => message.is_quoted,
@@ -93,6 +97,7 @@ impl Table {
             let (name, value) = match column.split_once(" [") {
                 Some((name, "UTC]")) => (name, format!("{value} UTC")),
                 Some((name, _)) if name.contains("Time") => (name, format!("{value} Local")),
+                None if column == "pod" => ("pod_name", value),
                 _ => (column.as_str(), value),
             };
             if Some(index) == self.time {

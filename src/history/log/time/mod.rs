@@ -15,6 +15,9 @@ pub const MONTHS: &str = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec";
 const SOME_DAY: Date = date(2000, 1, 1);
 /// A line's own time stands within this many bytes of its start.
 const START_BYTES: usize = 64;
+const LARGEST_OFFSET: SignedDuration = SignedDuration::from_hours(14);
+/// A log service's time for a line is at most this far from the line's own.
+const COLLECTION_DELAY: SignedDuration = SignedDuration::from_secs(2);
 
 /// Every form of a date, with a space for its punctuation. Of two that fit one text, the first is the American one.
 #[rustfmt::skip]
@@ -31,8 +34,8 @@ const ZONES: [(&str, i8); 18] = [
     ("KST", 9), ("AEST", 10), ("AEDT", 11), ("EDT", -4), ("EST", -5), ("MDT", -6), ("MST", -7), ("PDT", -7), ("PST", -8),
 ];
 /// These are refused: CST is both China's time and Chicago's.
-const OTHER_ZONES: &str =
-    "[A-CIGNS][SD]T | [AN][A-Z][SD]T | [CEW]AT | WET | HKT | SGT | BRT | ICT | WIB | Local";
+const OTHER_ZONES: &str = r"[A-CIGNS][SD]T | [AN][A-Z][SD]T | [CEW]AT | WET | HKT | SGT | BRT | ICT | WIB | Local
+    | (?:Africa|America|Asia|Australia|Europe|Pacific)/\w+";
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     let month = format!("(?:{MONTHS}) [a-z]*");
@@ -43,10 +46,11 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
                           | \d{{1,4}} [-/\x20] {month} [-/\x20] \d{{2,4}} ) (?: [T_:] | ,? \x20+ (?: (?:@|at|-) \x20 )? ) )
             (?<clock> \d\d? : \d\d (?: :\d\d (?:[.,]\d{{1,9}})? )? )
           | \b (?<bare_clock> \d\d? : \d\d : \d\d (?:[.,]\d{{1,9}})? ) )
-          (?: (?u:\s)? (?<half> [AaPp][Mm] ) \b )?
-          (?: \x20? (?:UTC|GMT)? (?<offset> [-+] \d\d :? \d\d \b ) | (?: \x20 (?:UTC|GMT) )? (?<hours> [-+] \d\d? \b )
+          (?: (?u:\s)? (?<half> [AaPp] (?: [Mm]\b | \.[Mm]\. ) ) )?
+          (?: \x20? (?: \(? (?:UTC|GMT) )? (?<offset> [-+] \d\d :? \d\d \b ) | (?: \x20 \(? (?:UTC|GMT) )? (?<hours> [-+] \d\d? \b )
+            | \x20 (?<spaced_hours> [-+] [01]\d \b )
             | \x20? (?<zone> {zones} | {OTHER_ZONES} ) \b | (?<utc> Z ) )?
-        | ^ (?<count> \d\.\d+e\+09 ) \s"
+        | ^ (?<count> \d\.\d+e\+09 | [12]\d{{9}} \.\d+ ) \s"
     ))
 });
 
@@ -75,6 +79,7 @@ pub struct LogTime {
     /// In UTC when the log gives a zone.
     pub at: DateTime,
     pub has_fraction: bool,
+    has_borrowed_year: bool,
     style: TimeStyle,
 }
 
@@ -113,6 +118,7 @@ impl LogTime {
             shown: format!("{text} ago"),
             at: DateTime::from(SOME_DAY).checked_sub(age).ok()?,
             has_fraction: false,
+            has_borrowed_year: false,
             style: TimeStyle::Age(age),
         })
     }
@@ -159,6 +165,15 @@ impl LogTime {
         self.style != TimeStyle::Clock
     }
 
+    /// Whether this has a zone, and `other` is the same moment without one.
+    pub fn gives_zone_to(&self, other: &Self) -> bool {
+        let mut other = other.clone();
+        other.settle_before(self.at.saturating_add(LARGEST_OFFSET));
+        let apart = other.at.duration_since(self.at);
+        let is_same = apart.abs() <= LARGEST_OFFSET && beyond_zone(apart).abs() <= COLLECTION_DELAY;
+        self.zone().is_some() && other.zone().is_none() && is_same
+    }
+
     /// Combines two times of one line.
     pub fn or_better(self, other: Self) -> Self {
         let worth = |time: &Self| {
@@ -177,14 +192,11 @@ impl LogTime {
         if best.zone().is_some() || rest.zone().is_none() {
             return best;
         }
-        // The coarser time has the zone. Zones differ by quarters of an hour, so the rest of the difference is real.
-        const QUARTER: i128 = 15 * 60 * 1_000_000_000;
-        let difference = best.at.duration_since(rest.at).as_nanos();
-        let real = (difference + QUARTER / 2).rem_euclid(QUARTER) - QUARTER / 2;
+        // The coarser time has the zone.
         Self {
             at: rest
                 .at
-                .saturating_add(SignedDuration::from_nanos(real as i64)),
+                .saturating_add(beyond_zone(best.at.duration_since(rest.at))),
             style: rest.style,
             ..best
         }
@@ -205,6 +217,7 @@ impl LogTime {
             shown: format!("{timestamp:.6}"),
             at: Offset::UTC.to_datetime(timestamp),
             has_fraction: number >= 1e11 || number.fract() != 0.0,
+            has_borrowed_year: false,
             style: TimeStyle::Dated(Some(Offset::UTC)),
         })
     }
@@ -218,7 +231,7 @@ impl LogTime {
         }
         let digits = group("clock").or(group("bare_clock")).unwrap_or_default();
         let half = group("half").unwrap_or_default();
-        let clock = digits.replace(',', ".") + half;
+        let clock = digits.replace(',', ".") + &half.replace('.', "");
         let mut clocks = CLOCKS.iter().map(|format| Time::strptime(format, &clock));
         let clock = clocks.find_map(Result::ok).ok_or_else(unreadable)?;
 
@@ -234,7 +247,7 @@ impl LogTime {
             },
         };
         let zone = match (
-            group("offset").or(group("hours")),
+            group("offset").or(group("hours")).or(group("spaced_hours")),
             group("zone").or(group("utc")),
         ) {
             (Some(text), _) => Some(offset(text).ok_or_else(unreadable)?),
@@ -258,12 +271,13 @@ impl LogTime {
                 .checked_sub(ahead)
                 .map_err(|_| unreadable())?,
             has_fraction: digits.contains(['.', ',']),
+            has_borrowed_year: false,
             style,
         })
     }
 
     pub fn has_year(&self) -> bool {
-        matches!(self.style, TimeStyle::Dated(_) | TimeStyle::Age(_))
+        self.has_borrowed_year || matches!(self.style, TimeStyle::Dated(_) | TimeStyle::Age(_))
     }
 
     /// Gives a time that has no year the last one that does not put it after `limit`.
@@ -289,6 +303,14 @@ impl LogTime {
         self.at = settled.unwrap_or(self.at);
     }
 
+    /// Gives a time that has no year the one that puts it nearest to `dated`, which is from the same log.
+    pub fn take_year_from(&mut self, dated: DateTime) {
+        if self.has_date() && !self.has_year() {
+            self.settle_before(dated.saturating_add(SignedDuration::from_hours(183 * 24)));
+            self.has_borrowed_year = true;
+        }
+    }
+
     /// An earlier time, written the way that this log writes them.
     pub fn earlier_by(&self, span: SignedDuration) -> Self {
         let at = self.at.saturating_sub(span);
@@ -305,6 +327,13 @@ impl LogTime {
         };
         Self { shown, at, ..*self }
     }
+}
+
+/// Zones differ by quarters of an hour, so the rest of a difference between two times is real.
+fn beyond_zone(difference: SignedDuration) -> SignedDuration {
+    const QUARTER: i128 = 15 * 60 * 1_000_000_000;
+    let real = (difference.as_nanos() + QUARTER / 2).rem_euclid(QUARTER) - QUARTER / 2;
+    SignedDuration::from_nanos(real as i64)
 }
 
 /// Each day that `text` can mean, and whether it has a year.
@@ -342,84 +371,4 @@ fn offset(text: &str) -> Option<Offset> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn best_in(text: &str) -> LogTime {
-        let times = LogTime::all_in(text).map(Result::unwrap);
-        times.reduce(LogTime::or_better).expect(text)
-    }
-
-    #[test]
-    fn every_form_is_ordered_in_utc() {
-        for (text, at) in [
-            ("E0229 10:00:01.250000 1 a.go:1]", "2000-02-29T10:00:01.25"),
-            ("Mar  1 10:00:01 node unit[1]:", "2000-03-01T10:00:01"),
-            (
-                "Mar 01 10:00:02 n u: I0301 10:00:01.5",
-                "2000-03-01T10:00:01.5",
-            ),
-            (
-                "2026-03-01T10:00:01.5Z I0301 12:00:01.4",
-                "2026-03-01T10:00:01.5",
-            ),
-            (
-                "2026-03-01T12:00:02+0200 n u: I0301 12:00:01.4",
-                "2026-03-01T10:00:01.4",
-            ),
-            ("time=2026-03-01T10:00:01-03:30", "2026-03-01T13:30:01"),
-            ("2026/03/01 10:00:01,125 INFO", "2026-03-01T10:00:01.125"),
-            ("1.7723592015e+09\tINFO", "2026-03-01T10:00:01.5"),
-            ("3/2/2026, 1:00:10.000 PM", "2026-03-02T13:00:10"),
-            ("3/2/2026, 12:00:10\u{202f}AM UTC", "2026-03-02T00:00:10"),
-            ("2026-03-02 01:00:10 PM", "2026-03-02T13:00:10"),
-            ("2026-03-02 13:00:10 -0800 PST", "2026-03-02T21:00:10"),
-            ("2026-03-02 13:00:10 CEST GET", "2026-03-02T11:00:10"),
-            ("2026-03-02 13:00:10 POST /", "2026-03-02T13:00:10"),
-            ("2026-03-02 13:00:10 GMT+1", "2026-03-02T12:00:10"),
-            ("02.03.2026 13:00:10", "2026-03-02T13:00:10"),
-            ("13/03/2026 13:00", "2026-03-13T13:00:00"),
-            ("Mar 1, 2026 @ 10:00:00.500", "2026-03-01T10:00:00.5"),
-            ("March 1, 2026 at 10:00:00 pm", "2026-03-01T22:00:00"),
-            ("[01/Mar/2026:10:00:00 +0100]", "2026-03-01T09:00:00"),
-        ] {
-            assert_eq!(best_in(text).at.to_string(), at, "{text}");
-        }
-    }
-
-    #[test]
-    fn a_time_that_is_impossible_or_could_mean_two_things_is_not_used() {
-        let [two_dates, zone, unreadable]: [fn(_) -> _; 3] =
-            [BadTime::TwoDates, BadTime::Zone, BadTime::Unreadable];
-        for (text, problem) in [
-            ("03/07/2026, 10:19:00", two_dates),
-            ("3/7/2026, 1:19:00 pm", two_dates),
-            ("2026-03-01 10:00:00 CST", zone),
-            ("Feb 30 10:00:00", unreadable),
-            ("2026-03-01T25:00:00Z", unreadable),
-            ("9999-12-31T23:00:00-09:00", unreadable),
-            ("1.77236E+12", unreadable),
-            ("46082.4", unreadable),
-            ("1e300", unreadable),
-            ("yesterday", unreadable),
-        ] {
-            assert_eq!(LogTime::of_field(text), Err(problem(text.to_owned())));
-        }
-    }
-
-    #[test]
-    fn an_earlier_time_is_written_in_the_same_style() {
-        for (text, earlier) in [
-            ("I0301 10:00:01.250000", "0301 09:59:59.750000"),
-            ("Mar 01 10:00:01", "Mar 01 09:59:59.500"),
-            ("2026-03-01T10:00:01Z", "2026-03-01T09:59:59.500000Z"),
-            (
-                "2026-03-01T10:00:01+05:30",
-                "2026-03-01T09:59:59.500000+05:30",
-            ),
-        ] {
-            let time = best_in(text).earlier_by(SignedDuration::from_millis(1500));
-            assert_eq!(time.shown, earlier);
-        }
-    }
-}
+mod tests;
