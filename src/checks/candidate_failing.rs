@@ -100,6 +100,10 @@ fn without_lease(scene: &Scene, without: &WorkloadWithoutLease) -> Option<Findin
         );
         steps = vec![steps::on_workload(&text, &["edit"], workload).into()];
     }
+    if scene.facts.terminating_namespaces.contains(&key.namespace) {
+        why = format!("namespace {} is Terminating", key.namespace);
+        steps = vec![missing_lease::finish_deletion(&key.namespace)];
+    }
     let still_leads =
         |case: &Case| case.workload() == Some(workload) && case.state() == State::Held;
     let message = match scene.all.iter().find(|case| still_leads(case)) {
@@ -203,7 +207,7 @@ fn remedy(scene: &Scene, lease: &Key, failing: &Failing) -> Vec<Step> {
             let suspect = webhooks.next().map_or(String::new(), |it| {
                 format!("the admission webhook {}, ", it.name)
             });
-            format!("find what delays or drops its requests: {suspect}the network from the Pod, its CPU limit, or the API server and etcd").into()
+            format!("find what delays or drops its requests: {suspect}the network from the Pod, its CPU limit, a full priority level, or the API server and etcd").into()
         }
         _ => text.into(),
     };

@@ -5,6 +5,7 @@ use crate::checks::pods::{self, PodsState, TIME_TO_TAKE};
 use crate::checks::scene::Scene;
 use crate::checks::{Check, Manual, leftover, not_campaigning, steps};
 use crate::error::{Hint, Subcommand};
+use crate::facts::campaign::Standing;
 use crate::facts::case::Case;
 use crate::model::election::candidates::Candidate;
 use crate::model::holder::HolderStatus;
@@ -46,7 +47,7 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
     // A long duration is not a fault. A dump cannot show that a Pod is gone, but it can show the next one failing.
     let is_unplaced = matches!(status, HolderStatus::Unknown | HolderStatus::Forbidden);
     if is_unplaced && !case.is_stale() && blocked.is_none_or(|pod| pod.trouble.is_none()) {
-        return None;
+        return held_by_nobody(scene, case, &others);
     }
     let workload = case.election.workload.as_ref();
     if let Some(workload) = workload.filter(|it| it.wanted == Some(0) && !it.is_guess) {
@@ -140,6 +141,16 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
     } else {
         Severity::Warning
     };
+    if are_idle && have_tried_in_vain(scene, case, &others) {
+        let text = "its candidates have not taken it in all this time, so a release will not help; restart";
+        let restart = steps::restart_candidates(text, &case.election);
+        let finding = silent(case, severity, "").steps(restart);
+        return Some(
+            finding
+                .because(scene.cause(case))
+                .in_group(Group::of_holder(case)),
+        );
+    }
     let restart = steps::restart_candidates("if no Pod takes it then, restart", &case.election)
         .filter(|_| are_idle);
     Some(releasable(
@@ -148,6 +159,26 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         silent(case, severity, ""),
         Vec::from_iter(restart),
     ))
+}
+
+/// The holder names nothing here, and every candidate's log shows that it waits. Any other might be the holder.
+fn held_by_nobody(scene: &Scene, case: &Case, others: &[Candidate]) -> Option<Finding> {
+    let mut trying = scene.campaigns(case);
+    trying.retain(|(_, it)| it.standing == Standing::Trying);
+    let (candidate, _) = trying.first().filter(|_| trying.len() == others.len())?;
+    // Only the user can know that a short fence is safe, so the command has none.
+    let text = "take it from its holder. If you know that no process is that holder, as after an edit by hand, add --fence-for=30s";
+    let finding = silent(case, Severity::Warning, &waiting(candidate.pod));
+    Some(finding.step(steps::force_release(text, case.key)))
+}
+
+/// Whether every candidate has tried for so long that it would have taken the expired Lease, unless it is hung.
+fn have_tried_in_vain(scene: &Scene, case: &Case, others: &[Candidate]) -> bool {
+    let duration = case.judged.verdict.duration.unwrap_or(0);
+    let long_ago = case.now().plus(-LONGEST_HANDOVER - duration);
+    let mut tried = scene.campaigns(case);
+    tried.retain(|(_, it)| it.since.is_some_and(|since| since < long_ago));
+    case.last_write() < Some(long_ago) && tried.len() == others.len()
 }
 
 /// The verdict and the note about the holder, and then `more`.

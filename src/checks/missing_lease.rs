@@ -28,7 +28,7 @@ pub static CHECK: Check = Check {
         findings
     },
     manual: Manual {
-        finds: "Nodes over a minute old that have no Lease; a workload with a Role for Leases whose Pods cannot be created; Leases in a namespace that is Terminating",
+        finds: "Nodes over a minute old that have no Lease; a workload with a Role for Leases whose Pods crash or cannot be created; Leases in a namespace that is Terminating",
         first_step: "Look at the kubelet or the quota, or let the deletion finish",
     },
 };
@@ -72,13 +72,20 @@ fn workload(scene: &Scene, without: &WorkloadWithoutLease) -> Option<Finding> {
     let election = scene.election_of(without);
     let pods = PodsState::of(scene.facts, &election, scene.facts.now);
     let is_refused = pods.as_ref().is_some_and(PodsState::is_refused);
-    if !without.is_named && !is_refused {
+    let are_crashing = matches!(
+        pods,
+        Some(PodsState::Failing {
+            are_all_crashing: true,
+            ..
+        })
+    );
+    if !without.is_named && !is_refused && !are_crashing {
         return None;
     }
     let workload = &without.workload;
     let mut message = match &without.expected {
         Some(key) => format!("{workload} has not created its Lease {key}"),
-        None if is_refused => format!("{workload} has no Lease"),
+        None if is_refused || are_crashing => format!("{workload} has no Lease"),
         None => format!(
             "{workload} has no Lease that could be found: it has never created one, or does not use leader election"
         ),
@@ -112,7 +119,7 @@ fn namespace(scene: &Scene, case: &Case) -> Option<Finding> {
     Some(finding.in_group(namespace).step(finish_deletion(namespace)))
 }
 
-fn finish_deletion(namespace: &str) -> Step {
+pub fn finish_deletion(namespace: &str) -> Step {
     let text = "a deletion cannot be undone, so let it finish and the namespace be created again. Its conditions say what holds it up";
     Hint::kubectl(text, ["describe", "namespace", namespace]).into()
 }

@@ -6,7 +6,7 @@ use crate::checks::finding::{Finding, Severity, Step, StepKind};
 use crate::checks::scene::{Scene, keys};
 use crate::checks::{Check, Manual, dead_holder, heartbeat, mass_stall, not_campaigning, steps};
 use crate::error::{Hint, Subcommand};
-use crate::facts::case::Case;
+use crate::facts::case::{Case, follows_release};
 use crate::facts::load::others::FEWEST_IN_A_STALL;
 use crate::model::holder::HolderStatus;
 use crate::model::need::Need;
@@ -67,7 +67,9 @@ fn check(scene: &Scene) -> Vec<Finding> {
             if let Some(node) = node.filter(|node| has_not_ready_node || is_lost(node)) {
                 nodes.entry(node).or_default().stopped.push(case);
             }
-        } else if let Some(changed) = case.changed_leader() {
+        } else if let Some(changed) = case.changed_leader()
+            && !follows_release(&case.judged.lease)
+        {
             let was_silent_by_then = |node: &str| {
                 heartbeats
                     .get(node)

@@ -10,6 +10,10 @@ use crate::model::clue::Clue;
 use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
 use crate::model::need::Need;
+use crate::model::time::age;
+use crate::model::timings::Timing;
+use crate::model::timings::reading::Basis;
+use crate::model::verdict::State;
 
 pub static CHECK: Check = Check {
     name: "not-campaigning",
@@ -17,7 +21,7 @@ pub static CHECK: Check = Check {
     stands_in_for: &[],
     run: |scene| scene.each_election(check),
     manual: Manual {
-        finds: "Stale while its Pod or Node runs, and no request is known to fail. Only a warning if its container has just restarted, and must wait one lease duration",
+        finds: "Stale while its Pod or Node runs, and no request is known to fail. Only a warning if its container has just restarted, or if it is minutes late and has not yet expired",
         first_step: "Restart it; a release will not help",
     },
 };
@@ -30,8 +34,11 @@ pub fn applies(case: &Case) -> bool {
 }
 
 fn check(scene: &Scene, case: &Case) -> Option<Finding> {
-    if !case.is_stale() || !applies(case) {
+    if !applies(case) {
         return None;
+    }
+    if !case.is_stale() {
+        return late(scene, case);
     }
     if case.is_long_dead() && names_only_a_node(case.judged) {
         return Some(left_on_a_node(case));
@@ -70,6 +77,31 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         finding
             .because(scene.cause(case))
             .in_group(Group::of_holder(case)),
+    )
+}
+
+/// A long duration hides a leader that stopped minutes ago.
+fn late(scene: &Scene, case: &Case) -> Option<Finding> {
+    let verdict = &case.judged.verdict;
+    let silent = verdict
+        .age()
+        .filter(|_| case.state() == State::Held && case.is_silent())?;
+    let reading = case.reading(&scene.facts.inventory, &scene.facts.config_maps);
+    // With no retry period to go by: no elector leaves a renewal to the last third of its duration.
+    let overdue = match reading.basis(Timing::RetryPeriod) {
+        Basis::Assumed => verdict.duration? * 2 / 3,
+        _ => 3 * reading.timings.retry.as_secs() as i64,
+    };
+    if silent <= overdue || has_just_restarted(case.judged) {
+        return None;
+    }
+    let more = format!("; a renewal was due within {}", age(overdue.max(1)));
+    let text = "it runs but has stopped renewing, so it may be hung. If so, restart it";
+    let finding = dead_holder::silent(case, Severity::Warning, &more);
+    Some(
+        finding
+            .step(steps::restart_holder(text, case))
+            .because(scene.cause(case)),
     )
 }
 

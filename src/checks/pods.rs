@@ -8,7 +8,8 @@ use crate::facts::case::Case;
 use crate::facts::store::Facts;
 use crate::model::election::candidates::{Candidate, Election};
 use crate::model::holder::HolderStatus;
-use crate::model::pod::Pod;
+use crate::model::pod::{Container, ContainerState, Pod};
+use crate::model::record::Key;
 use crate::model::time::{MINUTE, Time};
 use crate::model::workload::Workload;
 use crate::output::phrases::{count, pod_state};
@@ -29,6 +30,8 @@ pub enum PodsState<'a> {
         workload: &'a Workload,
         failure: Option<&'a str>,
     },
+    /// Its only Pods are being deleted, and this one is well past its grace period.
+    Undeleted { example: &'a Pod },
     /// None of them stays Ready. The example is one that crashes, if any does.
     Failing {
         count: usize,
@@ -45,8 +48,18 @@ impl<'a> PodsState<'a> {
         let workload = election.workload.as_ref()?;
         let pods = election.live();
         let Some(first) = pods.first() else {
+            let is_overdue = |pod: &&Pod| {
+                let deadline = pod.deletion_deadline;
+                deadline.is_some_and(|it| now.seconds_since(it) > TIME_TO_TAKE)
+            };
+            let undeleted = facts.inventory.pods_of(&workload.id).find(is_overdue);
             let object = facts.inventory.workload_object(&workload.id);
             let failure = object.and_then(|it| it.failure.as_deref());
+            if let Some(example) =
+                undeleted.filter(|_| failure.is_none() && workload.wanted > Some(0))
+            {
+                return Some(Self::Undeleted { example });
+            }
             return (workload.wanted.is_some() && election.is_complete)
                 .then_some(Self::None { workload, failure });
         };
@@ -79,6 +92,10 @@ impl<'a> PodsState<'a> {
                     quoted(failure)
                 ),
             },
+            Self::Undeleted { example } => format!(
+                "has no Pod but {}, which is still Terminating after its grace period",
+                example.key.name
+            ),
             Self::Idle { count: running, .. } => format!("has {}", count(running, "running Pod")),
             Self::Failing {
                 count: failing,
@@ -124,6 +141,17 @@ impl<'a> PodsState<'a> {
                 };
                 steps::on_workload(text, &["describe"], &workload.id).into()
             }
+            Self::Undeleted { example } => {
+                let Key { namespace, name } = &example.key;
+                let text = "a finalizer or its Node holds the deletion up, and the next Pod waits for that. To see its finalizers";
+                let output = "-o=jsonpath={.metadata.finalizers}";
+                Hint::kubectl(text, ["get", "pod", name, "-n", namespace, output]).into()
+            }
+            Self::Failing { example, .. }
+                if example.restarts == 0 && running_since(example).is_some() =>
+            {
+                steps::log("see why its Pod runs and is not Ready", example)
+            }
             // A Pod that has never run has no log.
             Self::Failing { example, .. }
                 if example.last_exit.is_none() && example.restarts == 0 =>
@@ -142,13 +170,14 @@ impl<'a> PodsState<'a> {
         matches!(self, Self::None { workload, .. } if workload.wanted > Some(0) && !workload.is_guess)
     }
 
-    /// Whether Kubernetes has said why it cannot create them, so that waiting will not help either.
+    /// Whether it is known why none is created, so that waiting will not help either.
     pub fn is_refused(&self) -> bool {
-        matches!(self, Self::None { workload, failure: Some(_) } if workload.wanted > Some(0))
+        matches!(self, Self::Undeleted { .. })
+            || matches!(self, Self::None { workload, failure: Some(_) } if workload.wanted > Some(0))
     }
 }
 
-/// Whether no Pod would take even a free Lease: each is kept from starting, or exits before it tries.
+/// Whether no Pod would take even a free Lease: each is kept from starting, never tries, or exits before it does.
 ///
 /// One that its liveness probe kills while it waits for the Lease crashes too, but has tried.
 pub fn none_can_start(scene: &Scene, case: &Case) -> bool {
@@ -157,18 +186,41 @@ pub fn none_can_start(scene: &Scene, case: &Case) -> bool {
         && campaigns
             .iter()
             .all(|(_, it)| it.since.is_none() && it.failures.is_none());
+    // A Pod that runs for longer than this, and wants an expired Lease, takes it.
+    let longest_wait = TIME_TO_START + case.judged.verdict.duration.unwrap_or(0);
+    let has_waited_in_vain = |pod: &Pod| {
+        let is_old =
+            running_since(pod).is_some_and(|it| case.now().seconds_since(it) > longest_wait);
+        case.is_stale() && none_has_tried && pod.trouble.is_some() && is_old
+    };
     let cannot_start = |pod: &Pod| {
         let is_scheduled = pod.node.is_some();
-        let has_failed = pod
-            .last_exit
-            .as_ref()
-            .is_some_and(|exit| !STOPPED_CODES.contains(&exit.exit_code));
+        let has_failed = pod.last_exit.is_some() && !was_stopped(pod);
         let is_held_up =
             pod.held_up_by.is_some() && !(is_scheduled && is_starting(pod, case.now()));
-        is_held_up || (none_has_tried && has_failed && is_in_crash_loop(pod, case.now()))
+        is_held_up
+            || has_waited_in_vain(pod)
+            || (none_has_tried && has_failed && is_in_crash_loop(pod, case.now()))
     };
     let live = case.election.live();
     !live.is_empty() && live.iter().all(|it| cannot_start(it.pod))
+}
+
+/// When the last of its containers started, if all of them run.
+fn running_since(pod: &Pod) -> Option<Time> {
+    let since = |container: &Container| match container.state {
+        ContainerState::Running { since } => since,
+        _ => None,
+    };
+    let starts: Option<Vec<Time>> = pod.containers.iter().map(since).collect();
+    starts?.into_iter().max()
+}
+
+/// Whether the kubelet stopped its last run, as it does when a probe fails.
+pub fn was_stopped(pod: &Pod) -> bool {
+    pod.last_exit.as_ref().is_some_and(|exit| {
+        STOPPED_CODES.contains(&exit.exit_code) && exit.reason.as_deref() != Some("OOMKilled")
+    })
 }
 
 fn why_it_does_not_start(pod: &Pod) -> Step {

@@ -45,14 +45,20 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         .max_by_key(|pod| pod.created)?;
     // A Pod of the new revision that is Ready without leading shows that its probe does not need the Lease.
     let is_ready_standby = |pod: &Pod| pod.revision() == new.revision() && pod.trouble.is_none();
-    if live.iter().any(|it| is_ready_standby(it.pod)) || pods::is_in_crash_loop(new, case.now()) {
+    // A liveness or startup probe that needs the Lease kills the new Pod again and again.
+    let is_killed = new.restarts > 0 && pods::was_stopped(new);
+    let crashes = pods::is_in_crash_loop(new, case.now()) && !is_killed;
+    if crashes || live.iter().any(|it| is_ready_standby(it.pod)) {
         return None;
     }
-    let unready_for = new
-        .containers
-        .iter()
-        .map(|it| probed_for(it, case))
-        .min()??;
+    let unready_for = if is_killed {
+        case.now().seconds_since(new.started?)
+    } else {
+        new.containers
+            .iter()
+            .map(|it| probed_for(it, case))
+            .min()??
+    };
     let is_past_deadline = scene
         .facts
         .inventory
@@ -62,9 +68,10 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         .campaigns(case)
         .into_iter()
         .find(|(it, _)| it.pod.key == new.key);
-    let is_waiting = campaign
-        .as_ref()
-        .map(|(_, it)| it.standing == Standing::Trying && current(it).is_none());
+    let is_waiting = campaign.as_ref().map(|(_, it)| {
+        let has_tried = it.standing == Standing::Trying || (is_killed && it.since.is_some());
+        has_tried && current(it).is_none()
+    });
     // An old Pod that was Ready before it led makes the new one's wait less likely to be for the Lease.
     let was_ready_as_standby = case.election.standbys().next().is_some()
         || old

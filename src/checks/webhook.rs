@@ -33,6 +33,7 @@ pub static CHECK: Check = Check {
             .facts
             .webhooks
             .iter()
+            .filter(|_| !scene.all.is_empty())
             .map(|it| check(scene, it))
             .collect()
     },
@@ -110,10 +111,10 @@ fn check(scene: &Scene, webhook: &Webhook) -> Finding {
         "the admission webhook {} intercepts Lease updates{which}, so {effect}",
         webhook.name
     );
-    message += &match bad_dry_run.or(dry_runs
-        .clone()
-        .find(|it| matches!(it, DryRun::Accepted(_))))
-    {
+    let logged = blocked.iter().find_map(|case| scene.current_failure(case));
+    // A webhook may let this user's write through, and deny the holder's.
+    let is_accepted = |it: &&DryRun| logged.is_none() && matches!(it, DryRun::Accepted(_));
+    message += &match bad_dry_run.or(dry_runs.clone().find(is_accepted)) {
         Some(DryRun::Accepted(took)) => format!(". A dry-run write took {took:.1}s"),
         Some(DryRun::TimedOut(limit)) => {
             format!(". A dry-run write got no answer within {limit:.0}s")
@@ -129,14 +130,13 @@ fn check(scene: &Scene, webhook: &Webhook) -> Finding {
     };
     let text = match severity {
         Severity::Info => "take leases out of its rules",
-        _ if bad_dry_run.is_some() => {
+        _ if bad_dry_run.is_some() || logged.is_some() => {
             "repair it or take leases out of its rules, and then restart what stays Stale"
         }
         _ => {
             "check that it is up (if it is, restart what stays Stale), and take leases out of its rules"
         }
     };
-    let logged = blocked.iter().find_map(|case| scene.current_failure(case));
     finding
         .explaining(keys(&blocked))
         .because(logged.filter(|_| !matches!(bad_dry_run, Some(DryRun::Denied(_)))))

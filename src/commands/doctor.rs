@@ -150,6 +150,11 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
                 }
             })?;
         }
+        let is_whole_cluster =
+            namespace.is_none() && args.names.is_empty() && source.cluster().is_some();
+        if is_whole_cluster && !has_findings && args.output.is_none() && !fleet.names_contexts() {
+            ui.tip("only the logs of workloads in trouble were read; doctor -n NAMESPACE reads those of all in it");
+        }
         args.save.write(&ui, &facts)?;
         exit = exit.max(describe::report_gaps(&ui, source, &query, &found, &facts));
         reports.push(ClusterReport {

@@ -182,8 +182,12 @@ impl<'a> Case<'a> {
         // Any other identity may be one that a Pod here made up.
         let has_client_go_form = identity::short(identity) != identity
             && Clue::of(judged).is_some_and(|clue| clue.form == Form::Host);
+        // A Pod in another namespace is not taken for the holder by a name such as `db-0`, but it may well be.
+        let mut candidates = self.election.candidates.iter();
+        let has_namesake =
+            candidates.any(|it| it.pod.host_name() == Some(identity::host(identity)));
         holder.is_certainly_gone()
-            || (has_client_go_form && holder.reason == Some(Reason::NoSuchName))
+            || (has_client_go_form && holder.reason == Some(Reason::NoSuchName) && !has_namesake)
     }
 
     /// How many Pods here wait for a holder that is no Pod here.

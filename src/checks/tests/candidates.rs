@@ -4,7 +4,8 @@ use crate::checks::finding::Severity::{Error, Info, Warning};
 use crate::checks::tests::scene::*;
 use crate::history::cause::kind::CauseKind;
 use crate::model::examples::{NOW, POD, ago, lease};
-use crate::model::holder::HolderStatus::{NotFound, Running};
+use crate::model::holder::HolderStatus::{NotFound, Running, Unknown};
+use crate::model::pod::{Container, ContainerState, Pod, Trouble};
 use crate::model::record::Key;
 use crate::model::time::DAY;
 
@@ -104,4 +105,62 @@ fn failures_go_on_if_they_did_when_the_log_was_read() {
     assert_eq!(found(&facts), [("dead-holder", Error)]);
     facts.logs.read_at.insert(pod.key, ago(15));
     assert_eq!(found(&facts), [("candidate-failing", Error)]);
+}
+
+#[test]
+fn a_long_duration_hides_no_silent_holder() {
+    let pod = replica("bbbbb", DAY);
+    let pods = std::slice::from_ref(&pod);
+    let parked = || election(lease("maintenance", 86400, 600), Unknown, 1, pods);
+    assert_eq!(found(&parked()), []);
+    assert_eq!(
+        found(&with_log(parked(), &pod, &[(900, TRYING), (800, ACQUIRED)])),
+        []
+    );
+    let waited_for = with_log(parked(), &pod, &[(500, TRYING)]);
+    assert_eq!(found(&waited_for), [("dead-holder", Warning)]);
+    assert_eq!(commands(&waited_for), ["release lock -n apps --force"]);
+
+    let own = |silent| {
+        found(&election(
+            lease(&pod.key.name, 600, silent),
+            Running,
+            1,
+            pods,
+        ))
+    };
+    assert_eq!(own(300), []);
+    assert_eq!(own(450), [("not-campaigning", Warning)]);
+}
+
+#[test]
+fn a_release_is_not_the_first_step_where_no_pod_would_take_the_lease() {
+    let running = |since| Container {
+        state: ContainerState::Running {
+            since: Some(ago(since)),
+        },
+        ..Container::default()
+    };
+    let unready = Pod {
+        trouble: Some(Trouble::NotReady),
+        containers: vec![running(400)],
+        ..replica("bbbbb", 400)
+    };
+    let undeleted = Pod {
+        terminating: true,
+        deletion_deadline: Some(ago(200)),
+        ..replica("bbbbb", DAY)
+    };
+    let ready = replica("bbbbb", DAY);
+    for (pod, lines, expected) in [
+        (&unready, &[][..], "logs web-"),
+        (&unready, &[(390, TRYING)], "release lock"),
+        (&undeleted, &[], "get pod web-"),
+        (&ready, &[(500, TRYING)], "rollout restart"),
+        (&ready, &[(100, TRYING)], "release lock"),
+    ] {
+        let facts = election(lease(POD, 15, 600), NotFound, 1, std::slice::from_ref(pod));
+        let first = &commands(&with_log(facts, pod, lines))[0];
+        assert!(first.starts_with(expected), "{first}, not {expected}");
+    }
 }

@@ -148,8 +148,16 @@ pub fn pods_named<'a>(judged: &Judged, clue: &Clue, inventory: &'a Inventory) ->
     if near.iter().any(|pod| !pod.finished) {
         near.retain(|pod| !pod.finished);
     }
+    let competes = |pod: &&Pod| {
+        let workloads = inventory.campaigns.get(&judged.lease.key);
+        workloads
+            .zip(pod.workload.as_ref())
+            .is_some_and(|(all, own)| all.contains(own))
+    };
     if !near.is_empty() {
         near
+    } else if far.iter().any(competes) {
+        far.into_iter().filter(competes).collect()
     } else if !far.is_empty() && clue.may_be_elsewhere() {
         far
     } else {

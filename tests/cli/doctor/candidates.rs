@@ -4,7 +4,7 @@ use crate::doctor::{
     both_find, doctor_and_saved, make_old, problems, the_finding, wait_until_stale,
 };
 use crate::prelude::*;
-use lab::workload::options::Program;
+use lab::workload::options::{Kind, Program};
 
 const TOO_MANY: &str = r#"{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"TooManyRequests","code":429,"message":"Too many requests, please try again later."}"#;
 const JSON: &[(&str, &str)] = &[("content-type", "application/json")];
@@ -181,6 +181,29 @@ fn two_deployments_with_one_lease_name_share_it_unless_they_are_revisions() {
         "kubectl edit deployment/mail",
     );
     ns.run("describe deploy/mail").exits(0).prints(&message);
+}
+
+#[test]
+fn a_statefulset_whose_lease_is_in_another_namespace_is_its_holder() {
+    let (ns, home) = (Namespace::fresh(), Namespace::fresh());
+    let options = ns.workload("ledger").kind(Kind::StatefulSet).replicas(1);
+    let ledger = options.lease_in(&home.name, "ledger").start(&ns.nodes(1));
+    ledger.leader();
+    let report = ns.run("doctor --observe=0 --ignore=api-slow -o json");
+    assert_eq!(problems(&report), [] as [Value; 0]);
+    ns.run("describe sts/ledger").exits(0).lacks("outside");
+}
+
+#[test]
+fn a_new_workload_whose_pods_crash_before_they_create_a_lease_is_found() {
+    let ns = Namespace::fresh();
+    let options = ns.workload("tuner").replicas(1);
+    let _tuner = options.program(Program::Crashing).start(&ns.nodes(1));
+    wait_for("the finding", || {
+        let report = ns.run("doctor --observe=0 --ignore=api-slow");
+        let is_found = report.stdout.contains("warning missing-lease: Deployment");
+        is_found.then(|| report.exits(4).prints("kubectl logs"))
+    });
 }
 
 #[test]
