@@ -24,14 +24,17 @@ pub struct LeaseEvent {
 pub enum EventMessage<'a> {
     BecameLeader(&'a str),
     StoppedLeading(&'a str),
-    /// This plugin's `release`.
+    /// This plugin's `release`, or a fence that it left behind.
     Released {
+        is_fence: bool,
         user: &'a str,
         holder: &'a str,
         reason: Option<&'a str>,
     },
     /// This plugin's `failover`.
     FailedOver {
+        /// It says whether the move was seen to succeed.
+        verb: &'static str,
         user: &'a str,
         holder: &'a str,
         /// The new leader, the method and the gap, as a part of a sentence.
@@ -43,18 +46,22 @@ pub enum EventMessage<'a> {
 impl<'a> EventMessage<'a> {
     pub fn parse(message: &'a str) -> Option<Self> {
         // The plugin's own messages come first, because they end with a reason that the user typed.
-        if let Some((user, rest)) = message.split_once(" released this Lease from ") {
-            let (holder, reason) = split_reason(rest);
-            return Some(Self::Released {
-                user,
-                holder,
-                reason,
-            });
-        }
-        if let Some((user, rest)) = message.split_once(" failed over this Lease from ") {
+        if let Some((action, rest)) = message.split_once(" this Lease from ") {
+            let verbs = ["released", "fenced", "failed over", "tried to fail over"];
+            let verb = verbs.into_iter().find(|verb| action.ends_with(verb))?;
+            let user = action.strip_suffix(verb)?.strip_suffix(' ')?;
             let (text, reason) = split_reason(rest);
+            if matches!(verb, "released" | "fenced") {
+                return Some(Self::Released {
+                    is_fence: verb == "fenced",
+                    user,
+                    holder: text,
+                    reason,
+                });
+            }
             let (holder, details) = text.split_once(' ').unwrap_or((text, ""));
             return Some(Self::FailedOver {
+                verb,
                 user,
                 holder,
                 details,

@@ -66,12 +66,17 @@ impl Options {
         self.dry_run != DryRun::None
     }
 
-    /// Suggests this failover again for one Lease, with one more flag.
+    /// Suggests this failover again for one Lease, with one more flag and without its `--method`.
     pub fn failover_with(&self, text: &str, key: &Key, flag: &str) -> Hint {
         let mut flags = Vec::new();
         flags.extend(self.to.iter().map(|to| format!("--to={to}")));
         flags.extend(self.node.iter().map(|node| format!("--node={node}")));
+        flags.extend(
+            self.allow_no_standby
+                .then(|| "--allow-no-standby".to_owned()),
+        );
         flags.push(flag.to_owned());
+        flags.dedup();
         let mut hint = failover_hint(text, key);
         if let Some(command) = &mut hint.command {
             command.words.extend(flags);

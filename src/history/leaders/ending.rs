@@ -34,10 +34,10 @@ pub enum EndReason {
         /// The holder had already stopped renewing.
         was_silent: bool,
     },
-    /// Someone moved it with this plugin's `failover`.
+    /// Someone moved it, or tried to, with this plugin's `failover`.
     Failover {
         user: String,
-        /// The new leader, the method and the gap, as a part of a sentence.
+        /// The sentence after the user's name, with the new leader, the method and the gap.
         details: String,
         reason: Option<String>,
     },

@@ -164,7 +164,7 @@ pub fn add_events(seen: &mut LeaseSightings, events: &[&LeaseEvent], now: Time) 
 /// A Lease keeps only its last release record, so earlier releases are known by their Events alone.
 fn add_event(seen: &mut LeaseSightings, message: &str, time: Time) {
     let late = time.whole_seconds().after(REST_OF_SECOND);
-    let (holder, reason) = match EventMessage::parse(message) {
+    let (holder, how, reason) = match EventMessage::parse(message) {
         None => return,
         Some(EventMessage::BecameLeader(holder)) => {
             return seen.add(late, &Actor::with_identity(holder), Seen::Acquired);
@@ -174,6 +174,7 @@ fn add_event(seen: &mut LeaseSightings, message: &str, time: Time) {
             return seen.add(late, &Actor::with_identity(holder), Seen::Ended(ending));
         }
         Some(EventMessage::Released {
+            is_fence,
             user,
             holder,
             reason,
@@ -183,9 +184,15 @@ fn add_event(seen: &mut LeaseSightings, message: &str, time: Time) {
                 reason: reason.map(str::to_owned),
                 was_silent: false,
             };
-            (holder, release)
+            let how = if is_fence {
+                Ended::Fenced
+            } else {
+                Ended::Released
+            };
+            (holder, how, release)
         }
         Some(EventMessage::FailedOver {
+            verb,
             user,
             holder,
             details,
@@ -193,15 +200,15 @@ fn add_event(seen: &mut LeaseSightings, message: &str, time: Time) {
         }) => {
             let failover = EndReason::Failover {
                 user: user.to_owned(),
-                details: details.to_owned(),
+                details: format!("{verb} {details}"),
                 reason: reason.map(str::to_owned),
             };
-            (holder, failover)
+            (holder, Ended::Released, failover)
         }
     };
     let ending = LeadershipEnd {
         reason,
-        ..LeadershipEnd::before(Ended::Released, time)
+        ..LeadershipEnd::before(how, time)
     };
     if !holder.starts_with(FENCE_PREFIX) {
         seen.add_ending(&Actor::with_identity(holder), ending);

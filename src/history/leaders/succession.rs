@@ -144,6 +144,7 @@ impl LeaderList {
             let ended = leader.ending.as_ref();
             ended.is_none_or(|known| ending.at.seconds_since(known.at) <= LATEST_ACCOUNT)
                 || ending.how == Ended::Released
+                || matches!(ending.reason, EndReason::Release { .. })
         };
         let same = self.latest(|leader| leader.who.is(&who) == Some(true));
         // Whoever began in the same moment is the successor.

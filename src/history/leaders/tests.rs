@@ -183,6 +183,24 @@ fn an_earlier_release_is_known_by_its_event() {
 }
 
 #[test]
+fn an_abandoned_fence_is_known_by_its_event() {
+    let lines = [(100, "a", CONFLICT), (110, "a", GAVE_UP)];
+    for interrupted in [102, 380] {
+        let events = [
+            (0, "a", BECAME),
+            (interrupted, "a", "ops fenced this Lease from @"),
+        ];
+        let seen = cluster(spec("b", 400, 999), None, &events, &lines);
+        let first = succession::leaders(seen.sightings.clone()).remove(0);
+        assert!(matches!(
+            first.ending.unwrap().reason,
+            EndReason::Release { .. }
+        ));
+        assert_eq!(rows(seen), "a 0-110 Fenced:Displaced, b 400-");
+    }
+}
+
+#[test]
 fn a_failover_is_known_by_its_event() {
     let moved =
         "ops failed over this Lease from @ to b by eviction, with 2.9s without a leader: drain";

@@ -180,10 +180,7 @@ pub(super) fn reason(ending: &LeadershipEnd) -> String {
             _,
         ) => {
             let details = details.split(' ').map(cause::holder_name);
-            let text = format!(
-                "{user} failed over {}",
-                details.collect::<Vec<_>>().join(" ")
-            );
+            let text = format!("{user} {}", details.collect::<Vec<_>>().join(" "));
             return match reason {
                 Some(reason) => format!("{text}: {reason}"),
                 None => text,

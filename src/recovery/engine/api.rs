@@ -12,7 +12,7 @@ use crate::cluster::client::Cluster;
 use crate::cluster::failure::Failure;
 use crate::cluster::follow::Followed;
 use crate::cluster::leases::Scope;
-use crate::cluster::reads::{collection, field_is};
+use crate::cluster::reads::{View, collection, field_is};
 use crate::cluster::request::{Call, Reply, TimeoutPolicy};
 use crate::cluster::writes::WriteOptions;
 use crate::facts::lookup::look_up;
@@ -69,6 +69,7 @@ pub trait Api {
     ) -> Result<LegacyLock, Failure>;
 
     async fn read_pod(&self, key: &Key) -> Result<Option<Pod>, Failure>;
+    async fn running_pods(&self, namespace: &str) -> Result<Vec<Pod>, Failure>;
     fn watch_pod(&self, key: &Key) -> Changes<'_, Pod>;
     async fn node_is_ready(&self, name: &str) -> Result<bool, Failure>;
     /// The end of a container's log, or with `previous` that of its run before.
@@ -157,6 +158,15 @@ impl Api for Cluster {
     async fn read_pod(&self, key: &Key) -> Result<Option<Pod>, Failure> {
         let pods = collection::<PodObject>(Some(&key.namespace));
         self.get(&pods, &key.name).await
+    }
+
+    async fn running_pods(&self, namespace: &str) -> Result<Vec<Pod>, Failure> {
+        let all = collection::<PodObject>(Some(namespace));
+        let running = ListParams::default().fields("status.phase=Running");
+        let mut pods = Vec::new();
+        self.each(&all, &running, View::Whole, |pod| pods.push(pod))
+            .await?;
+        Ok(pods)
     }
 
     fn watch_pod(&self, key: &Key) -> Changes<'_, Pod> {

@@ -25,7 +25,7 @@ use crate::recovery::objections::Objection;
 use crate::recovery::options::DryRun;
 use crate::recovery::outcome::{Doubt, Effect, Ending, FailedStep, Outcome, PreviousLeader};
 use crate::recovery::plan::refusal::Refusal;
-use crate::recovery::plan::{Plan, Stop, Then};
+use crate::recovery::plan::{Plan, Stop};
 use crate::recovery::successor::steering::Steering;
 
 /// How often `--no-fence` tries again when the holder renews between its read and its write.
@@ -57,6 +57,8 @@ pub struct Attempt<'a, 'run, A> {
     pub stopped_at: Instant,
     /// It is opened before an eviction.
     pub exit_watch: Option<ExitWatch<'run, A>>,
+    /// The plan's, until a replacement is known by name.
+    pub steering: Steering,
     /// Those that this run has written, or may have.
     pub reservations: Vec<Reservation>,
     /// The duration that a written name got.
@@ -82,6 +84,9 @@ impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
             outcome,
             stopped_at: last_renewal(&plan.judged, plan.read_at),
             exit_watch: None,
+            steering: plan
+                .hand_over()
+                .map_or(Steering::NotNeeded, |it| it.steering.clone()),
             reservations: Vec::new(),
             named_for: None,
             last_look: None,
@@ -174,25 +179,24 @@ impl<'a, 'run, A: Api> Attempt<'a, 'run, A> {
 
     /// `interval` is the time between two of the old holder's renewals, if that was seen.
     pub fn last_update(&mut self, interval: Option<Duration>) -> Update {
+        if self.plan.deletes() {
+            return Update::Delete;
+        }
         let mut hand_over = HandOver::default();
-        match &self.plan.then {
-            Then::Delete => return Update::Delete,
-            Then::Free => {}
-            Then::HandOver(planned) => match &planned.steering {
-                Steering::NotNeeded | Steering::Impossible(_) => {}
-                Steering::Name { holder, .. } => {
-                    let duration = named_duration(self.plan.duration, interval);
-                    self.named_for = Some(duration);
-                    hand_over.holder = Some((holder.clone(), duration));
-                }
-                Steering::Preferred(preference) => {
-                    hand_over.preferred_holder = Some(preference.candidate.clone());
-                }
-                Steering::Reserve(target) => {
-                    let window = reservation_window(self.plan, self.engine.options);
-                    hand_over.reservation = Some(self.new_reservation(target, window));
-                }
-            },
+        match self.steering.clone() {
+            Steering::NotNeeded | Steering::ToReplacement { .. } | Steering::Impossible(_) => {}
+            Steering::Name { holder, .. } => {
+                let duration = named_duration(self.plan.duration, interval);
+                self.named_for = Some(duration);
+                hand_over.holder = Some((holder, duration));
+            }
+            Steering::Preferred(preference) => {
+                hand_over.preferred_holder = Some(preference.candidate);
+            }
+            Steering::Reserve(target) => {
+                let window = reservation_window(self.plan, self.engine.options);
+                hand_over.reservation = Some(self.new_reservation(&target, window));
+            }
         }
         Update::Free(hand_over)
     }

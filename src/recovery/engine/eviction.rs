@@ -3,11 +3,13 @@
 //! The kubelet's report of an exit is the quick way to know that. Without one, the Lease is treated like any
 //! other: it is freed after the safety wait, and a holder that goes on renewing is fenced.
 
+use std::time::Duration;
+
 use futures::future::{join_all, pending};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::cluster::eviction::denial_of;
-use crate::model::pod::Pod;
+use crate::model::pod::{Pod, Trouble};
 use crate::model::record::Lease;
 use crate::model::time::Time;
 use crate::recovery::engine::Engine;
@@ -18,13 +20,17 @@ use crate::recovery::engine::exit_watch::ExitWatch;
 use crate::recovery::engine::progress::ProgressEvent;
 use crate::recovery::engine::waiting::POLL_INTERVAL;
 use crate::recovery::exit::was_renewed_after;
-use crate::recovery::lengths::{exit_limit, wait_for_silent};
+use crate::recovery::lengths::{exit_limit, successor_timeout, wait_for_silent};
 use crate::recovery::objections::Objection;
 use crate::recovery::outcome::{Doubt, Effect, Ending, FailedStep};
 use crate::recovery::plan::refusal::Refusal;
+use crate::recovery::successor::Move;
+use crate::recovery::successor::standby::NoStandby;
+use crate::recovery::successor::steering::Steering;
 
 /// How often a label or an annotation may get in before the last write.
 const MOST_EDITS: usize = 10;
+const POD_LIST_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Makes each failover ready and, if all are and their plan says so, evicts their Pod.
 pub async fn start<A: Api>(
@@ -103,6 +109,9 @@ impl<A: Api> Attempt<'_, '_, A> {
             match ending {
                 Ending::Changed(Change::Renewed(_)) => {
                     self.exit_watch = None;
+                    if let Err(ending) = self.await_replacement().await {
+                        return ending;
+                    }
                     return self.fence_renewing_holder().await;
                 }
                 Ending::Changed(Change::Edited) | Ending::LegacyLockChanged => {
@@ -112,6 +121,50 @@ impl<A: Api> Attempt<'_, '_, A> {
             }
         }
         Ending::Changed(Change::Edited)
+    }
+
+    /// A leader on a lost Node is left to lead until another Pod can follow it.
+    async fn await_replacement(&mut self) -> Result<(), Ending> {
+        let (api, plan) = (self.engine.api, self.plan);
+        let is_awaited = plan.hand_over().is_some_and(Move::awaits_replacement);
+        let Some(old) = plan.judged.pod().filter(|_| is_awaited) else {
+            return Ok(());
+        };
+        let limit = successor_timeout(plan, self.engine.options);
+        self.report(ProgressEvent::AwaitingReplacement { limit });
+        let planned_at = plan.judged.verdict.observed.whole_seconds();
+        let can_follow = |pod: &Pod| {
+            // A new Pod may be Ready only once it leads. An older one that is not may be on another lost Node.
+            let is_waiting =
+                pod.trouble == Some(Trouble::NotReady) && pod.created >= Some(planned_at);
+            let is_elsewhere = pod.workload == old.workload && pod.node != old.node;
+            is_elsewhere && !pod.terminating && (pod.trouble.is_none() || is_waiting)
+        };
+        let search = async {
+            loop {
+                let pods = api.running_pods(&old.key.namespace).await;
+                if let Some(pod) = pods.into_iter().flatten().find(can_follow) {
+                    return pod;
+                }
+                sleep(POD_LIST_INTERVAL).await;
+            }
+        };
+        let Ok(new) = timeout(limit, search).await else {
+            return Err(Ending::Refused(Refusal::NoStandby(NoStandby::NotReplaced)));
+        };
+        if let Steering::ToReplacement { form, is_bare_name } = self.steering
+            && let Some(name) = form.of(&new).map(str::to_owned)
+        {
+            self.steering = if is_bare_name {
+                Steering::Name {
+                    holder: name,
+                    reserves: false,
+                }
+            } else {
+                Steering::Reserve(name)
+            };
+        }
+        Ok(())
     }
 
     /// Gives the Lease once it has been silent for the safety wait. Its holder may renew it until `deadline`.

@@ -12,6 +12,7 @@ use crate::recovery::engine::attempt::Attempt;
 use crate::recovery::engine::exit_watch::exit_on_record;
 use crate::recovery::exit::runs_holder;
 use crate::recovery::options::Command;
+use crate::recovery::outcome::placement::{Placement, placement};
 use crate::recovery::outcome::{Ending, PreviousLeader, Remnant, Succession};
 
 /// A report of an exit that is already on its way arrives within this time.
@@ -41,6 +42,10 @@ impl<A: Api> Attempt<'_, '_, A> {
             if engine.options.is_failover() && (self.outcome.was_evicted || !was_given_up) {
                 self.record_event().await;
             }
+        } else if self.outcome.was_fenced
+            && matches!(self.outcome.ending, Ending::FenceLeft { cause: None, .. })
+        {
+            self.record_event().await;
         }
         self.withdraw_reservation().await;
     }
@@ -86,16 +91,24 @@ impl<A: Api> Attempt<'_, '_, A> {
     /// [`crate::model::event::EventMessage`] reads it back.
     fn event_message(&self) -> String {
         let (outcome, options) = (&self.outcome, self.engine.options);
-        let verb = if options.is_failover() {
+        let displaced = outcome.displaced.as_deref().unwrap_or_default();
+        let has_moved = matches!(&outcome.successor, Some(Succession::Led { judged, .. })
+            if placement(self.plan, displaced, judged, options) == Placement::AsWanted);
+        let is_freed = outcome.ending.is_freed();
+        let verb = if !is_freed {
+            "fenced"
+        } else if !options.is_failover() {
+            "released"
+        } else if has_moved {
             "failed over"
         } else {
-            "released"
+            "tried to fail over"
         };
         let mut message = format!("{} {verb} this Lease", self.engine.user);
         if let Some(holder) = &outcome.displaced {
             message += &format!(" from {}", abridged(holder));
         }
-        if options.is_failover() {
+        if options.is_failover() && is_freed {
             let method = match (outcome.was_evicted, outcome.was_fenced) {
                 (true, true) => "by eviction and a fence",
                 (true, false) => "by eviction",
@@ -106,12 +119,16 @@ impl<A: Api> Attempt<'_, '_, A> {
                 Some(Succession::Led {
                     judged,
                     without_leader,
-                }) => format!(
+                }) if has_moved => format!(
                     " to {} {method}, with {:.1}s without a leader",
                     abridged(judged.lease.holder().unwrap_or_default()),
                     without_leader.as_secs_f64()
                 ),
-                _ => format!(" {method}"),
+                Some(Succession::Led { judged, .. }) => {
+                    let holder = abridged(judged.lease.holder().unwrap_or_default());
+                    format!(" {method}, but {holder} took it")
+                }
+                _ => format!(" {method}, but saw no new leader"),
             };
         }
         if let Some(reason) = &options.reason {

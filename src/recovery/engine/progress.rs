@@ -31,6 +31,9 @@ pub enum ProgressEvent {
     Evicted {
         limit: Duration,
     },
+    AwaitingReplacement {
+        limit: Duration,
+    },
     AwaitingSuccessor {
         limit: Duration,
     },
@@ -77,6 +80,10 @@ pub fn progress_text(plan: &Plan, event: ProgressEvent) -> ProgressText {
         ProgressEvent::Evicted { limit } => lasting(&format!(
             "evicted {}; waiting up to {} for it to exit",
             leader(&plan.judged),
+            wait(limit)
+        )),
+        ProgressEvent::AwaitingReplacement { limit } => lasting(&format!(
+            "it still leads; waiting up to {} for its replacement to start",
             wait(limit)
         )),
         ProgressEvent::AwaitingSuccessor { limit } if plan.hand_over().is_some() => {

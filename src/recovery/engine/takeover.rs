@@ -30,7 +30,7 @@ impl<A: Api> Attempt<'_, '_, A> {
         let began = Instant::now();
         let time_to_renew = plan.duration.min(seconds(LONG_SILENCE)) + seconds(GRACE);
         let mut takeover = Takeover::default();
-        if let Some(Steering::Name { holder, .. }) = plan.hand_over().map(|it| &it.steering)
+        if let Steering::Name { holder, .. } = &self.steering
             && matches!(self.outcome.ending, Ending::Done)
         {
             takeover = Takeover::after_writing(Some(holder.clone()));

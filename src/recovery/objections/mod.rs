@@ -150,8 +150,8 @@ impl Objection {
         }
     }
 
-    pub fn explain(&self, judged: &Judged, options: &Options) -> Explanation {
-        let key = &judged.lease.key;
+    pub fn explain(&self, plan: &Plan, options: &Options) -> Explanation {
+        let (judged, key) = (&plan.judged, plan.key());
         let hints = match self {
             Self::Protected => return protected(judged),
             Self::LockHolderRuns => {
@@ -175,12 +175,16 @@ impl Objection {
             Self::EvictionDenied(_) => {
                 let pod = judged.pod().map_or(key, |pod| &pod.key);
                 let budgets = Hint::kubectl(
-                    "wait until more replicas are Ready, or add one. To see the disruption budgets",
+                    "add a replica, wait until more are Ready, or relax the disruption budget. To see the budgets",
                     ["get", "poddisruptionbudgets", "-n", &pod.namespace],
                 );
                 let text =
                     "to stop the leader anyway, with a fence; its container will probably restart";
-                vec![budgets, options.failover_with(text, key, "--method=fence")]
+                let mut hints = vec![budgets];
+                if plan.hand_over().is_some_and(|it| !it.standbys.is_empty()) {
+                    hints.push(options.failover_with(text, key, "--method=fence"));
+                }
+                hints
             }
         };
         let verb = if options.is_failover() {

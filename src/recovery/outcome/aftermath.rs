@@ -15,7 +15,7 @@ use crate::recovery::outcome::placement::{Placement, placement};
 use crate::recovery::outcome::report::{OutcomeKind, Report, Successor};
 use crate::recovery::outcome::{Ending, PreviousLeader, Remnant, Succession};
 use crate::recovery::plan::words::leader;
-use crate::recovery::successor::steering::NoSteering;
+use crate::recovery::successor::steering::{NoSteering, Steering};
 
 impl EndedLease<'_> {
     /// A release has succeeded whoever follows. For a failover, that is the result.
@@ -115,12 +115,22 @@ impl EndedLease<'_> {
             let report = self.report(OutcomeKind::NotMoved, what);
             report.hint(advice::describe(text, self.plan.key()))
         };
+        let won_again = |what: String| match self.plan.hand_over().map(|it| &it.steering) {
+            Some(Steering::Impossible(cause)) => {
+                let mut report = not_moved(format!("{what}; {}", cause.cause()));
+                if let Some(remedy) = cause.remedy() {
+                    report.hints = vec![remedy, "then run this again".into()];
+                }
+                report
+            }
+            _ => not_moved(what),
+        };
         let report = match self.placement(now) {
             Placement::AsWanted => self.report(
                 OutcomeKind::Moved,
                 format!("moved from {old} to {new}, after {seconds:.1}s without a leader"),
             ),
-            Placement::SamePlace => not_moved(format!("was not moved: {new} won it again")),
+            Placement::SamePlace => won_again(format!("was not moved: {new} won it again")),
             Placement::OtherWorkload(workload) => not_moved(format!(
                 "was taken by {new}, which belongs to another workload: {workload}"
             )),
@@ -141,7 +151,7 @@ impl EndedLease<'_> {
                 report
             }
             Placement::SameNode => {
-                not_moved(format!("was taken by {new}, the Node that it had to leave"))
+                won_again(format!("was taken by {new}, the Node that it had to leave"))
             }
         };
         Report {

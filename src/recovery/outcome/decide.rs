@@ -64,9 +64,8 @@ impl EndedLease<'_> {
             Ending::AlreadyFree => self.report(OutcomeKind::AlreadyFree, "is already free"),
             Ending::DryRun => self.report(OutcomeKind::DryRun, self.dry_run()),
             Ending::Refused(refusal) => {
-                let is_exact = self.plan.is_exact;
-                let (what, hints) = refusal.explain(self.judged, is_exact, self.options);
-                let only_skips = refusal.only_skips(is_exact, self.options);
+                let (what, hints) = refusal.explain(self.plan, self.options);
+                let only_skips = refusal.only_skips(self.plan.is_exact, self.options);
                 Report::refusal(self.judged, only_skips, what, hints)
             }
             Ending::Unchecked(unchecked) => {

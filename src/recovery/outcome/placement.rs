@@ -1,6 +1,7 @@
 //! Whether leadership went where it was wanted.
 
 use crate::model::clue::Clue;
+use crate::model::holder::HolderStatus;
 use crate::model::identity;
 use crate::model::judged::Judged;
 use crate::model::workload::WorkloadId;
@@ -28,9 +29,14 @@ pub enum Placement {
 pub fn placement(plan: &Plan, displaced: &str, new: &Judged, options: &Options) -> Placement {
     let old = &plan.judged;
     let holder = new.lease.holder().unwrap_or_default();
+    let is_on_lost_node = old.holder_status() == Some(HolderStatus::NodeNotReady);
+    let node_to_leave = options
+        .node
+        .as_deref()
+        .or(old.node().filter(|_| is_on_lost_node));
     let is_same_place = match old.pod().zip(new.pod()) {
-        // An evicted Pod never starts again, so another identity under its name is its replacement's.
-        _ if plan.stop == Stop::Evict => holder == displaced,
+        // A Pod whose kubelet saw the eviction never starts again, so a new identity under its name is its replacement's.
+        _ if plan.stop == Stop::Evict && !is_on_lost_node => holder == displaced,
         Some((old, new)) => old.key == new.key,
         None => place(old, displaced) == place(new, holder),
     };
@@ -62,7 +68,7 @@ pub fn placement(plan: &Plan, displaced: &str, new: &Judged, options: &Options) 
         Placement::NotFound
     } else if options.to.as_ref().is_some_and(|to| !is_held_at(new, to)) {
         Placement::NotTheTarget
-    } else if options.node.is_some() && new.node() == options.node.as_deref() {
+    } else if node_to_leave.is_some() && new.node() == node_to_leave {
         Placement::SameNode
     } else {
         Placement::AsWanted

@@ -12,7 +12,7 @@ use crate::recovery::diagnosed::advice_for;
 use crate::recovery::lengths::{LONG_SILENCE, duration_of, fence_length, fence_range};
 use crate::recovery::objections::Objection;
 use crate::recovery::options::{Options, failover_hint};
-use crate::recovery::plan::stop;
+use crate::recovery::plan::{Plan, stop};
 use crate::recovery::successor::method::EvictionObstacle;
 use crate::recovery::successor::standby::NoStandby;
 use crate::recovery::successor::steering::NoSteering;
@@ -78,8 +78,8 @@ impl Refusal {
         }
     }
 
-    pub fn explain(&self, judged: &Judged, is_exact: bool, options: &Options) -> Explanation {
-        let key = &judged.lease.key;
+    pub fn explain(&self, plan: &Plan, options: &Options) -> Explanation {
+        let (judged, key) = (&plan.judged, plan.key());
         let state = advice::sentence(judged);
         let of_system = judged.verdict.system_name().map(|it| format!(" of {it}"));
         let of_system = of_system.unwrap_or_default();
@@ -90,7 +90,7 @@ impl Refusal {
                 format!("is held by {}, not by {expected}", abridged(actual)),
                 vec![],
             ),
-            Self::Objection(objection) => objection.explain(judged, options),
+            Self::Objection(objection) => objection.explain(plan, options),
             Self::Heartbeat => (
                 format!("is a heartbeat{of_system}, not a lock"),
                 advice_for(judged),
@@ -99,7 +99,7 @@ impl Refusal {
                 format!("is a lock{of_system}, which only a delete frees"),
                 vec![advice::unlock(judged, "to delete it", &[])],
             ),
-            Self::NeedsHolder if !is_exact => (
+            Self::NeedsHolder if !plan.is_exact => (
                 format!("{state}; with --yes, a Lock needs its name and --holder, or --force"),
                 vec![],
             ),

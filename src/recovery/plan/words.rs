@@ -168,12 +168,15 @@ pub fn steps(plan: &Plan, options: &Options) -> String {
     } else {
         "clear it"
     };
+    let fence = options
+        .fence_for
+        .map_or_else(|| fence_range(plan.duration), wait);
     let mut steps = match plan.stop {
         Stop::AtOnce => last.to_owned(),
         Stop::Unfenced => format!("{last} with no fence and no safety wait"),
         Stop::ShortWait(length) | Stop::SafetyWait(length) if plan.fences_if_renewed => {
             format!(
-                "watch it for {} (fence it if it is renewed), then {last}",
+                "watch it for {} (fence it for {fence} if it is renewed), then {last}",
                 wait(length)
             )
         }
@@ -181,15 +184,12 @@ pub fn steps(plan: &Plan, options: &Options) -> String {
             format!("watch it for {}, then {last}", wait(length))
         }
         Stop::Fence | Stop::Evict => {
-            let length = options
-                .fence_for
-                .map_or_else(|| fence_range(plan.duration), wait);
             let early = if plan.watches_exit() {
                 ", or until its holder exits"
             } else {
                 ""
             };
-            format!("fence it for {length}{early}, then {last}")
+            format!("fence it for {fence}{early}, then {last}")
         }
     };
     for legacy_lock in &plan.legacy_locks {

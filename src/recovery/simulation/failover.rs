@@ -20,6 +20,7 @@ use crate::recovery::simulation::scene::{Scene, Stage, exit, pod};
 use crate::recovery::simulation::seeds;
 use crate::recovery::successor::Move;
 use crate::recovery::successor::method::MethodChoice;
+use crate::recovery::successor::standby::Standby;
 use crate::recovery::successor::steering::Steering;
 
 const TARGET: &str = "target";
@@ -133,7 +134,11 @@ async fn fail_over(stage: &Stage, method: Method, target: &str) -> Option<Outcom
     plan.then = Then::HandOver(Move {
         unblocks_rollout: false,
         choice,
-        standbys: Vec::new(),
+        standbys: vec![Standby {
+            pod: None,
+            node: None,
+            name_in_identity: Some(target.to_owned()),
+        }],
         steering,
     });
     Some(stage.run(plan, &options).await)

@@ -292,6 +292,10 @@ impl Api for Server {
         Ok(Some(self.pod.borrow().clone()))
     }
 
+    async fn running_pods(&self, _: &str) -> Result<Vec<Pod>, Failure> {
+        Ok(vec![self.pod.borrow().clone()])
+    }
+
     fn watch_pod(&self, _: &Key) -> Changes<'_, Pod> {
         let mut reports = self.pod.subscribe();
         reports.mark_changed();

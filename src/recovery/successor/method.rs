@@ -71,8 +71,6 @@ fn obstacle(
     let Some(pod) = judged.pod() else {
         return Some(EvictionObstacle::NoPod);
     };
-    let node_is_lost = judged.holder_status() == Some(HolderStatus::NodeNotReady)
-        || situation.node(judged.node()).is_some_and(|it| !it.is_ready);
     let kind = pod.workload.as_ref().and_then(WorkloadId::known_kind);
     let is_deployment = kind == Some(WorkloadKind::Deployment);
     if pod.is_static() {
@@ -83,7 +81,7 @@ fn obstacle(
         Some(EvictionObstacle::IdentityOutlivesPod)
     } else if !situation.may_evict {
         Some(EvictionObstacle::Forbidden)
-    } else if node_is_lost && (has_standby || !is_deployment) {
+    } else if situation.is_on_lost_node() && (has_standby || !is_deployment) {
         // Only a Deployment replaces a Pod that is still Terminating.
         Some(EvictionObstacle::NodeNotReady)
     } else if !has_standby {

@@ -14,6 +14,7 @@ pub mod words;
 use std::collections::{HashMap, HashSet};
 
 use crate::model::election::candidates::Election;
+use crate::model::holder::HolderStatus;
 use crate::model::judged::Judged;
 use crate::model::lease_candidate::LeaseCandidate;
 use crate::model::node::Node;
@@ -24,7 +25,7 @@ use crate::recovery::plan::refusal::Refusal;
 use crate::recovery::successor::coordinated::{is_coordinated, is_passed_over, lease_candidate_of};
 use crate::recovery::successor::method::{MethodChoice, choose_method};
 use crate::recovery::successor::standby::{Standby, standbys};
-use crate::recovery::successor::steering::{Steering, steer};
+use crate::recovery::successor::steering::{Steering, steer, steer_to_replacement};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Move {
@@ -56,6 +57,11 @@ pub struct Situation<'a> {
 }
 
 impl Move {
+    /// Whether the leader outlives its eviction, and so is fenced only once its replacement runs.
+    pub fn awaits_replacement(&self) -> bool {
+        self.standbys.is_empty() && self.steering != Steering::NotNeeded
+    }
+
     /// The standby that is steered to.
     pub fn target(&self) -> Option<&Standby> {
         match self.steering {
@@ -79,6 +85,11 @@ impl Situation<'_> {
         new.zip(self.judged.pod()).is_some_and(is_blocked)
     }
 
+    pub fn is_on_lost_node(&self) -> bool {
+        self.judged.holder_status() == Some(HolderStatus::NodeNotReady)
+            || self.node(self.judged.node()).is_some_and(|it| !it.is_ready)
+    }
+
     pub fn node(&self, name: Option<&str>) -> Option<&Node> {
         self.nodes.get(name?)
     }
@@ -99,6 +110,7 @@ pub fn plan_move(situation: &Situation, options: &Options) -> Result<Move, Refus
     }
     let steering = match standbys.first() {
         Some(target) => steer(situation, target, choice, options),
+        None if choice == MethodChoice::Evict => steer_to_replacement(situation),
         None => Steering::NotNeeded,
     };
     if let Steering::Impossible(cause) = &steering

@@ -7,7 +7,7 @@ use crate::model::pod::{Pod, Trouble};
 use crate::model::record::Key;
 use crate::model::reservation::is_named_in;
 use crate::output::{advice, phrases};
-use crate::recovery::options::Options;
+use crate::recovery::options::{Method, Options};
 use crate::recovery::plan::refusal::Explanation;
 use crate::recovery::successor::Situation;
 
@@ -33,6 +33,10 @@ pub enum NoStandby {
     SingleReplica,
     /// There are this many other Pods.
     NoneReady(usize),
+    /// `--allow-no-standby` needs an eviction, and the user asked for a fence.
+    FenceStartsNone,
+    /// The leader was evicted from a lost Node, and still leads.
+    NotReplaced,
     /// Every Ready one is on the Node that leadership must leave. This is one of them.
     AllOnNode(Key),
     /// Every Ready one leads another of the selected elections.
@@ -79,8 +83,12 @@ pub fn standbys(situation: &Situation, options: &Options) -> Result<Vec<Standby>
     } else {
         pods(situation, options)
     };
+    let is_gone = judged.holder_status() == Some(HolderStatus::NotFound);
     let mut standbys = match found {
         Err(NoStandby::SingleReplica | NoStandby::NoneReady(_)) if options.allow_no_standby => {
+            if options.method == Some(Method::Fence) && !is_gone {
+                return Err(NoStandby::FenceStartsNone);
+            }
             Vec::new()
         }
         found => found?,
@@ -195,7 +203,7 @@ fn hosts(situation: &Situation, options: &Options) -> Result<Vec<Standby>, NoSta
 }
 
 /// Which of a Pod's names its elector puts into its identity.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NameForm {
     Pod,
     Host,
@@ -295,6 +303,15 @@ impl NoStandby {
                     vec![allow(text), see_candidates],
                 )
             }
+            Self::FenceStartsNone => (
+                "has no standby, and a fence starts no new Pod".to_owned(),
+                vec![allow("add a replica, or evict the leader instead")],
+            ),
+            Self::NotReplaced => (
+                "was not moved: no replacement was seen to start, so its leader was not fenced"
+                    .to_owned(),
+                vec![see_candidates],
+            ),
             Self::AllOnNode(standby) => (
                 "has no Ready standby on another Node".to_owned(),
                 vec![Hint::kubectl(

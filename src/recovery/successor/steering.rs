@@ -5,12 +5,13 @@ use crate::model::judged::Judged;
 use crate::model::pod::Pod;
 use crate::model::record::Lease;
 use crate::model::reservation::is_named_in;
+use crate::model::verdict::State;
 use crate::model::workload::WorkloadKind;
 use crate::recovery::options::{Options, failover_hint};
 use crate::recovery::plan::refusal::Explanation;
 use crate::recovery::successor::coordinated::{NotElectable, Preference, is_coordinated, prefer};
 use crate::recovery::successor::method::MethodChoice;
-use crate::recovery::successor::standby::{Standby, leaders_name, name_form, one_of};
+use crate::recovery::successor::standby::{NameForm, Standby, leaders_name, name_form, one_of};
 use crate::recovery::successor::{Move, Situation};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,11 @@ pub enum Steering {
     },
     Preferred(Preference),
     Reserve(String),
+    /// The evicted leader runs on, on a lost Node. Once its replacement runs, that is steered to.
+    ToReplacement {
+        form: NameForm,
+        is_bare_name: bool,
+    },
     /// Any candidate may win, the old leader included.
     Impossible(NoSteering),
 }
@@ -78,7 +84,8 @@ pub fn steer(
     if options.to.is_none() && only_some_campaign(situation.judged) {
         return Steering::Impossible(NoSteering::NotAllCampaign);
     }
-    let obstacle = reservation_obstacle(situation, target, &name);
+    let rival = rival_named_like(situation, target, &name);
+    let obstacle = reservation_obstacle(situation, rival);
     if leaders_name(situation) == Some(situation.holder()) {
         return Steering::Name {
             holder: name,
@@ -88,6 +95,24 @@ pub fn steer(
     match obstacle {
         None => Steering::Reserve(name),
         Some(cause) => Steering::Impossible(cause),
+    }
+}
+
+/// For a move with no standby. No kubelet stops a Pod on a lost Node, so one that still renews can win again.
+pub fn steer_to_replacement(situation: &Situation) -> Steering {
+    if !situation.is_on_lost_node() || situation.judged.verdict.state != State::Held {
+        return Steering::NotNeeded;
+    }
+    let Some(form) = name_form(situation) else {
+        return Steering::Impossible(NoSteering::NoNameInIdentity);
+    };
+    if is_coordinated(situation) {
+        return Steering::Impossible(NoSteering::NotElectable(NotElectable::NoLeaseCandidate));
+    }
+    let is_bare_name = leaders_name(situation) == Some(situation.holder());
+    match reservation_obstacle(situation, None) {
+        Some(cause) if !is_bare_name => Steering::Impossible(cause),
+        _ => Steering::ToReplacement { form, is_bare_name },
     }
 }
 
@@ -108,12 +133,12 @@ fn only_some_campaign(judged: &Judged) -> bool {
         || judged.verdict.system.is_some_and(|it| it.some_campaign)
 }
 
-fn reservation_obstacle(situation: &Situation, target: &Standby, name: &str) -> Option<NoSteering> {
+fn reservation_obstacle(situation: &Situation, rival: Option<String>) -> Option<NoSteering> {
     if situation.has_legacy_lock {
         Some(NoSteering::LegacyLock)
     } else if minds_outside_writes(&situation.judged.lease) {
         Some(NoSteering::MindsWrites)
-    } else if let Some(rival) = rival_named_like(situation, target, name) {
+    } else if let Some(rival) = rival {
         Some(NoSteering::NameFitsRival(rival))
     } else if !situation.has_policy {
         Some(NoSteering::NoPolicy)
@@ -151,6 +176,14 @@ pub fn describe(planned: &Move, may_win_again: bool) -> String {
         Steering::NotNeeded if planned.standbys.is_empty() => {
             "it has no standby, so the Pod's replacement will take over".to_owned()
         }
+        Steering::ToReplacement { .. } => {
+            "it has no standby, so the Pod's replacement will take over: the Lease is kept for it"
+                .to_owned()
+        }
+        Steering::Impossible(cause) if planned.standbys.is_empty() => format!(
+            "the Pod's replacement should take over, but a Pod on the lost Node may win again: {}",
+            cause.cause()
+        ),
         Steering::NotNeeded => {
             format!("{any} will take over, unless the replacement Pod is quicker")
         }
@@ -185,7 +218,7 @@ pub fn describe(planned: &Move, may_win_again: bool) -> String {
 }
 
 impl NoSteering {
-    fn cause(&self) -> String {
+    pub fn cause(&self) -> String {
         let text = match self {
             Self::NoNameInIdentity => "its identities have no Pod or Node name in them",
             Self::NotElectable(NotElectable::NoLeaseCandidate) => {

@@ -14,7 +14,7 @@ use crate::recovery::successor::Move;
 use crate::recovery::successor::coordinated::NotElectable;
 use crate::recovery::successor::examples::{ExampleElection, PODS, identity};
 use crate::recovery::successor::method::{EvictionObstacle, MethodChoice};
-use crate::recovery::successor::standby::NoStandby;
+use crate::recovery::successor::standby::{NameForm, NoStandby};
 use crate::recovery::successor::steering::{NoSteering, Steering};
 
 type Edit = fn(&mut ExampleElection);
@@ -34,6 +34,13 @@ const FENCE: Edit = |it| it.options.method = Some(Method::Fence);
 const TO_LAST: Edit = |it| it.options.to = Some("node-2".into());
 const DRAIN: Edit = |it| it.options.node = Some("node-0".into());
 const ALLOW: Edit = |it| it.options.allow_no_standby = true;
+const ALL_ON_LOST_NODE: Edit = |it| {
+    for (pod, status) in &mut it.pods {
+        pod.node = Some("node-0".into());
+        *status = HolderStatus::NodeNotReady;
+    }
+    it.options.allow_no_standby = true;
+};
 const NO_POLICY: Edit = |it| it.has_policy = false;
 const BARE_NAME: Edit = |it| it.hold_as(PODS[0]);
 const STATIC: Edit = |it| {
@@ -108,7 +115,22 @@ fn the_first_way_of_steering_that_applies_is_used() {
     };
     let reserve = |name: &str| Steering::Reserve(name.into());
     let shares_the_node: Edit = |it| it.pods[1].0.node = Some("node-0".into());
-    let cases: [(&[Edit], Steering); 13] = [
+    let to_replacement = |is_bare_name| Steering::ToReplacement {
+        form: NameForm::Pod,
+        is_bare_name,
+    };
+    let silent: Edit = |it| it.lease = lease(&identity(PODS[0]), 15, 60);
+    let cases: [(&[Edit], Steering); 17] = [
+        (&[ALL_ON_LOST_NODE], to_replacement(false)),
+        (
+            &[ALL_ON_LOST_NODE, NO_POLICY, BARE_NAME],
+            to_replacement(true),
+        ),
+        (
+            &[ALL_ON_LOST_NODE, NO_POLICY],
+            Steering::Impossible(NoSteering::NoPolicy),
+        ),
+        (&[ALL_ON_LOST_NODE, NO_POLICY, silent], Steering::NotNeeded),
         (
             &[BARE_NAME, |it| it.own_by("DaemonSet")],
             Steering::Impossible(NoSteering::NotAllCampaign),
@@ -154,7 +176,8 @@ fn a_failover_that_cannot_work_is_refused() {
     let none = Refusal::NoStandby;
     let single: Edit = |it| it.pods.truncate(1);
     let pair: Edit = |it| it.pods.truncate(2);
-    let cases: [(&[Edit], Refusal); 10] = [
+    let cases: [(&[Edit], Refusal); 11] = [
+        (&[single, ALLOW, FENCE], none(NoStandby::FenceStartsNone)),
         (&[single], none(NoStandby::SingleReplica)),
         (
             &[single, |it| it.is_complete = false],
@@ -294,7 +317,15 @@ fn a_target_is_never_the_leader_an_unready_pod_or_on_the_drained_node() {
 fn leadership_has_moved_only_if_it_went_where_it_was_wanted() {
     let replacement = "web-7d9f8b6c5d-zzzzz";
     let other = WorkloadId::new("Deployment", "apps", "other");
-    let cases: [(&[Edit], &str, &str, Placement); 7] = [
+    let cases: [(&[Edit], &str, &str, Placement); 10] = [
+        (&[ALL_ON_LOST_NODE], PODS[0], "node-0", Placement::SamePlace),
+        (&[ALL_ON_LOST_NODE], PODS[1], "node-0", Placement::SameNode),
+        (
+            &[ALL_ON_LOST_NODE],
+            replacement,
+            "node-1",
+            Placement::AsWanted,
+        ),
         (
             &[],
             "other-7d9f8b6c5d-zzzzz",

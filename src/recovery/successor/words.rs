@@ -55,6 +55,10 @@ fn displacement(plan: &Plan, options: &Options) -> String {
             pod.key,
             wait(exit_limit(plan, options))
         ),
+        (Some(pod), _) if plan.hand_over().is_some_and(Move::awaits_replacement) => format!(
+            "evict Pod {} so that a replacement starts, fence it once that runs, then free the Lease",
+            pod.key
+        ),
         (Some(pod), _) => format!(
             "evict Pod {} so that a replacement starts, watch for {} that it has stopped (fence it if it renews), then free the Lease",
             pod.key,
@@ -93,7 +97,10 @@ fn safety_wait(plan: &Plan) -> Duration {
 fn gap(plan: &Plan, planned: &Move) -> String {
     let usual = usual_takeover_time(plan);
     let whole_fence = wait(fence_length(plan.duration, None) + usual);
-    let gap = match plan.stop {
+    if planned.awaits_replacement() {
+        return format!("nobody will lead for up to {whole_fence}");
+    }
+    let mut gap = match plan.stop {
         Stop::Evict if plan.watches_exit() => format!(
             "about {}, plus up to {} if the Pod uses its whole grace period",
             wait(usual + namesake_wait(plan)),
@@ -110,6 +117,9 @@ fn gap(plan: &Plan, planned: &Move) -> String {
             wait(stop.wait().unwrap_or_default() + usual)
         ),
     };
+    if plan.stop == Stop::Evict || plan.fences_if_renewed {
+        gap += &format!("; for up to {whole_fence} if it has to be fenced");
+    }
     if planned.standbys.is_empty() {
         return format!("nobody will lead for {gap}; longer if a new Pod is slow to start");
     }

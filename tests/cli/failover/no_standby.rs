@@ -1,7 +1,8 @@
 //! `--allow-no-standby`, and the runbook's drain.
 
-use crate::failover::{NEVER_EXPIRES, moved};
+use crate::failover::{NEVER_EXPIRES, moved, namespace_with_policy};
 use crate::prelude::*;
+use lab::programs::CURRENT;
 
 #[test]
 fn a_node_with_a_single_replica_and_a_pair_is_drained() {
@@ -64,18 +65,65 @@ fn the_only_replica_on_a_lost_node_is_replaced() {
 }
 
 #[test]
-fn one_that_still_leads_from_a_lost_node_is_fenced_as_well() {
-    let ns = Namespace::fresh();
-    let options = ns.workload("cart").timings([5, 4, 1]).replicas(1);
-    let cart = options.restart_delay(600.0).start(&ns.nodes(2));
+fn pods_that_run_on_on_a_lost_node_are_kept_from_winning_again() {
+    let ns = namespace_with_policy();
+    let nodes = ns.nodes(2);
+    nodes[1].cordon();
+    let options = ns.workload("cart").version(CURRENT).timings([5, 4, 1]);
+    let cart = options.start(&nodes);
     let old = cart.leader();
-    cart.node_of(&old).lose();
-    ns.run("failover cart --allow-no-standby --yes")
-        .exits(0)
-        .says("so that a replacement starts")
-        .says("fenced for");
-    assert!(cart.leader() != old);
+    nodes[0].lose();
+    let line = "failover cart --allow-no-standby --yes";
+    ns.run(&format!("{line} --timeout=1s"))
+        .exits(4)
+        .says("no replacement was seen to start");
+    assert!(old.is_leading());
+
+    let failover = ns.spawn(line);
+    failover.expect("for its replacement to start");
+    nodes[1].uncordon();
+    failover.finish().exits(0).says("fenced for");
+    assert_eq!(cart.leader().node, nodes[1].name);
     cart.assert_no_overlap();
+}
+
+#[test]
+fn without_the_policy_a_pod_on_the_lost_node_may_win_and_that_is_no_success() {
+    let ns = Namespace::fresh();
+    let nodes = ns.nodes(2);
+    nodes[1].cordon();
+    let cart = ns.workload("cart").timings([5, 4, 1]).start(&nodes);
+    let old = cart.leader();
+    nodes[0].lose();
+    nodes[1].uncordon();
+    let failover = ns.spawn("failover cart --allow-no-standby --yes");
+    failover.expect("a Pod on the lost Node may win again");
+    failover.expect("fenced for");
+    let mut pods = cart.pods().into_iter();
+    let replacement = pods.find(|pod| pod.node != old.node).unwrap();
+    replacement.signal(Signal::SIGSTOP);
+    failover
+        .finish()
+        .exits(4)
+        .says("manifest failover-policy | kubectl apply -f -\nhint: then run this again");
+    cart.assert_no_overlap();
+    ns.run("history cart")
+        .prints("tried to fail over by eviction and a fence, but cart-")
+        .lacks("failed over");
+}
+
+#[test]
+fn a_budget_on_the_only_replica_suggests_no_fence() {
+    let ns = Namespace::fresh();
+    let cart = ns.workload("cart").replicas(1).start(&ns.nodes(1));
+    cart.leader();
+    cart.disruption_budget(1);
+    for flag in ["", "--allow-no-standby"] {
+        ns.run(&format!("failover cart --yes {flag}"))
+            .exits(3)
+            .says("add a replica")
+            .lacks("fence");
+    }
 }
 
 #[test]

@@ -69,6 +69,8 @@ fn ctrl_c_during_a_fence_leaves_one_that_expires() {
     ns.wait_for_fence("cart");
     failover.signal(Signal::SIGINT);
     failover.finish().exits(130).says("fence");
+    let events = ns.lab.kubectl(&format!("get events -n {}", ns.name));
+    events.prints(&format!("fenced this Lease from {}", old.name));
     assert!(!is_reserved(&ns, "cart"));
     cart.leader_after(&old.leaderships()[0]);
     cart.assert_no_overlap();
