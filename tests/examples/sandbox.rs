@@ -306,7 +306,10 @@ fn run_requested_incident(lab: &Lab, scene: &Scene, done: &AtomicBool) {
             lab.start_server();
         }
         "lost-node" => {
-            let leader = scene.cart.pods().into_iter().find(|pod| pod.is_leading());
+            // A user's copy of the Deployment adds its Pods to these, and they lead other elections.
+            let mut pods = scene.cart.pods().into_iter();
+            let leader =
+                pods.find(|pod| pod.is_leading() && pod.name.starts_with("cart-operator-"));
             let node = leader.map_or(&scene.cart.nodes[0], |pod| scene.cart.node_of(&pod));
             node.lose();
             pause(90);
