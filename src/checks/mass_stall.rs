@@ -33,7 +33,7 @@ const SIGNS: [(&str, Sign); 4] = [
     ("stopped being renewed", |case| case.stopped()),
     ("were renewed late", delayed),
     ("changed leader", |case| case.changed_leader()),
-    ("lost their leader", |case| case.lost_leader()),
+    ("lost or changed their leader", |case| case.lost_leader()),
 ];
 /// A new leader comes up to this long after the errors that ended the old one.
 const LONGEST_GAP: i64 = 5 * MINUTE;

@@ -275,6 +275,13 @@ fn findings_from_logs_and_rollouts() {
         &[(290, TRYING)],
     );
 
+    let killed = crashing(new.clone());
+    let killed = with_log(
+        led_by_old(std::slice::from_ref(&killed)),
+        &killed,
+        &[(25, TRYING)],
+    );
+
     let mut renamed = held([(named("apps/new-lock", lease(&new.key.name, 15, 1)), Running)]);
     *holder_pod(&mut renamed) = new.clone();
     let split = changed(led_by_old(std::slice::from_ref(&new)), |it| {
@@ -302,6 +309,7 @@ fn findings_from_logs_and_rollouts() {
         ("DNS is down", failing),
         ("two workloads", shared),
         ("a stuck rollout", blocked),
+        ("a rollout whose new Pod a probe kills", killed),
         ("a renamed Lease", split),
         ("an early takeover", taken_early),
         ("a single replica on a lost Node", lost_node),

@@ -97,7 +97,7 @@ impl Table {
             let (name, value) = match column.split_once(" [") {
                 Some((name, "UTC]")) => (name, format!("{value} UTC")),
                 Some((name, _)) if name.contains("Time") => (name, format!("{value} Local")),
-                None if column == "pod" => ("pod_name", value),
+                None if column.eq_ignore_ascii_case("pod") => ("pod_name", value),
                 _ => (column.as_str(), value),
             };
             if Some(index) == self.time {
