@@ -11,6 +11,7 @@ use crate::dump::json;
 use crate::dump::list::{LARGEST_PART, SavedList, Sink, too_large};
 use crate::dump::objects::{ReadProblem, SavedObject, TypeFields};
 use crate::dump::related::RELATED_KINDS;
+use crate::input::yaml::quote_strings;
 
 const DEEPEST: usize = 64;
 const BATCH_BYTES: usize = 1 << 20;
@@ -208,10 +209,14 @@ impl YamlPart {
     fn parse(&self) -> Result<Vec<Value>, ReadProblem> {
         // The text's size is limited already. What remains to limit is what aliases and nesting make of it.
         let most = 2 * self.text.len() + 100_000;
-        let budget = serde_saphyr::budget! { max_depth: DEEPEST, max_events: most, max_nodes: most, max_total_scalar_bytes: most };
-        let options =
-            serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
-        serde_saphyr::from_multiple_with_options(&self.text, options).map_err(|error| {
+        let parse = |text: &str| {
+            let budget = serde_saphyr::budget! { max_depth: DEEPEST, max_events: most, max_nodes: most, max_total_scalar_bytes: most };
+            let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
+            serde_saphyr::from_multiple_with_options(text, options)
+        };
+        // Quoting takes a pass of its own, and few texts need it.
+        let parsed = parse(&self.text).or_else(|_| parse(&quote_strings(&self.text)));
+        parsed.map_err(|error| {
             // Inside an alias, a breach comes wrapped in another kind of error.
             let mut cause = if error.to_string().contains("budget breached") {
                 format!("it nests deeper than {DEEPEST} levels, or its aliases expand beyond its own size")

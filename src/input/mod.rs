@@ -5,6 +5,7 @@ mod gzip;
 mod limits;
 pub mod pod_log;
 mod text;
+pub mod yaml;
 
 use std::path::Path;
 

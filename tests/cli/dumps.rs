@@ -480,3 +480,18 @@ fn a_dump_is_read_through_warnings_colours_and_an_indent() {
         .exits(0)
         .prints("cart-0");
 }
+
+#[test]
+fn strings_that_kubectl_does_not_quote_stay_strings() {
+    let lab = Lab::shared();
+    let odd =
+        json!({"hash": "8317e907", "1e999": "-2E308", "hex": "0xfffffffffffffffff", "word": "oN"});
+    let json = lease("8317e907", "1e999", 15, 0)
+        .with(json!({"metadata": {"namespace": "a", "labels": {"a": "b"}, "annotations": odd}}))
+        .to_string();
+    let file = lab.workspace.file("unquoted.json", &json);
+    let yaml = lab.kubectl(&format!("label --local -f {file} a=b --overwrite -o yaml"));
+    let yaml = yaml.exits(0).prints("hash: 8317e907").stdout;
+    let read = |dump: String| lab.workspace.run("list -f - -o json", dump).exits(0).json();
+    assert_eq!(read(yaml), read(json));
+}

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::cluster::connection::home::kube_folder;
 use crate::error::{Error, Hint, Result};
 use crate::input::read_text;
+use crate::input::yaml::quote_strings;
 
 /// If a name occurs in several files, the first file's entry comes first, and is the one to use.
 pub fn load(explicit: Option<&Path>) -> Result<Kubeconfig> {
@@ -51,12 +52,14 @@ fn parse(text: &str, path: &Path) -> Result<Kubeconfig> {
     let options =
         serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
     let documents: Vec<Value> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-            let place = error
-                .location()
-                .map(|place| format!(" at line {}", place.line()));
-            broken(format!("is not valid YAML{}", place.unwrap_or_default()))
-        })?;
+        serde_saphyr::from_multiple_with_options(&quote_strings(text), options).map_err(
+            |error| {
+                let place = error
+                    .location()
+                    .map(|place| format!(" at line {}", place.line()));
+                broken(format!("is not valid YAML{}", place.unwrap_or_default()))
+            },
+        )?;
     let Some(mut document) = documents.into_iter().next() else {
         return Ok(Kubeconfig::default());
     };
