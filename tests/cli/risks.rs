@@ -330,7 +330,10 @@ fn the_exit_code_obeys_ignore_and_the_annotation() {
     ns.lab
         .kubectl(&format!("{annotate} -n {}", ns.name))
         .exits(0);
-    ns.run("risks --exit-code").exits(0).prints("No risk found");
+    ns.run("risks --exit-code")
+        .exits(0)
+        .prints("Ignored: 2 risks")
+        .prints("No other risk found");
     ns.run("risks --exit-code --outage 1m")
         .exits(4)
         .prints("only in code");

@@ -45,6 +45,8 @@ pub struct Assessment {
     /// It belongs to a control plane that runs outside the cluster. The user cannot change it, so it has no warnings.
     pub is_managed: bool,
     pub warnings: Vec<(&'static Risk, Warning)>,
+    /// The warnings that were left out by `--ignore` or the annotation.
+    pub ignored: usize,
 }
 
 /// What the outage does to a leader. The worst comes first.
@@ -124,11 +126,11 @@ impl Assessment {
         };
         let is_managed = is_managed(case, &facts.inventory);
         let mut warnings = Vec::new();
-        for risk in ALL {
-            if !is_managed && !ignore.hides(risk.name, case.judged) {
-                warnings.extend((risk.rule)(&subject).map(|warning| (risk, warning)));
-            }
+        for risk in ALL.into_iter().filter(|_| !is_managed) {
+            warnings.extend((risk.rule)(&subject).map(|warning| (risk, warning)));
         }
+        let found = warnings.len();
+        warnings.retain(|(risk, _)| !ignore.hides(risk.name, case.judged));
         let fate = if has_leader(case) {
             Fate::of(&reading, outage)
         } else {
@@ -145,6 +147,7 @@ impl Assessment {
             reading,
             standbys: standbys(case),
             is_managed,
+            ignored: found - warnings.len(),
             warnings,
         }
     }
@@ -194,8 +197,8 @@ fn standbys(case: &Case) -> Option<usize> {
     {
         return None;
     }
-    // A leader whose identity names no Pod is one of those that were counted.
-    let is_among_them = has_leader(case) && election.holders().next().is_none();
+    // A leader whose identity names no Pod is one of those that were counted, and so is the next if there is none.
+    let is_among_them = election.holders().next().is_none();
     Some(
         election
             .standbys()

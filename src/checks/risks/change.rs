@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::checks::risks::Subject;
 use crate::error::Hint;
-use crate::model::timings::reading::{Certainty, system_timings};
+use crate::model::timings::reading::{Certainty, system_timings, written_duration};
 use crate::model::timings::settings::{Place, Setting, Settings, is_flag};
 use crate::model::timings::system::SystemTimings;
 use crate::model::timings::{Timing, Timings, in_seconds};
@@ -17,7 +17,6 @@ const COMPONENT_FLAGS: [&str; 3] = [
 
 /// One flag, variable or key, with its new value.
 struct Assignment<'a> {
-    timing: Timing,
     name: &'a str,
     value: String,
 }
@@ -56,16 +55,22 @@ fn price(subject: &Subject, new: Timings) -> String {
 }
 
 /// `None` unless the program is known to have each setting, since a flag that it lacks would keep it from starting.
+/// Also `None` if its settings were left aside, or if the unit of one is not certain.
 fn assignments<'a>(
     subject: &'a Subject,
     system: Option<&'static SystemTimings>,
     new: Timings,
 ) -> Option<Vec<Assignment<'a>>> {
+    if subject.reading.settings_disagree {
+        return None;
+    }
+    let written = written_duration(subject.case.judged);
+    let found = subject.settings.map(|it| it.of_election(system, written));
     let only_setting = system.and_then(SystemTimings::only_setting);
     let mut assignments = Vec::new();
     for timing in Timing::ALL {
         let declared = system.and_then(|it| it.name(timing));
-        let present = subject.settings.and_then(|it| it.find(timing, declared));
+        let present = found.and_then(|it| it[timing as usize]);
         let is_component = subject.settings.is_some_and(|it| it.has_component_flags);
         let component_flag = is_component.then_some(COMPONENT_FLAGS[timing as usize]);
         let name = present
@@ -82,17 +87,15 @@ fn assignments<'a>(
         if is_left_alone {
             continue;
         }
+        let is_known = name == declared || name == component_flag;
+        if !is_known && present?.text.is_none() {
+            return None;
+        }
         let mut value = in_seconds(new.get(timing));
-        let has_no_unit =
-            |it: &Setting| it.text.as_ref().is_some_and(|it| it.parse::<f64>().is_ok());
-        if system.is_some_and(|it| it.bare_seconds) || present.is_some_and(has_no_unit) {
+        if system.is_some_and(|it| it.bare_seconds) || present.is_some_and(Setting::has_no_unit) {
             value.pop();
         }
-        assignments.push(Assignment {
-            timing,
-            name: name?,
-            value,
-        });
+        assignments.push(Assignment { name: name?, value });
     }
     Some(assignments).filter(|all| !all.is_empty())
 }
@@ -110,8 +113,8 @@ fn in_words(subject: &Subject, system: Option<&SystemTimings>, new: Timings) -> 
         Some(system) if system.is_fixed_in_code() => {
             format!("its timings can be set only in code. Ask its maintainers for {values}")
         }
-        _ if subject.settings.is_some() => format!(
-            "its container has no setting for some of its timings, so they may be set only in code. It needs {values}"
+        _ if subject.settings.is_some_and(|it| it.timings.is_empty()) => format!(
+            "its container has no setting for its timings, so they may be set only in code. It needs {values}"
         ),
         _ => format!("give it {values}, in its flags, its configuration or its code"),
     }
@@ -185,10 +188,7 @@ impl Assignment<'_> {
         if !is_flag(self.name) {
             return None;
         }
-        let present = container
-            .find(self.timing, Some(self.name))
-            .filter(|it| it.name == self.name);
-        let Some(present) = present else {
+        let Some(present) = container.latest(|it| it.name == self.name) else {
             let path = format!("{path}/{}/-", container.flags_in?);
             return Some(vec![
                 json!({"op": "add", "path": path, "value": self.pair()}),

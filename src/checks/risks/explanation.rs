@@ -132,10 +132,13 @@ fn basis(election: &Assessment, timing: Timing) -> String {
     let system = election.system.map_or("the system", |it| it.name);
     match election.reading.basis(timing) {
         Basis::Setting(name) => format!("read from {name}"),
-        Basis::Default => format!("read: it is the default of {system}"),
-        Basis::Proportion => format!("read: {system} keeps it in proportion to its one setting"),
+        Basis::Default => format!("the default of {system}"),
+        Basis::Proportion => format!("which {system} keeps in proportion to its one setting"),
         Basis::Lease => "observed in the Lease".to_owned(),
         Basis::Renewals => "observed between two renewals".to_owned(),
+        Basis::Unreadable(name) => {
+            format!("assumed, as {name} is set from a variable, or is no duration")
+        }
         Basis::Assumed => "assumed, as no setting that was read gives it".to_owned(),
     }
 }
@@ -155,6 +158,7 @@ fn summary(forecast: &Forecast, election: &Assessment) -> String {
         _ if election.is_managed => {
             "It is managed: it runs outside the cluster, so only whoever runs the control plane can change it.".to_owned()
         }
+        0 if election.ignored > 0 => "No other risk found.".to_owned(),
         0 => "No risk found.".to_owned(),
         found => format!("{} found.", count(found, "risk")),
     };

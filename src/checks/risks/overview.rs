@@ -355,6 +355,10 @@ pub fn left_out(forecast: &Forecast) -> Vec<String> {
     if forecast.ignored > 0 {
         lines.push(format!("Ignored: {}.", count(forecast.ignored, "election")));
     }
+    let ignored_risks: usize = forecast.elections.iter().map(|it| it.ignored).sum();
+    if ignored_risks > 0 {
+        lines.push(format!("Ignored: {}.", count(ignored_risks, "risk")));
+    }
     lines
 }
 

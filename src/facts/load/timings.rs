@@ -25,7 +25,7 @@ use crate::model::need::Need;
 use crate::model::record::NODE_LEASE_NAMESPACE;
 use crate::model::record::{Key, Lease};
 use crate::model::timings::Timing;
-use crate::model::timings::reading::Basis;
+use crate::model::timings::reading::Certainty;
 use crate::model::timings::settings::Settings;
 use crate::model::verdict::State;
 
@@ -156,7 +156,7 @@ impl Loader<'_> {
         let unread = self.of_elections(facts, |case| {
             let inventory = self.reader.inventory();
             let reading = case.reading(&inventory, &facts.config_maps);
-            let is_unread = *reading.basis(Timing::RetryPeriod) == Basis::Assumed;
+            let is_unread = reading.basis(Timing::RetryPeriod).certainty() == Certainty::Assumed;
             (is_unread && case.state() == State::Held).then(|| case.key.clone())
         });
         let unread = BTreeSet::from_iter(unread);

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::model::election::holder::only;
 use crate::model::record::Lease;
-use crate::model::timings::Timing;
 use crate::model::timings::settings::{Setting, Settings};
 
 /// `written` is the duration that the holder wrote. The ways are tried in the order of how far each can be trusted.
@@ -25,14 +24,16 @@ pub fn electing<'a>(
                 .filter(|it| may_elect(it) && fits(it)),
         )
     };
+    let agrees = |it: &Settings| agree(it.of_election(None, written), written);
     // The container `csi-attacher` has the Lease `external-attacher-leader-x`.
     let shares_a_word = |it: &Settings| {
         let last_word = it.container.rsplit('-').next();
         let mut words = lease.key.name.split(['-', '.']);
-        words.any(|word| Some(word) == last_word) && agree(it, written)
+        words.any(|word| Some(word) == last_word) && agrees(it)
     };
     let has_its_duration = |it: &Settings| {
-        value(it, Timing::LeaseDuration).is_some() && written.is_some() && agree(it, written)
+        let [duration, ..] = it.of_election(None, written);
+        duration.and_then(Setting::value).is_some() && written.is_some() && agrees(it)
     };
     let is_the_only_elector = |it: &Settings| {
         let is_quiet = |other: &&Settings| !other.elects && other.timings.is_empty();
@@ -48,18 +49,14 @@ pub fn electing<'a>(
 }
 
 /// Whether a process with these settings could have written this duration.
-pub fn agree(settings: &Settings, written: Option<Duration>) -> bool {
+pub fn agree(settings: [Option<&Setting>; 3], written: Option<Duration>) -> bool {
     let Some(written) = written else {
         return true;
     };
+    let [duration, deadline, retry] = settings.map(|it| it.and_then(Setting::value));
     // A longer one would keep client-go from starting, so it is in another unit or for something else.
-    let is_shorter = |timing| value(settings, timing).is_none_or(|it| it < written);
-    let duration = value(settings, Timing::LeaseDuration);
+    let is_shorter = |value: Option<Duration>| value.is_none_or(|it| it < written);
     duration.is_none_or(|it| it.as_secs() == written.as_secs())
-        && is_shorter(Timing::RenewDeadline)
-        && is_shorter(Timing::RetryPeriod)
-}
-
-fn value(settings: &Settings, timing: Timing) -> Option<Duration> {
-    settings.find(timing, None).and_then(Setting::value)
+        && is_shorter(deadline)
+        && is_shorter(retry)
 }

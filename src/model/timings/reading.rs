@@ -45,6 +45,8 @@ pub enum Basis {
     Proportion,
     Lease,
     Renewals,
+    /// It is assumed, because the setting of this name has no value that could be read.
+    Unreadable(String),
     Assumed,
 }
 
@@ -63,7 +65,7 @@ impl Basis {
         match self {
             Self::Setting(_) | Self::Default | Self::Proportion => Certainty::Read,
             Self::Lease | Self::Renewals => Certainty::Observed,
-            Self::Assumed => Certainty::Assumed,
+            Self::Unreadable(_) | Self::Assumed => Certainty::Assumed,
         }
     }
 }
@@ -74,8 +76,9 @@ impl Reading {
     pub fn of(judged: &Judged, settings: Option<&Settings>, interval: Option<Duration>) -> Self {
         let system = system_timings(judged);
         let written = written_duration(judged);
-        let agreeing = settings.filter(|it| container::agree(it, written));
-        let setting = |timing| agreeing?.find(timing, system.and_then(|it| it.name(timing)));
+        let found = settings.map_or([None; 3], |it| it.of_election(system, written));
+        let agreeing = settings.filter(|_| container::agree(found, written));
+        let setting = |timing: Timing| agreeing.and(found[timing as usize]);
         let defaults = system.and_then(|it| defaults(it, written, &setting));
         let defaults_hold = system.is_some_and(|it| it.is_all_in(agreeing));
         let scaled_by = system
@@ -100,7 +103,8 @@ impl Reading {
                 Timing::RenewDeadline => None,
                 Timing::RetryPeriod => interval.map(|it| (retry_period(it), Basis::Renewals)),
             };
-            let assumed = (guess.get(timing), Basis::Assumed);
+            let unreadable = setting(timing).map(|it| Basis::Unreadable(it.name.clone()));
+            let assumed = (guess.get(timing), unreadable.unwrap_or(Basis::Assumed));
             read(timing).or(observed).unwrap_or(assumed)
         });
         let [duration, deadline, retry] = known.each_ref().map(|(value, _)| *value);

@@ -3,18 +3,22 @@
 //! Any other value may be a secret, and `--save` writes what is kept. So a value is kept only if its name is that of an
 //! election's timing and it is a duration, or if it names the Lease or the election's ConfigMap.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::timings::system::SystemTimings;
 use crate::model::timings::{self, Timing};
 
 const SHELLS: [&str; 4] = ["sh", "bash", "ash", "dash"];
 /// Knative's library reads it, and Tekton sets it.
 const CONFIG_MAP_NAME: &str = "CONFIG_LEADERELECTION_NAME";
+/// No real duration takes more characters.
+const LONGEST_TEXT: usize = 20;
 const CONFIG_FLAGS: [&str; 4] = ["config", "config-file", "config-dir", "config-path"];
 
 fn pattern(text: &str) -> Regex {
@@ -30,6 +34,7 @@ static TIMING_WORD: LazyLock<Regex> =
 static LEASE_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern("(?i-u)(election[-_]?id|(resource|lease|lock|election)[-_]?name)$"));
 static SWITCH: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)leader[-_]?elect(ion)?$"));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\(([^()]+)\)"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,9 +64,9 @@ pub struct Settings {
 pub struct Setting {
     /// A flag has its dashes.
     pub name: String,
-    /// As it is written. `None` if it comes from elsewhere, as with `valueFrom` or `$(NAME)`.
+    /// `None` if it is no duration, or comes from elsewhere, as with `valueFrom`.
     pub text: Option<String>,
-    /// Where a flag's value is, unless that is inside a script.
+    /// Where a flag's value is, unless that is inside a script or a variable.
     pub place: Option<Place>,
 }
 
@@ -117,12 +122,16 @@ impl From<LaunchJson> for Settings {
             may_hide_env: launch.env_from.is_some_and(|sources| !sources.is_empty()),
             ..Self::default()
         };
+        let mut durations = HashMap::new();
         for variable in launch.env.unwrap_or_default() {
-            settings.add(&variable.name, &text_of(&variable.value), None);
+            let value = text_of(&variable.value);
+            settings.add(&variable.name, &value, None);
+            durations.insert(variable.name, value);
         }
+        durations.retain(|_, value| value.len() <= LONGEST_TEXT && timings::parse(value).is_some());
         let mut words = words_of(&command, List::Command);
         words.extend(words_of(&args, List::Args));
-        settings.add_flags(&words);
+        settings.add_flags(&words, &durations);
 
         let is_shell = |(word, _): &Word| SHELLS.contains(&word.rsplit('/').next().unwrap_or(word));
         if words.iter().any(is_shell) {
@@ -145,33 +154,55 @@ impl Settings {
         settings
     }
 
-    /// The setting of one timing: the one called `name`, or else one that has a usual name for it.
-    pub fn find(&self, timing: Timing, name: Option<&str>) -> Option<&Setting> {
-        let latest_first = || self.timings.iter().rev();
-        let bare = name.map(|name| name.trim_start_matches('-'));
-        let named = latest_first().find(|it| Some(it.name.trim_start_matches('-')) == bare);
-        named.or_else(|| latest_first().find(|it| self.meaning(it) == Some(timing)))
+    /// The setting of each timing, in the order of [`Timing::ALL`]. `written` is the duration that the holder wrote.
+    pub fn of_election(
+        &self,
+        system: Option<&SystemTimings>,
+        written: Option<Duration>,
+    ) -> [Option<&Setting>; 3] {
+        // A system's ConfigMap may have the timings of its other elections too.
+        let is_shared = system.is_some_and(|it| it.config_map.is_some());
+        Timing::ALL.map(|timing| {
+            let declared = system.and_then(|it| it.name(timing));
+            let declared = declared.map(|name| name.trim_start_matches('-'));
+            let named = self.latest(|it| Some(it.name.trim_start_matches('-')) == declared);
+            if named.is_some() || is_shared {
+                return named;
+            }
+            self.by_usual_name(timing, written)
+        })
     }
 
-    fn meaning(&self, setting: &Setting) -> Option<Timing> {
-        let name = letters(&setting.name);
-        // A bare `--retry-period` may be that of anything, unless a renew deadline stands beside it.
-        let has_deadline = |it: &Setting| letters(&it.name).contains("renewdeadline");
-        let is_of_election = name.contains("elect")
-            || name.contains("leader")
-            || self.timings.iter().any(has_deadline);
-        if name.contains("leaseduration") {
-            Some(Timing::LeaseDuration)
-        } else if name.contains("renewdeadline") || name.ends_with("leaserenewduration") {
-            Some(Timing::RenewDeadline)
-        } else if (name.contains("retryperiod") && is_of_election) || name.ends_with("leaseretry") {
-            Some(Timing::RetryPeriod)
-        } else {
-            None
+    pub fn latest(&self, fits: impl Fn(&Setting) -> bool) -> Option<&Setting> {
+        self.timings.iter().rfind(|it| fits(it))
+    }
+
+    /// A bare `RETRY_PERIOD` may be that of anything, and a bare number may be in any unit. Such a setting counts
+    /// only if the lease duration that is named like it is the one in the Lease.
+    fn by_usual_name(&self, timing: Timing, written: Option<Duration>) -> Option<&Setting> {
+        let names_election =
+            |prefix: String| prefix == "leader" || prefix.replace("select", "").contains("elect");
+        let explicit = self.latest(|it| it.prefix(timing).is_some_and(names_election));
+        if explicit.is_some_and(|it| !it.has_no_unit()) {
+            return explicit;
         }
+        let is_bare = |it: &Setting| it.prefix(timing).is_some_and(|it| it.is_empty());
+        let setting = explicit.or_else(|| self.latest(is_bare))?;
+        let prefix = setting.prefix(timing);
+        let named_alike = |other: Timing| {
+            self.latest(|it| {
+                it.prefix(other) == prefix && is_flag(&it.name) == is_flag(&setting.name)
+            })
+        };
+        if timing == Timing::RetryPeriod && explicit.is_none() {
+            named_alike(Timing::RenewDeadline)?;
+        }
+        let duration = named_alike(Timing::LeaseDuration)?.value()?;
+        (duration.as_secs() == written?.as_secs()).then_some(setting)
     }
 
-    fn add_flags(&mut self, words: &[Word]) {
+    /// `durations` are the variables whose values the kubelet puts in place of `$(NAME)`.
+    fn add_flags(&mut self, words: &[Word], durations: &HashMap<String, String>) {
         for (position, (word, at)) in words.iter().enumerate() {
             if !word.starts_with('-') {
                 continue;
@@ -184,12 +215,16 @@ impl Settings {
                 (None, None) => (word.as_str(), "", None, false),
             };
             self.may_hide_flags |= CONFIG_FLAGS.contains(&name.trim_start_matches('-'));
-            let place = at.map(|(list, index)| Place {
+            let expanded = REFERENCE.replace_all(value, |found: &Captures| {
+                let known = durations.get(&found[1]).cloned();
+                known.unwrap_or_else(|| found[0].to_owned())
+            });
+            let place = at.filter(|_| expanded == value).map(|(list, index)| Place {
                 list,
                 index,
                 is_alone,
             });
-            self.add(name, value, place);
+            self.add(name, &expanded, place);
         }
     }
 
@@ -221,6 +256,25 @@ impl Setting {
     pub fn value(&self) -> Option<Duration> {
         timings::parse(self.text.as_deref()?)
     }
+
+    pub fn has_no_unit(&self) -> bool {
+        self.text
+            .as_ref()
+            .is_some_and(|it| it.parse::<f64>().is_ok())
+    }
+
+    /// The letters before the usual name of `timing`, if its name ends in that.
+    fn prefix(&self, timing: Timing) -> Option<String> {
+        let endings: &[&str] = match timing {
+            Timing::LeaseDuration => &["leaseduration"],
+            Timing::RenewDeadline => &["leaserenewduration", "leaserenewdeadline", "renewdeadline"],
+            Timing::RetryPeriod => &["leaseretry", "leaseretryperiod", "retryperiod"],
+        };
+        let letters = self.name.to_lowercase().replace(['-', '_', '.'], "");
+        let name = letters.trim_end_matches("seconds");
+        let prefix = endings.iter().find_map(|it| name.strip_suffix(it));
+        prefix.map(str::to_owned)
+    }
 }
 
 /// Whether a setting of this name is kept.
@@ -230,10 +284,6 @@ pub fn is_timing_name(name: &str) -> bool {
 
 pub fn is_flag(name: &str) -> bool {
     name.starts_with('-')
-}
-
-fn letters(name: &str) -> String {
-    name.to_lowercase().replace(['-', '_', '.'], "")
 }
 
 fn text_of(value: &Value) -> String {

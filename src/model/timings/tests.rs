@@ -78,7 +78,7 @@ fn one_setting_scales_all_three_timings() {
 fn no_other_argument_or_variable_is_kept() {
     let kept = settings(json!({
         "command": ["sh", "-c", "run --password hunter2 --lease-duration=20s"],
-        "args": ["--release-timeout=31s", "--selector-ttl=32s", "--lease-duration-token=hunter2", 33, null],
+        "args": ["--release-timeout=31s", "--selector-ttl=32s", "--pin=$(LEADER_PIN)", "--lease-ttl=$(LEADER_ELECTION_IDENTITY)", "--lease-duration-token=hunter2", 33, null],
         "env": [
             {"name": "LEADER_PIN", "value": "3434"},
             {"name": "TIMEOUT", "value": 35},
@@ -151,6 +151,16 @@ fn a_timing_is_read_only_if_nothing_unseen_can_change_it() {
         ("apps/cart", 15, env("LEADER_RETRY_PERIOD_MS", "2000"), "15o 10a 2a"),
         ("ceph/rbd.csi.ceph.com-ceph", 15, args("--type=controller"), "15r 10r 2r"),
         ("apps/cart", 15, args("--retry-period=9s"), "15o 10a 2a"),
+        ("apps/cart", 15, args("--lease-duration=15s --retry-period=9s"), "15r 10a 2a"),
+        ("apps/cart", 15, args("--lease-duration=1h --renew-deadline=12s --retry-period=9s"), "15o 10a 2a"),
+        ("apps/cart", 15, args("--lease-duration=1h --leader-elect-renew-deadline=12s"), "15o 12r 2a"),
+        ("apps/cart", 15, args("--leader-elect-lease-duration=15s --leader-elect-renew-deadline=9s --retry-period=7s"), "15r 9r 2a"),
+        ("apps/cart", 15, args("--vault-lease-duration=15s --cert-renew-deadline=12s --selector-retry-period=7s"), "15o 10a 2a"),
+        ("apps/cart", 15, args("--leader-lease-duration-seconds=15 --leader-renew-deadline-seconds=12"), "15r 12r 2a"),
+        ("apps/cart", 15, args("--leader-lease-duration=15000 --leader-retry-period=10"), "15o 10a 2a"),
+        ("apps/cart", 15, json!([{"args": ["--leader-elect-renew-deadline=$(D)s"], "env": [{"name": "D", "value": "12"}]}]), "15o 12r 2a"),
+        ("apps/cart", 15, json!([{"args": ["--leader-elect-renew-deadline=1$(D)s"], "env": [{"name": "D", "valueFrom": {}}]}]), "15o 10a 2a"),
+        ("kube-system/cilium-l2announce-a", 15, args("--leader-election-renew-deadline=12s"), "15r 5r 2r"),
         ("apps/cart", 1, args("--leader-elect-retry-period=0s"), "1o 0.666a 0.133a"),
     ];
     for (key, duration, containers, expected) in cases {

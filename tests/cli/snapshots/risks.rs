@@ -146,6 +146,52 @@ fn a_users_file_gives_a_systems_timings_and_settings() {
     workspace
         .run(&line, dump())
         .exits(0)
-        .prints("12s, read: it is the default of Cart")
+        .prints("12s, the default of Cart")
         .prints("kubectl set env deployment/cart -n shop -c main LEASE_TTL=41 RENEW_TIMEOUT=36");
+}
+
+#[test]
+fn no_command_sets_what_is_foreign_rejected_or_of_an_uncertain_unit() {
+    let workspace = Workspace::new();
+    for (variables, has_command) in [
+        ("LEASE_DURATION=15 RENEW_DEADLINE=10", true),
+        ("LEASE_DURATION_MS=15000 RENEW_DEADLINE_MS=10000", false),
+        (
+            "LEADER_LEASE_DURATION=15000 LEADER_RENEW_DEADLINE=10000",
+            false,
+        ),
+        ("LEADER_LEASE_DURATION=20s LEADER_RENEW_DEADLINE=10s", false),
+        (
+            "LEADER_LEASE_DURATION=15s LEADER_RENEW_DEADLINE=$(D)",
+            false,
+        ),
+        ("VAULT_LEASE_DURATION=15s VAULT_RENEW_DEADLINE=10s", false),
+    ] {
+        let pairs = variables.split(' ').filter_map(|it| it.split_once('='));
+        let env: Vec<Value> = pairs
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect();
+        let items = operator("cart", ("cart", 15), json!([{"env": env}]), &["a", "b"]);
+        let dump = json!({"apiVersion": "v1", "kind": "List", "items": items});
+        let output = workspace
+            .run("risks cart -f -", dump.to_string())
+            .exits(0)
+            .prints("short-deadline");
+        assert_eq!(output.stdout.contains("set env"), has_command, "{output}");
+    }
+}
+
+#[test]
+fn a_single_replica_with_no_leader_is_not_its_own_standby() {
+    let mut items = operator("ledger", ("ledger", 15), json!([{}]), &["a"]);
+    items[2] = lease("ledger", &identity("ledger-5c7b9d8f6b-t6v2w"), 15, HOUR);
+    items.push(lease("renewed", "vm-7", 15, 0));
+    let in_shop = |it: Value| it.with(json!({"metadata": {"namespace": "shop"}}));
+    let items: Vec<Value> = items.into_iter().map(in_shop).collect();
+    let dump = json!({"apiVersion": "v1", "kind": "List", "items": items});
+    Workspace::new()
+        .run("risks ledger -n shop -f -", dump.to_string())
+        .prints("no leader now")
+        .prints("no-standby")
+        .prints("Standbys:        0");
 }
