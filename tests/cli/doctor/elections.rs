@@ -4,25 +4,14 @@ use crate::doctor::{both_find, follow, make_old, the_finding};
 use crate::prelude::*;
 use lab::workload::options::Program;
 
-/// Makes it look as if the Lease had been free for ten minutes, which is longer than any candidate needs.
-fn make_long_free(ns: &Namespace, name: &str) {
-    wait_for("the Lease to be free", || {
-        ns.holder(name).is_empty().then_some(())
-    });
-    ns.delete_lease(name);
-    ns.create_aged(lease(name, "", 1, 600));
-}
-
 #[test]
 fn a_rollout_whose_pods_all_crash_leaves_no_leader() {
     let ns = Namespace::fresh();
-    let options = ns.workload("cart").releases_on_exit().replicas(1);
-    let cart = options.start(&ns.nodes(1));
-    cart.leader();
+    let cart = ns.workload("cart").replicas(1).start(&ns.nodes(1));
+    let old = cart.leader();
     let crash =
         json!({"name": "main", "command": ["sh", "-c", "echo 'panic: no configuration'; exit 1"]});
     let patch = json!({"spec": {
-        "replicas": 2,
         "strategy": {"$retainKeys": ["type"], "type": "Recreate"},
         "template": {"spec": {"containers": [crash]}},
     }});
@@ -33,7 +22,12 @@ fn a_rollout_whose_pods_all_crash_leaves_no_leader() {
             ns.name
         ))
         .exits(0);
-    make_long_free(&ns, "cart");
+    // Scaled any earlier, the old ReplicaSet would start a second elector first.
+    wait_for("the old Pod to go", || old.object().is_none().then_some(()));
+    cart.scale(2);
+    // Ten minutes is longer than any candidate needs.
+    ns.delete_lease("cart");
+    ns.create_aged(lease("cart", "", 1, 600));
     wait_for("two Pods that crash", || {
         let crashing = cart
             .pods()
