@@ -28,7 +28,7 @@ pub static CHECK: Check = Check {
 };
 
 /// A new Pod that must wait out a longer duration than this is an outage, and no ordinary handover.
-const LONGEST_HANDOVER: i64 = 3 * MINUTE;
+pub const LONGEST_HANDOVER: i64 = 3 * MINUTE;
 /// A fence is renewed every second, and a request that hangs is given up within this time.
 const ABANDONED_FENCE: i64 = 20;
 

@@ -1,13 +1,14 @@
 //! `missing-lease`: a Node or a workload has no Lease, or Leases are about to be deleted with their namespace.
 
 use crate::checks::finding::{Finding, Severity, Step};
-use crate::checks::pods::PodsState;
+use crate::checks::pods::{self, PodsState};
 use crate::checks::scene::Scene;
 use crate::checks::{Check, Manual, steps};
 use crate::error::Hint;
 use crate::facts::case::Case;
 use crate::facts::store::{Facts, WorkloadWithoutLease};
 use crate::model::need::Need;
+use crate::model::pod::Pod;
 use crate::model::record::{Key, NODE_LEASE_NAMESPACE};
 use crate::model::time::MINUTE;
 use crate::output::phrases::{count, some_of};
@@ -28,7 +29,7 @@ pub static CHECK: Check = Check {
         findings
     },
     manual: Manual {
-        finds: "Nodes over a minute old that have no Lease; a workload with a Role for Leases whose Pods crash or cannot be created; Leases in a namespace that is Terminating",
+        finds: "Nodes over a minute old that have no Lease; a workload with a Role for Leases whose Pods crash, or cannot be created or started; Leases in a namespace that is Terminating",
         first_step: "Look at the kubelet or the quota, or let the deletion finish",
     },
 };
@@ -72,20 +73,20 @@ fn workload(scene: &Scene, without: &WorkloadWithoutLease) -> Option<Finding> {
     let election = scene.election_of(without);
     let pods = PodsState::of(scene.facts, &election, scene.facts.now);
     let is_refused = pods.as_ref().is_some_and(PodsState::is_refused);
-    let are_crashing = matches!(
-        pods,
-        Some(PodsState::Failing {
-            are_all_crashing: true,
-            ..
-        })
-    );
-    if !without.is_named && !is_refused && !are_crashing {
+    let now = scene.facts.now;
+    let is_stuck = |pod: &Pod| {
+        pods::is_in_crash_loop(pod, now)
+            || (pod.held_up_by.is_some() && !pods::is_starting(pod, now))
+    };
+    let live = election.live();
+    let are_stuck = !live.is_empty() && live.iter().all(|it| is_stuck(it.pod));
+    if !without.is_named && !is_refused && !are_stuck {
         return None;
     }
     let workload = &without.workload;
     let mut message = match &without.expected {
         Some(key) => format!("{workload} has not created its Lease {key}"),
-        None if is_refused || are_crashing => format!("{workload} has no Lease"),
+        None if is_refused || are_stuck => format!("{workload} has no Lease"),
         None => format!(
             "{workload} has no Lease that could be found: it has never created one, or does not use leader election"
         ),

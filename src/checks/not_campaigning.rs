@@ -2,7 +2,7 @@
 
 use crate::checks::finding::{Finding, Group, Severity, StepKind};
 use crate::checks::scene::Scene;
-use crate::checks::{Check, Manual, api_slow, dead_holder, mass_stall, steps};
+use crate::checks::{Check, Manual, api_slow, dead_holder, mass_stall, pods, steps};
 use crate::error::{Hint, Subcommand};
 use crate::facts::campaign::Standing;
 use crate::facts::case::Case;
@@ -21,8 +21,8 @@ pub static CHECK: Check = Check {
     stands_in_for: &[],
     run: |scene| scene.each_election(check),
     manual: Manual {
-        finds: "Stale while its Pod or Node runs, and no request is known to fail. Only a warning if its container has just restarted, or if it is minutes late and has not yet expired",
-        first_step: "Restart it; a release will not help",
+        finds: "Stale while its Pod or Node runs, and no request is known to fail. Only a warning if its container has restarted since, or if it is minutes late and has not yet expired",
+        first_step: "Restart it; a release will not help. After a restart, wait; with a long duration, `release --force`",
     },
 };
 
@@ -38,7 +38,7 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         return None;
     }
     if !case.is_stale() {
-        return late(scene, case);
+        return started_again(scene, case).or_else(|| late(scene, case));
     }
     if case.is_long_dead() && names_only_a_node(case.judged) {
         return Some(left_on_a_node(case));
@@ -77,6 +77,25 @@ fn check(scene: &Scene, case: &Case) -> Option<Finding> {
         finding
             .because(scene.cause(case))
             .in_group(Group::of_holder(case)),
+    )
+}
+
+/// A new process in the holder's Pod has a new identity, so it waits out a long duration like any other candidate.
+fn started_again(scene: &Scene, case: &Case) -> Option<Finding> {
+    let started = pods::running_since(case.judged.pod()?)?;
+    let is_long = case.judged.verdict.duration? > dead_holder::LONGEST_HANDOVER;
+    if !is_long || !case.is_silent() || started <= case.last_write()? {
+        return None;
+    }
+    // Only the user can know that a short fence is safe, so the command has none.
+    let text = "a new process waits a whole lease duration, so do not restart it again. \
+        To spare it the wait, take the Lease from the old one. If you know that it has stopped, add --fence-for=30s";
+    let more = "; its container has been started again since";
+    let finding = dead_holder::silent(case, Severity::Warning, more);
+    Some(
+        finding
+            .step(steps::force_release(text, case.key))
+            .because(scene.cause(case)),
     )
 }
 

@@ -207,7 +207,7 @@ pub fn none_can_start(scene: &Scene, case: &Case) -> bool {
 }
 
 /// When the last of its containers started, if all of them run.
-fn running_since(pod: &Pod) -> Option<Time> {
+pub fn running_since(pod: &Pod) -> Option<Time> {
     let since = |container: &Container| match container.state {
         ContainerState::Running { since } => since,
         _ => None,

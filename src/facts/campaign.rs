@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::facts::pod_logs::PodLogs;
 use crate::history::cause::errors::cause_of;
-use crate::history::cause::explanation::QuotedLine;
+use crate::history::cause::explanation::{QuotedLine, TroubleOutcome};
 use crate::history::cause::kind::{Cause, CauseKind};
 use crate::history::lease_ref::LeaseRef;
 use crate::history::log::Log;
@@ -140,7 +140,9 @@ impl PodLogs {
             found.cause.kind(),
             CauseKind::Unknown | CauseKind::HeldByAnother
         );
-        (!says_nothing).then_some(LoggedCause {
+        // And all but one lose the race to take it.
+        let is_lost_race = found.cause == Cause::Conflict && found.outcome != TroubleOutcome::Lost;
+        (!says_nothing && !is_lost_race).then_some(LoggedCause {
             cause: found.cause,
             line: found.evidence,
         })

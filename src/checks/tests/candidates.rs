@@ -2,6 +2,7 @@
 
 use crate::checks::finding::Severity::{Error, Info, Warning};
 use crate::checks::tests::scene::*;
+use crate::facts::store::WorkloadWithoutLease;
 use crate::history::cause::kind::CauseKind;
 use crate::model::examples::{NOW, POD, ago, lease};
 use crate::model::holder::HolderStatus::{NotFound, Running, Unknown};
@@ -14,6 +15,15 @@ const REFUSED: &str =
 const DENIED: &str = "error retrieving resource lock apps/lock: Unauthorized";
 const CONFLICT: &str = "Failed to update lock: Operation cannot be fulfilled on leases.coordination.k8s.io \"lock\": the object has been modified";
 const ACQUIRED: &str = "successfully acquired lease apps/lock";
+
+fn running(since: i64) -> Container {
+    Container {
+        state: ContainerState::Running {
+            since: Some(ago(since)),
+        },
+        ..Container::default()
+    }
+}
 
 #[test]
 fn a_failure_counts_only_if_nothing_has_worked_since_and_it_goes_on() {
@@ -135,12 +145,6 @@ fn a_long_duration_hides_no_silent_holder() {
 
 #[test]
 fn a_release_is_not_the_first_step_where_no_pod_would_take_the_lease() {
-    let running = |since| Container {
-        state: ContainerState::Running {
-            since: Some(ago(since)),
-        },
-        ..Container::default()
-    };
     let unready = Pod {
         trouble: Some(Trouble::NotReady),
         containers: vec![running(400)],
@@ -162,5 +166,70 @@ fn a_release_is_not_the_first_step_where_no_pod_would_take_the_lease() {
         let facts = election(lease(POD, 15, 600), NotFound, 1, std::slice::from_ref(pod));
         let first = &commands(&with_log(facts, pod, lines))[0];
         assert!(first.starts_with(expected), "{first}, not {expected}");
+    }
+}
+
+#[test]
+fn a_new_process_that_must_wait_out_a_long_duration_is_found() {
+    let pod = replica("bbbbb", DAY);
+    let waiting = [("not-campaigning", Warning)];
+    for (duration, silent, started, expected) in [
+        (600, 180, 160, &waiting[..]),
+        (600, 180, 900, &[]),
+        (600, 20, 10, &[]),
+        (137, 125, 100, &[]),
+    ] {
+        let lease = lease(&pod.key.name, duration, silent);
+        let mut facts = election(lease, Running, 1, std::slice::from_ref(&pod));
+        let holder = holder_pod(&mut facts);
+        holder.containers = vec![running(started)];
+        holder.last_exit = Some(exit(started));
+        assert_eq!(found(&facts), expected, "{duration} {silent} {started}");
+        if !expected.is_empty() {
+            assert_eq!(commands(&facts), ["release lock -n apps --force"]);
+        }
+    }
+}
+
+#[test]
+fn a_conflict_is_a_cause_only_if_it_cost_a_leader_its_lease() {
+    let pod = replica("bbbbb", DAY);
+    let exists = "error initially creating leader election record: leases.coordination.k8s.io \"lock\" already exists";
+    let lost = "failed to renew lease apps/lock: timed out waiting for the condition";
+    let cause = |lines: &[(i64, &str)]| {
+        let facts = with_log(held([]), &pod, lines);
+        let key = Key::new("apps", "lock");
+        let cause = facts.logs.cause_since(&[&pod], &key, ago(DAY), *NOW);
+        cause.map(|it| it.cause.kind())
+    };
+    assert_eq!(cause(&[(900, TRYING), (899, exists)]), None);
+    assert_eq!(cause(&[(900, TRYING), (500, CONFLICT)]), None);
+    assert_eq!(
+        cause(&[(900, ACQUIRED), (506, CONFLICT), (500, lost)]),
+        Some(CauseKind::Displaced)
+    );
+}
+
+#[test]
+fn a_workload_with_no_lease_is_found_once_none_of_its_pods_can_start() {
+    let no_image = |started| Pod {
+        trouble: Some(Trouble::Reported("ImagePullBackOff".into())),
+        held_up_by: Some("Back-off pulling image".into()),
+        ..replica("bbbbb", started)
+    };
+    for (pods, expected) in [
+        (vec![no_image(600)], &[("missing-lease", Warning)][..]),
+        (vec![no_image(20)], &[]),
+        (vec![no_image(600), replica("ccccc", DAY)], &[]),
+    ] {
+        let mut facts = election(lease(POD, 15, 1), Running, 1, &pods);
+        facts.leases.clear();
+        facts.workloads_without_lease = vec![WorkloadWithoutLease {
+            workload: pods[0].workload.clone().unwrap(),
+            expected: None,
+            is_named: false,
+            missing_rights: None,
+        }];
+        assert_eq!(found(&facts), expected);
     }
 }
