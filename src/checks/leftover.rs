@@ -72,12 +72,8 @@ pub fn finding(scene: &Scene, case: &Case, text: &str) -> Finding {
         ))
     };
     let namespace = case.key.namespace.as_str();
-    let is_only_namespace = scene
-        .facts
-        .in_question()
-        .all(|it| it.key().namespace == namespace);
     // The leftovers of a whole cluster are one finding, unless they are new enough to be of interest.
-    let scope: &[&str] = if is_recent || is_only_namespace {
+    let scope: &[&str] = if is_recent || scene.is_one_namespace {
         &["-n", namespace]
     } else {
         &["-A"]

@@ -221,6 +221,8 @@ fn scene<'a>(
     let is_open = |it: &&WorkloadWithoutLease| {
         causes().all(|cause| cause.workload.as_ref() != Some(&it.workload))
     };
+    let mut namespaces = facts.in_question().map(|it| &it.key().namespace);
+    let first = namespaces.next();
     Scene {
         facts,
         all: cases,
@@ -234,6 +236,7 @@ fn scene<'a>(
             .filter(is_open)
             .collect(),
         earlier,
+        is_one_namespace: namespaces.all(|it| Some(it) == first),
     }
 }
 

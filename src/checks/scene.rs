@@ -22,6 +22,8 @@ pub struct Scene<'a> {
     /// The same for the workloads that have no Lease.
     pub without_lease: Vec<&'a WorkloadWithoutLease>,
     pub earlier: &'a [Finding],
+    /// Whether the Leases that the user asked about are all in one namespace.
+    pub is_one_namespace: bool,
 }
 
 impl<'a> Scene<'a> {
