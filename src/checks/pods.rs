@@ -8,7 +8,7 @@ use crate::facts::case::Case;
 use crate::facts::store::Facts;
 use crate::model::election::candidates::{Candidate, Election};
 use crate::model::holder::HolderStatus;
-use crate::model::pod::{Container, ContainerState, Pod};
+use crate::model::pod::{Container, Pod};
 use crate::model::record::Key;
 use crate::model::time::{MINUTE, Time};
 use crate::model::workload::Workload;
@@ -208,11 +208,11 @@ pub fn none_can_start(scene: &Scene, case: &Case) -> bool {
 
 /// When the last of its containers started, if all of them run.
 pub fn running_since(pod: &Pod) -> Option<Time> {
-    let since = |container: &Container| match container.state {
-        ContainerState::Running { since } => since,
-        _ => None,
-    };
-    let starts: Option<Vec<Time>> = pod.containers.iter().map(since).collect();
+    let starts: Option<Vec<Time>> = pod
+        .containers
+        .iter()
+        .map(Container::running_since)
+        .collect();
     starts?.into_iter().max()
 }
 

@@ -6,7 +6,7 @@ use crate::checks::{Check, Manual, pods, steps};
 use crate::facts::campaign::Standing;
 use crate::facts::case::Case;
 use crate::model::need::Need;
-use crate::model::pod::{Container, ContainerState, Pod};
+use crate::model::pod::{Container, Pod};
 use crate::model::time::{MINUTE, age};
 use crate::model::verdict::{SKEW_TOLERANCE, State};
 use crate::model::workload::WorkloadId;
@@ -131,10 +131,5 @@ fn cure(case: &Case, workload: &WorkloadId) -> Vec<Step> {
 
 /// `None` unless the container runs.
 fn probed_for(container: &Container, case: &Case) -> Option<i64> {
-    match container.state {
-        ContainerState::Running { since } => {
-            Some(case.now().seconds_since(since?) - container.probe_delay)
-        }
-        _ => None,
-    }
+    Some(case.now().seconds_since(container.running_since()?) - container.probe_delay)
 }

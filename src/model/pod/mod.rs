@@ -177,6 +177,13 @@ impl Container {
         matches!(self.state, ContainerState::Running { .. })
     }
 
+    pub fn running_since(&self) -> Option<Time> {
+        match self.state {
+            ContainerState::Running { since } => since,
+            _ => None,
+        }
+    }
+
     pub fn last_exit(&self) -> Option<&ContainerExit> {
         match &self.state {
             ContainerState::Terminated(exit) => Some(exit),
