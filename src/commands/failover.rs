@@ -84,13 +84,8 @@ pub async fn run(ui: &Ui, sources: &Sources, args: &Args) -> Result<Exit> {
 
 async fn warn_unless_cordoned(ui: &Ui, source: &Source, node: &str) -> Result<()> {
     // Each plan says so if the Nodes cannot be read.
-    let Ok(nodes) = lookup::nodes(source.require_cluster()?).await else {
-        return Ok(());
-    };
-    if nodes
-        .get(node)
-        .is_some_and(|it| it.is_ready && !it.is_cordoned)
-    {
+    let found = lookup::node(source.require_cluster()?, node).await;
+    if found.is_some_and(|it| it.is_ready && !it.is_cordoned) {
         ui.warn(&format!(
             "Node {node} is not cordoned, so new Pods may start there and lead again"
         ));

@@ -16,7 +16,7 @@ use crate::cluster::reads::collection;
 use crate::cluster::request::TimeoutPolicy;
 use crate::error::{Error, Hint, Result};
 use crate::facts::errors::request_error;
-use crate::facts::lookup::{FEW, Reader, look_up_with, read_objects, targets};
+use crate::facts::lookup::{self, FEW, Reader, look_up_with, read_objects, targets};
 use crate::facts::query::{Found, HolderLookup, Query};
 use crate::facts::{by_target, misses};
 use crate::model::election::target::Target;
@@ -116,9 +116,8 @@ async fn is_node(cluster: &Cluster, holder: Option<&str>) -> bool {
     let Some(name) = holder.filter(|it| is_host_name(it) && !is_from_deployment(it)) else {
         return false;
     };
-    let reader = Reader::new(cluster);
-    let _ = timeout(SUGGESTION_WAIT, reader.nodes([name.to_owned()].into())).await;
-    reader.into_inventory().node_is_ready(name).is_some()
+    let found = timeout(SUGGESTION_WAIT, lookup::node(cluster, name)).await;
+    matches!(found, Ok(Some(_)))
 }
 
 /// A misspelt namespace must not pass for an empty one. Only an answer from the server shows that it is missing.

@@ -81,6 +81,14 @@ pub async fn look_up_with<'a>(
     }
 }
 
+/// `None` if it does not exist, or could not be read.
+pub async fn node(cluster: &Cluster, name: &str) -> Option<Node> {
+    let reader = Reader::new(cluster);
+    reader.nodes([name.to_owned()].into()).await;
+    let inventory = reader.into_inventory();
+    inventory.nodes().find(|it| it.name == name).cloned()
+}
+
 /// Every Node, by name.
 pub async fn nodes(cluster: &Cluster) -> Result<HashMap<String, Node>, Gap> {
     let reader = Reader::new(cluster);
