@@ -210,6 +210,9 @@ fn a_line_keeps_its_time_in_any_export() {
         format!(
             "---\ninsertId: x\ntextPayload: 'failed to renew\n  lease ns/a: EOF'\ntimestamp: '{time}'\n"
         ),
+        format!(
+            "---\ninsertId: 8317e907\ntextPayload: 'failed to renew\n  lease ns/a: EOF'\ntimestamp: '{time}'\n"
+        ),
         json!({"__REALTIME_TIMESTAMP": "1677664800000000", "MESSAGE": coloured}).to_string(),
         json!({"time": time, "M": line}).to_string(),
         json!({"hits": [{"fields": {"@timestamp": [time], "message": [line]}}]}).to_string(),

@@ -16,6 +16,7 @@ use crate::history::fields::Object;
 use crate::history::log::{wording, wrapping};
 use crate::history::split::table::Table;
 use crate::history::split::window::{BLOCK, Window};
+use crate::input::yaml::quote_strings;
 
 /// How far a quoted cell, and a wrapped line, is sure to be followed past its first line.
 const LONGEST_CELL: usize = 64 << 10;
@@ -136,7 +137,8 @@ impl<S: Sink> Splitter<'_, S> {
         let document = &rest[..memmem::find(rest, b"\n---").unwrap_or(rest.len())];
         let length = document.len();
         if is_wanted(self.sink, document) {
-            let Ok(entry) = serde_saphyr::from_slice::<Object>(document) else {
+            let text = quote_strings(&String::from_utf8_lossy(document));
+            let Ok(entry) = serde_saphyr::from_str::<Object>(&text) else {
                 return false;
             };
             self.sink.add(Entry::Object(entry));
