@@ -4,6 +4,7 @@ pub mod background;
 pub(super) mod continuation;
 pub mod event;
 mod general;
+mod header;
 mod logged_event;
 mod placement;
 pub(super) mod record;
