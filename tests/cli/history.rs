@@ -209,10 +209,11 @@ fn a_real_etcd_stall_is_one_incident() {
     lab.resume_etcd();
     let stalled = stalled.elapsed().as_secs();
 
-    let report = wait_for("the logs to show a cause", || {
+    let report = wait_for("a cause in the logs, and the survivor's renewal", || {
         let report = ns.run("history -o json").json();
         let kind = report["incidents"][0]["causeKind"].as_str()?;
-        (kind != "Unknown").then_some(report)
+        let has_survivor = report["incidents"][0]["survivors"] != json!([]);
+        (kind != "Unknown" && has_survivor).then_some(report)
     });
     let [incident] = &report["incidents"].as_array().unwrap()[..] else {
         panic!("{report}")

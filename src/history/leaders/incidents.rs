@@ -85,7 +85,7 @@ fn incident(losses: &[Loss], all: &[LeaseHistory], period: Period) -> Option<Inc
             .map(|leader| match &leader.ending {
                 Some(ending) if ending.was_earlier => leader.last_seen,
                 Some(ending) => ending.at,
-                None => lease.present_until,
+                None => leader.renewed.unwrap_or(lease.present_until),
             });
         lease.key.context == losses[0].key.context
             && !leases.contains(&lease.key)

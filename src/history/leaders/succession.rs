@@ -24,6 +24,8 @@ pub struct Leader {
     pub began_earlier: bool,
     /// The last time that it is known to have led.
     pub last_seen: Time,
+    /// Its last renewal, if it was last seen in the Lease itself. A Lease names a dead holder until it expires.
+    pub renewed: Option<Time>,
     /// `None` for the present leader.
     pub ending: Option<LeadershipEnd>,
 }
@@ -108,6 +110,9 @@ impl LeaderList {
             Some(last) => last.who.learn(&who),
             None => self.holding(who, at, true),
         }
+        if let Some(last) = self.leaders.last_mut() {
+            last.renewed = Some(renewed);
+        }
     }
 
     fn holding(&mut self, who: Actor, at: Time, is_present: bool) {
@@ -124,6 +129,7 @@ impl LeaderList {
             Some(seconds) if is_present || seconds > SAME_MOMENT => self.begin(who, at, true),
             _ => {
                 last.last_seen = last.last_seen.max(at);
+                last.renewed = None;
                 last.who.learn(&who);
             }
         }
@@ -201,6 +207,7 @@ impl LeaderList {
             from,
             began_earlier,
             last_seen: from,
+            renewed: None,
             ending: None,
         });
     }

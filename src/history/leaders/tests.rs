@@ -4,7 +4,7 @@ use crate::history::leaders::actor::Actor;
 use crate::history::leaders::ending::{EndReason, Ended, LeadershipEnd};
 use crate::history::leaders::from_cluster;
 use crate::history::leaders::report::History;
-use crate::history::leaders::sighting::{LeaseSightings, Period, Seen, Sightings};
+use crate::history::leaders::sighting::{HistoryKey, LeaseSightings, Period, Seen, Sightings};
 use crate::history::leaders::{from_logs, succession};
 use crate::history::lease_ref::LeaseRef;
 use crate::history::reader::tests::sightings;
@@ -397,5 +397,30 @@ fn whatever_was_seen_leaders_never_overlap_and_only_the_last_is_present() {
             let end = pair[0].ending.as_ref().unwrap().at;
             assert!(pair[0].from <= end && end <= pair[1].from, "{seen:#?}");
         }
+    }
+}
+
+#[test]
+fn a_leader_rode_out_an_incident_only_if_it_has_renewed_since() {
+    for (renewed, survivors) in [(999, 1), (480, 0)] {
+        let mut long = spec("c", 0, renewed);
+        long["leaseDurationSeconds"] = json!(3600);
+        let lost = || cluster(spec("a", 0, 500), None, &[], &[]);
+        let leases = [
+            ("a", lost()),
+            ("b", lost()),
+            ("c", cluster(long, None, &[], &[])),
+        ];
+        let mut sightings = Sightings::default();
+        for (name, seen) in leases {
+            let key = HistoryKey {
+                context: None,
+                lease: LeaseRef::from(&Key::new("ns", name)),
+            };
+            sightings.leases.insert(key, seen);
+        }
+        let (from, to) = (at(0), at(NOW));
+        let history = History::of(sightings, Period { from, to });
+        assert_eq!(history.incidents[0].survivors.len(), survivors, "{renewed}");
     }
 }
