@@ -195,7 +195,8 @@ fn a_real_etcd_stall_is_one_incident() {
     let ns = lab.namespace("stall");
     let nodes = ns.nodes(1);
     let start = |name, timings| ns.workload(name).replicas(1).timings(timings).start(&nodes);
-    let brisk = [start("cart", [6, 4, 1]), start("mail", [6, 4, 1])];
+    // A first error that names no timeout cannot be dated back, so only half of the deadline is sure to show.
+    let brisk = [start("cart", [8, 6, 1]), start("mail", [8, 6, 1])];
     let patient = start("queue", [120, 90, 5]);
     patient.leader();
     let fallen = brisk.each_ref().map(|workload| workload.leader());
